@@ -1,0 +1,1 @@
+"""Front ends: commands, MCP server, hooks and web page."""

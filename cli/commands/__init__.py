@@ -1,0 +1,1 @@
+"""One module per command, named after its verb."""

@@ -1,0 +1,1 @@
+"""The append-only log: events, segments, append, read, compact and verify."""

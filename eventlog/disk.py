@@ -1,0 +1,122 @@
+"""The few file operations that durability rests on, in one place so that tests can fail them."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from eventlog.errors import StorageError
+from eventlog.keys import random_key
+
+PRIVATE_FILE = 0o600
+PRIVATE_FOLDER = 0o700
+
+
+@contextmanager
+def storage_errors(action: str) -> Iterator[None]:
+    """Turns an operating system's error into one that says what was being done."""
+    try:
+        yield
+    except OSError as error:
+        raise StorageError(f"cannot {action}: {error.strerror or error}") from error
+
+
+def make_private_folder(path: Path) -> None:
+    """For disposable data; `Disk.make_folder` also survives a power cut."""
+    if not path.is_dir():
+        make_private_folder(path.parent)
+        path.mkdir(mode=PRIVATE_FOLDER, exist_ok=True)
+
+
+def touch_private(path: Path) -> None:
+    """Creates an owner-only file for a library that would create a readable one."""
+    # Closing a descriptor of an existing file would drop this process's SQLite locks on it.
+    with suppress(FileExistsError):
+        os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, PRIVATE_FILE))
+
+
+class Disk:
+    """Single steps first, then the durable operations made of them."""
+
+    def write(self, path: Path, content: bytes) -> None:
+        with open(path, "xb", opener=lambda name, flags: os.open(name, flags, PRIVATE_FILE)) as out:
+            out.write(content)
+
+    def sync_file(self, path: Path) -> None:
+        _sync(path, os.O_RDWR)
+
+    def sync_folder(self, path: Path) -> None:
+        if os.name != "nt":  # Windows cannot open a folder, and journals its entries itself
+            _sync(path, os.O_RDONLY)
+
+    def link(self, source: Path, target: Path) -> None:
+        """Gives `source` the name `target`, which must not exist."""
+        try:
+            os.link(source, target)
+        except FileExistsError:
+            raise
+        except OSError:
+            # FAT and some network drives have no hard links. Callers hold a lock on the name.
+            if target.exists():
+                raise FileExistsError(f"{target} exists") from None
+            os.rename(source, target)
+
+    def rename(self, source: Path, target: Path) -> None:
+        os.replace(source, target)
+
+    def remove(self, path: Path) -> None:
+        path.unlink(missing_ok=True)
+
+    def create_folder(self, path: Path) -> None:
+        path.mkdir(mode=PRIVATE_FOLDER, exist_ok=True)
+
+    def make_folder(self, path: Path) -> None:
+        if not path.is_dir():
+            self.make_folder(path.parent)
+            self.create_folder(path)
+            self.sync_folder(path.parent)
+
+    def publish(self, target: Path, content: bytes, scratch: Path) -> None:
+        """Makes a new file appear whole and durable, or not at all."""
+        self.make_folder(scratch)
+        with self._staged(scratch, content) as staged:
+            self.make_folder(target.parent)
+            self.link(staged, target)
+            self.sync_folder(target.parent)
+
+    def replace(self, target: Path, content: bytes) -> None:
+        """Leaves either the old content or the new."""
+        with self._staged(target.parent, content) as staged:
+            self.rename(staged, target)
+            self.sync_folder(target.parent)
+
+    @contextmanager
+    def _staged(self, folder: Path, content: bytes) -> Iterator[Path]:
+        staged = folder / f"{random_key()}.tmp"
+        try:
+            self.write(staged, content)
+            self.sync_file(staged)
+            yield staged
+        finally:
+            with suppress(OSError):
+                self.remove(staged)
+
+
+def _sync(path: Path, flags: int) -> None:
+    descriptor = os.open(path, flags)
+    try:
+        if not _flush_drive_cache(descriptor):
+            os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _flush_drive_cache(descriptor: int) -> bool:
+    """On macOS fsync stops at the drive's cache; F_FULLFSYNC goes through it."""
+    try:
+        import fcntl
+
+        fcntl.fcntl(descriptor, getattr(fcntl, "F_FULLFSYNC"))  # noqa: B009
+    except (ImportError, AttributeError, OSError):
+        return False
+    return True

@@ -1,0 +1,225 @@
+"""The events of format 1. docs/log-format.md specifies them for other readers.
+
+Every payload field is a column of the same name in `schema.py`. Times are UTC microseconds,
+intervals are half-open, and an open end is None.
+"""
+
+from typing import Literal, get_args
+
+from msgspec import Struct
+
+FORMAT = 1
+
+RetireReason = Literal["forgotten", "superseded", "abandoned", "replaced"]
+
+
+class BasePayload(Struct, frozen=True, kw_only=True, tag_field="type"):
+    key: str  # what the event is about; opaque, and the unit of erasure
+    extra: str | None = None  # a JSON object, for details that no fold depends on
+
+
+class ChunkAdded(BasePayload, frozen=True, kw_only=True, tag="chunk_added"):
+    """A slice of a message or note, or (kind `file`) a text that file versions refer to."""
+
+    revision: str
+    part: int = 0
+    parts: int = 1
+    text: str
+    kind: str
+    verb: str  # mine, add, edit or import
+    role: str | None = None
+    speaker: str | None = None
+    wing: str | None = None
+    room: str | None = None  # None leaves the room to the catalog's rules
+    source: str | None = None
+    source_format: str | None = None
+    parser: int | None = None
+    chunker: int | None = None
+    conversation: str | None = None
+    position: int | None = None
+    length: int | None = None  # characters in the whole message
+    valid_from: int | None = None  # when it was said
+    from_precision: str | None = None
+    from_zone: str | None = None
+    inferred: bool = False
+    redactions: int = 0
+    aliases: tuple[str, ...] | None = None  # ids that it had in another tool
+
+
+class ChunkRetired(BasePayload, frozen=True, kw_only=True, tag="chunk_retired"):
+    """Takes a whole message, note or file out of view.
+
+    `superseded` holds from `valid_from` and names the newer note in `target`. The other reasons
+    hold at every as-of; for `abandoned`, `valid_from` dates the transcript that showed it.
+    """
+
+    reason: RetireReason
+    valid_from: int | None = None
+    target: str | None = None
+
+
+class ChunkRestored(BasePayload, frozen=True, kw_only=True, tag="chunk_restored"):
+    """A transcript dated `valid_from` shows an abandoned message as live again."""
+
+    valid_from: int
+
+
+class FileVersion(BasePayload, frozen=True, kw_only=True, tag="file_version"):
+    """A project file's content from `valid_from` on: its chunks' keys and first lines."""
+
+    project: str
+    source: str  # relative to the project, with forward slashes
+    root: str  # where the project was on the machine that mined it
+    wing: str
+    room: str | None = None
+    valid_from: int
+    chunk_keys: tuple[str, ...] = ()
+    lines: tuple[int, ...] = ()
+    deleted: bool = False
+    revision: str | None = None  # the git commit, where one dates the version
+
+
+class Moved(BasePayload, frozen=True, kw_only=True, tag="moved"):
+    """Files a message, note or file elsewhere. None leaves that part as it is."""
+
+    wing: str | None = None
+    room: str | None = None
+
+
+class WingRenamed(BasePayload, frozen=True, kw_only=True, tag="wing_renamed"):
+    """Sends later mining of `wing` to `target_wing`. Existing memories get `moved` events."""
+
+    wing: str
+    target_wing: str
+
+
+class Pinned(BasePayload, frozen=True, kw_only=True, tag="pinned"):
+    pass
+
+
+class Unpinned(BasePayload, frozen=True, kw_only=True, tag="unpinned"):
+    pass
+
+
+class DuplicateMarked(BasePayload, frozen=True, kw_only=True, tag="duplicate_marked"):
+    """`key` repeats `target`, the first member of their group."""
+
+    target: str
+
+
+class Ranged(BasePayload, frozen=True, kw_only=True):
+    """A validity interval, with the precision and zone that each end was given in."""
+
+    valid_from: int | None = None
+    valid_to: int | None = None
+    from_precision: str | None = None
+    to_precision: str | None = None
+    from_zone: str | None = None
+    to_zone: str | None = None
+    sources: tuple[str, ...] = ()
+
+
+class FactChange(Ranged, frozen=True, kw_only=True):
+    subject: str
+    predicate: str
+    object: str
+    verb: str
+    confidence: float | None = None  # at most four decimals, so every reader prints it alike
+    wing: str | None = None
+
+
+class FactAsserted(FactChange, frozen=True, kw_only=True, tag="fact_asserted"):
+    """Makes the triple true over the range."""
+
+
+class FactInvalidated(FactChange, frozen=True, kw_only=True, tag="fact_invalidated"):
+    """Makes the triple false over the range."""
+
+
+class EntityAliased(BasePayload, frozen=True, kw_only=True, tag="entity_aliased"):
+    """`subject` is another name of `object`."""
+
+    subject: str
+    object: str
+
+
+class TunnelChange(Ranged, frozen=True, kw_only=True):
+    wing: str
+    room: str
+    target_wing: str
+    target_room: str
+    label: str | None = None
+    aliases: tuple[str, ...] | None = None
+
+
+class TunnelCreated(TunnelChange, frozen=True, kw_only=True, tag="tunnel_created"):
+    """Links two rooms over the range."""
+
+
+class TunnelRemoved(TunnelChange, frozen=True, kw_only=True, tag="tunnel_removed"):
+    """Unlinks two rooms over the range."""
+
+
+class Reverted(BasePayload, frozen=True, kw_only=True, tag="reverted"):
+    """From its recording on, folds ignore the operation whose id is `key`."""
+
+
+class Erased(BasePayload, frozen=True, kw_only=True, tag="erased"):
+    """Drops the payload of the events with this key that were recorded before it.
+
+    With `forever` it drops later ones too, so that mining cannot bring the text back.
+    """
+
+    forever: bool
+
+
+class Blank(BasePayload, frozen=True, kw_only=True, tag="blank"):
+    """Stands in, when reading, for a payload that was erased. Never written as a type."""
+
+
+Payload = (
+    ChunkAdded
+    | ChunkRetired
+    | ChunkRestored
+    | FileVersion
+    | Moved
+    | WingRenamed
+    | Pinned
+    | Unpinned
+    | DuplicateMarked
+    | FactAsserted
+    | FactInvalidated
+    | EntityAliased
+    | TunnelCreated
+    | TunnelRemoved
+    | Reverted
+    | Erased
+    | Blank
+)
+
+
+def type_name(payload: Payload | type[Payload]) -> str:
+    return str(payload.__struct_config__.tag)
+
+
+EVENT_TYPES = frozenset(type_name(kind) for kind in get_args(Payload) if kind is not Blank)
+
+
+class Event(Struct, frozen=True, kw_only=True):
+    """A payload in its envelope.
+
+    Folds deduplicate on `event_id` and order by `(recorded_at, event_id)`; both survive export
+    and import. `origin`, `seq`, `batch` and `appended_at` say where this copy of it lies.
+    """
+
+    origin: str
+    seq: int
+    batch: int
+    appended_at: int
+    event_id: str
+    recorded_at: int
+    operation: str
+    actor: str
+    type: str
+    hash: bytes
+    payload: Payload

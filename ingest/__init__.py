@@ -1,0 +1,1 @@
+"""The write side: sources, chunking, redaction, and commands that become events."""

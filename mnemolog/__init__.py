@@ -1,0 +1,1 @@
+"""A local, verbatim memory for AI assistants."""

@@ -1,0 +1,55 @@
+"""Builds a projection aside and swaps it in, while other processes keep reading the old one."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from eventlog.disk import Disk, make_private_folder
+from eventlog.keys import random_key
+from eventlog.locks import hold
+
+POINTER = "CURRENT"
+LOCK = "build.lock"
+
+
+class Generations:
+    """A folder of complete versions of one projection, with a pointer to the one in use."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def current(self) -> Path | None:
+        """The generation in use; None if there is none or the pointer is damaged."""
+        try:
+            name = (self.folder / POINTER).read_text("ascii")
+        except (FileNotFoundError, NotADirectoryError, UnicodeDecodeError):
+            return None
+        path = self.folder / name
+        return path if name.isalnum() and path.is_dir() else None
+
+    @contextmanager
+    def exclusive(self) -> Iterator[None]:
+        """Waits until no other process is building this projection."""
+        make_private_folder(self.folder)
+        with hold(self.folder / LOCK, timeout=None):
+            yield
+
+    @contextmanager
+    def aside(self) -> Iterator[Path]:
+        """An empty folder that becomes current if the block succeeds. Needs `exclusive`."""
+        path = self.folder / random_key()
+        make_private_folder(path)
+        try:
+            yield path
+            Disk().replace(self.folder / POINTER, path.name.encode())
+        finally:
+            self._sweep()
+
+    def _sweep(self) -> None:
+        keep = self.current()
+        for entry in os.scandir(self.folder):
+            if entry.is_dir() and Path(entry.path) != keep:
+                # Windows cannot delete what a reader has open; the next sweep takes it.
+                shutil.rmtree(entry.path, ignore_errors=True)

@@ -1,0 +1,1 @@
+"""The read side: search, facts, tunnels, SQL and wake-up."""
