@@ -1,0 +1,56 @@
+"""What search and indexing need from an embedding model."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Protocol
+
+from eventlog.errors import ModelUnavailableError
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+
+class Embedder(Protocol):
+    """Turns texts into unit vectors. Safe to share between threads."""
+
+    name: str
+    # Safe as a folder's name, equal on every machine, and different whenever vectors would be.
+    identity: str
+
+    def embed_documents(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """One row for each text."""
+        ...
+
+    def embed_query(self, text: str) -> NDArray[np.float32]: ...
+
+
+def unit_rows(rows: Sequence[Any], model: str) -> NDArray[np.float32]:
+    """A model's raw output as a matrix of unit rows. Nothing else may reach the cache."""
+    import numpy as np
+
+    if not rows:
+        return np.empty((0, 0), np.float32)
+    try:
+        matrix = np.array(rows, np.float32)
+    except (TypeError, ValueError) as error:
+        raise ModelUnavailableError(f"model {model} gave vectors of unequal length") from error
+    if matrix.ndim != 2:
+        raise ModelUnavailableError(f"model {model} did not give one vector for each text")
+    lengths = np.linalg.norm(matrix, axis=1, keepdims=True)
+    if not (np.isfinite(lengths).all() and lengths.all()):
+        raise ModelUnavailableError(f"model {model} gave a vector that is zero or not finite")
+    matrix /= lengths
+    return matrix
+
+
+def encodable(text: str) -> str:
+    """The text without lone surrogates, which tokenizers and JSON encoders refuse."""
+    return text if text.isascii() else text.encode("utf-8", "replace").decode()
+
+
+def first_line(error: BaseException) -> str:
+    """A library's error, short enough to end one of ours."""
+    lines = str(error).strip().splitlines()
+    return lines[0][:300] if lines else type(error).__name__

@@ -1,0 +1,1 @@
+"""Vectors by text hash: the embedding cache and the nearest-neighbour graph over it."""

@@ -1,0 +1,327 @@
+"""One model's vectors by text hash, shared by any number of processes and threads."""
+
+from __future__ import annotations
+
+import sqlite3
+import struct
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from zlib import crc32
+
+from eventlog.disk import storage_errors, touch_private
+from eventlog.errors import InvalidInputError, StorageError
+from eventlog.keys import random_key
+from eventlog.locks import PATIENCE_SECONDS
+from projections.generations import Generations
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+Result = TypeVar("Result")
+Row = tuple[int, int, int, bytes]
+
+DATABASE = "vectors.sqlite"
+# The last row committed. SQLite drops a damaged write-ahead log in silence; this shows the loss.
+HIGH_WATER = "high-water"
+BATCH_ROWS = 4096
+
+_SCHEMA = """
+PRAGMA page_size = 16384;
+PRAGMA journal_mode = WAL;
+CREATE TABLE vectors (
+    arrival INTEGER PRIMARY KEY, hash INTEGER NOT NULL UNIQUE, checksum INTEGER, vector BLOB);
+CREATE TABLE state (epoch TEXT);
+"""
+_SELECT = "SELECT arrival, hash, checksum, vector FROM vectors"
+_INSERT = "INSERT INTO vectors VALUES (?, ?, ?, ?) ON CONFLICT (hash) DO NOTHING"
+_ROW_KEY = struct.Struct("<qq")
+_ATTEMPTS = 3
+# Trouble around the file. Any other error from SQLite means that its content is damaged.
+_NOT_DAMAGE = (
+    sqlite3.SQLITE_BUSY,
+    sqlite3.SQLITE_CANTOPEN,
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_LOCKED,
+    sqlite3.SQLITE_PERM,
+    sqlite3.SQLITE_PROTOCOL,
+)
+# SQLite's messages quote the damaged schema, which need not be UTF-8.
+_FAILURES = (sqlite3.Error, UnicodeDecodeError)
+
+
+class Rows(NamedTuple):
+    """Rows in order of arrival. `cursor` continues after them, within this `epoch` only."""
+
+    hashes: list[int]
+    vectors: NDArray[np.float32]
+    cursor: int
+    epoch: str
+
+
+class EmbeddingCache:
+    """Every row read is checked. On any damage the intact rows move to a new file and epoch."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._generations = Generations(folder)
+        self._lock = threading.RLock()
+        self._database: sqlite3.Connection | None = None
+        self._generation: Path | None = None
+
+    def epoch(self) -> str:
+        """Changes whenever rows were lost or discarded."""
+        return self._run(_epoch)
+
+    def count(self) -> int:
+        return self._run(lambda database: int(_value(database, "SELECT count(*) FROM vectors")))
+
+    def cursor(self) -> int:
+        """The cursor after the last row."""
+        return self._run(_last_arrival)
+
+    def missing(self, hashes: Iterable[int]) -> set[int]:
+        wanted = set(hashes)
+        return wanted - self._run(lambda database: {row[1] for row in _find(database, wanted)})
+
+    def get(self, hashes: Iterable[int]) -> tuple[list[int], NDArray[np.float32]]:
+        """The hashes found, once each and in the order given, and a row for each."""
+        wanted = dict.fromkeys(hashes)
+        vectors = self._run(lambda database: {row[1]: row[3] for row in _find(database, wanted)})
+        found = [key for key in wanted if key in vectors]
+        return found, _matrix([vectors[key] for key in found])
+
+    def rows_after(self, cursor: int, limit: int = BATCH_ROWS) -> Rows:
+        """Up to `limit` rows that arrived after `cursor`; 0 starts at the first."""
+
+        def read(database: sqlite3.Connection) -> Rows:
+            with _transaction(database, "DEFERRED"):
+                rows = _checked(_after(database, cursor, limit))
+                epoch = _epoch(database)
+            hashes, vectors = [row[1] for row in rows], _matrix([row[3] for row in rows])
+            return Rows(hashes, vectors, rows[-1][0] if rows else cursor, epoch)
+
+        return self._run(read)
+
+    def put(self, hashes: Sequence[int], vectors: NDArray[np.float32]) -> None:
+        """Stores the vectors durably. A hash that is already there keeps its vector."""
+        if len(hashes) != len(vectors):
+            raise ValueError(f"{len(hashes)} hashes for {len(vectors)} vectors")
+        if not len(hashes):
+            return
+        blobs = [vector.tobytes() for vector in vectors.astype("<f4", copy=False)]
+
+        def write(database: sqlite3.Connection) -> None:
+            with _transaction(database, "IMMEDIATE"):
+                for *_, stored in _checked(_after(database, 0, 1)):
+                    if len(stored) != len(blobs[0]):
+                        raise InvalidInputError(
+                            f"the model gave {len(blobs[0]) // 4} dimensions, "
+                            f"but {self.folder} holds vectors of {len(stored) // 4}"
+                        )
+                pairs = zip(map(int, hashes), blobs, strict=True)
+                rows = (
+                    (arrival, key, _checksum(arrival, key, blob), blob)
+                    for arrival, (key, blob) in enumerate(pairs, _last_arrival(database) + 1)
+                )
+                database.executemany(_INSERT, rows)
+                last = _last_arrival(database)
+            self._set_high_water(last)
+
+        self._run(write)
+
+    def discard(self, hashes: Iterable[int]) -> None:
+        """Removes these vectors from the disk. Takes time in proportion to the whole cache."""
+        doomed = [(int(key),) for key in hashes]
+
+        def erase(database: sqlite3.Connection) -> None:
+            with _transaction(database, "IMMEDIATE"):
+                if database.executemany("DELETE FROM vectors WHERE hash = ?", doomed).rowcount:
+                    database.execute("UPDATE state SET epoch = ?", (random_key(),))
+                    self._set_high_water(0)
+            # Even if nothing was deleted now: an earlier call may have been killed at this point.
+            database.execute("VACUUM")
+            if _value(database, "PRAGMA wal_checkpoint(TRUNCATE)"):
+                raise StorageError(
+                    f"cannot erase from {self.folder}: another process is reading it"
+                )
+            self._set_high_water(_last_arrival(database))
+
+        if doomed:
+            self._run(erase)
+            with storage_errors(f"erase from {self.folder}"), self._generations.exclusive():
+                _remove_abandoned(self._generations)
+
+    def close(self) -> None:
+        """Frees the file. A later call opens it again."""
+        with self._lock:
+            if self._database:
+                self._database.close()
+            self._database = None
+
+    def _run(self, work: Callable[[sqlite3.Connection], Result]) -> Result:
+        cause: Exception | None = None
+        with self._lock, storage_errors(f"use the embedding cache {self.folder}"):
+            for _ in range(_ATTEMPTS):
+                generation = self._generations.current()
+                try:
+                    if generation is None:
+                        self._renew(None)
+                        continue
+                    return work(self._open(generation))
+                except (*_FAILURES, FileNotFoundError) as error:
+                    cause = error
+                    self.close()
+                    if generation != self._generations.current():
+                        continue  # replaced under us
+                    if generation is None or not _is_damage(error):
+                        break
+                try:
+                    self._renew(generation)
+                except _FAILURES as error:
+                    cause = error
+                    break
+        raise StorageError(f"cannot use the embedding cache {self.folder}: {cause}") from cause
+
+    def _open(self, generation: Path) -> sqlite3.Connection:
+        if self._database is None or generation != self._generation:
+            self.close()
+            high_water = _high_water(generation)  # first, since writers raise it after committing
+            self._database, self._generation = _connect(generation), generation
+            if _last_arrival(self._database) < min(high_water, _high_water(generation)):
+                raise sqlite3.DatabaseError("its latest rows are lost")
+        return self._database
+
+    def _set_high_water(self, arrival: int) -> None:
+        assert self._generation
+        with suppress(OSError):  # a mark that lags only detects less
+            touch_private(self._generation / HIGH_WATER)
+            with open(self._generation / HIGH_WATER, "r+b") as mark:
+                mark.write(arrival.to_bytes(8))
+
+    def _renew(self, damaged: Path | None) -> None:
+        """Starts a file under a new name: replacing one that others have open would corrupt it."""
+        with self._generations.exclusive():
+            if self._generations.current() != damaged:
+                return
+            with self._generations.aside() as folder, closing(_connect(folder)) as database:
+                database.executescript(_SCHEMA)
+                with _transaction(database, "IMMEDIATE"):
+                    database.execute("INSERT INTO state VALUES (?)", (random_key(),))
+                    if damaged:
+                        database.executemany(_INSERT, _salvage(damaged))
+
+
+def _connect(generation: Path) -> sqlite3.Connection:
+    touch_private(generation / DATABASE)
+    database = sqlite3.connect(
+        generation / DATABASE, PATIENCE_SECONDS, isolation_level=None, check_same_thread=False
+    )
+    database.text_factory = bytes
+    return database
+
+
+@contextmanager
+def _transaction(database: sqlite3.Connection, mode: str) -> Iterator[None]:
+    with database:
+        database.execute(f"BEGIN {mode}")
+        yield
+
+
+def _value(database: sqlite3.Connection, query: str) -> Any:
+    row = database.execute(query).fetchone()
+    if row is None:
+        raise sqlite3.DatabaseError("a row is missing")
+    return row[0]
+
+
+def _epoch(database: sqlite3.Connection) -> str:
+    epoch = _value(database, "SELECT epoch FROM state")
+    if not (isinstance(epoch, bytes) and epoch.isalnum()):
+        raise sqlite3.DatabaseError("its epoch is damaged")
+    return epoch.decode()
+
+
+def _last_arrival(database: sqlite3.Connection) -> int:
+    return int(_value(database, "SELECT max(arrival) FROM vectors") or 0)
+
+
+def _high_water(generation: Path) -> int:
+    try:
+        return int.from_bytes((generation / HIGH_WATER).read_bytes())
+    except FileNotFoundError:
+        return 0
+
+
+def _after(database: sqlite3.Connection, cursor: int, limit: int) -> list[Row]:
+    query = f"{_SELECT} WHERE arrival > ? ORDER BY arrival LIMIT ?"
+    return database.execute(query, (cursor, limit)).fetchall()
+
+
+def _find(database: sqlite3.Connection, hashes: Iterable[int]) -> Iterator[Row]:
+    keys = sorted(map(int, hashes))  # neighbours share pages of the index
+    for start in range(0, len(keys), BATCH_ROWS):
+        batch = keys[start : start + BATCH_ROWS]
+        query = f"{_SELECT} WHERE hash IN ({','.join('?' * len(batch))})"
+        yield from _checked(database.execute(query, batch).fetchall())
+
+
+def _checksum(arrival: int, key: int, vector: bytes) -> int:
+    return crc32(vector, crc32(_ROW_KEY.pack(arrival, key)))
+
+
+def _is_intact(row: Row) -> bool:
+    arrival, key, checksum, vector = row
+    try:
+        return checksum == _checksum(arrival, key, vector)
+    except (TypeError, struct.error):  # damage can change a value's type
+        return False
+
+
+def _checked(rows: list[Row]) -> list[Row]:
+    if not all(map(_is_intact, rows)):
+        raise sqlite3.DatabaseError("a row fails its checksum")
+    return rows
+
+
+def _is_damage(error: Exception) -> bool:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF not in _NOT_DAMAGE
+
+
+def _salvage(generation: Path) -> Iterator[Row]:
+    """The rows that can still be read. Each took far longer to compute than it takes to copy."""
+    with suppress(*_FAILURES), closing(_connect(generation)) as database:
+        database.execute("PRAGMA writable_schema = ON")  # tolerates a truncated file
+        # No more rows fit in the file, so a damaged page cannot make this loop endless.
+        most = sum(file.stat().st_size for file in generation.iterdir()) // _ROW_KEY.size
+        cursor, stride = 0, 1
+        while cursor <= max(most, _high_water(generation)) and stride <= most:
+            try:
+                query = f"{_SELECT} WHERE arrival > ? ORDER BY arrival"
+                for row in database.execute(query, (cursor,)):
+                    if _is_intact(row) and row[0] > cursor:
+                        cursor, stride = row[0], 1
+                        yield row
+                return
+            except _FAILURES:  # step over the damaged pages
+                cursor, stride = cursor + stride, stride * 2
+
+
+def _matrix(blobs: list[bytes]) -> NDArray[np.float32]:
+    import numpy as np
+
+    shape = (len(blobs), len(blobs[0]) // 4 if blobs else 0)
+    return np.frombuffer(bytearray().join(blobs), "<f4").reshape(shape)
+
+
+def _remove_abandoned(generations: Generations) -> None:
+    """A repair that was killed leaves a copy of the rows behind."""
+    import shutil
+
+    for entry in generations.folder.iterdir():
+        if entry.is_dir() and entry != generations.current():
+            shutil.rmtree(entry)
