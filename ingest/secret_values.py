@@ -1,0 +1,91 @@
+"""Tell a secret from the code, prose and placeholders that stand where secrets do."""
+
+import re
+
+_PLACEHOLDER = re.compile(
+    r"\[REDACTED|\A(?:\$[{(A-Z_]|\$[a-z_]+\Z|%[(\w]\w*\)?[s%]?\Z|[<{\[(]|[~.]{0,2}/[a-z.]+/|!\w+\Z)"
+    r"|\$\{|\{\{|\{\w*\}|\.\.\.|…|\*\*\*|•••|://"
+    r"|(?i:x{4}|(?<![a-z])(?:your|example|sample|dummy|placeholder|redacted|insert|replace)"
+    r"|change[_ -]?(?:me|this|it)|[_ -]here\Z"
+    r"|\A(?:my|the|a|new|old|some|test|fake|user|db)?[_ -]?"
+    r"(?:pass(?:word|wd)?|pwd?|secret|token|(?:api|secret)?[_ -]?key)\Z"
+    r"|\A(?:none|null|nil|true|false|undefined|string|required|optional|hidden|foo|bar)\Z)"
+)
+# A call, an index, a dotted or snake_case name, a type: what follows `password =` in a program.
+_CODE = re.compile(
+    r"[*&@!+-]{0,2}[A-Za-z_][\w.]*(?:[(\[{]|::|->|\?\.)"
+    r"|[*&@!+-]{0,2}[A-Za-z_]\w*(?:\.[A-Za-z_][a-zA-Z_]*\d{0,3})+!?\Z|[=>:]"
+)
+_WORDS = re.compile(r"(?:[A-Z]?[a-z]{2,20}+|[A-Z]{2,20}+|[_./:-]|\d{1,3}+(?!\d))++")
+_NAME = re.compile(
+    r"(?i)(?:\A|_)(?:pass(?:word|wd)?|pwd|secret|token|key|hash)\d?\Z|\A(?:[a-z]+\d{0,3}_)+[a-z]+\d?\Z"
+)
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
+
+
+def is_placeholder(value: str) -> bool:
+    """A variable, a template, a masked value or an instruction such as `your-key-here`."""
+    return bool(_PLACEHOLDER.search(value))
+
+
+def _is_words(value: str) -> bool:
+    """Made of pronounceable words, as names of packages, variables and branches are."""
+    if not _WORDS.fullmatch(value):
+        return False
+    words = _WORD.findall(value)
+    if not words or len(re.findall(r"\d[A-Za-z]", value)) > 1:
+        return False
+    letters = "".join(words).lower()
+    vowels = sum(map(letters.count, "aeiouy"))
+    return len(letters) >= 3.5 * len(words) and vowels >= 0.25 * len(letters)
+
+
+def looks_random(kind: str, body: str) -> bool:
+    """Whether what follows a vendor's prefix could be a token."""
+    lowered = body.lower()
+    if len(set(lowered) - set("x0*_-/.tb")) == 0 or lowered.startswith(("your", "xxxx")):
+        return False
+    # These prefixes also begin ordinary names: sk-learn-..., hf_hub..., pypi-publish-...
+    if kind in ("openai-key", "huggingface-token", "npm-token", "pypi-token", "vault-token"):
+        return not _is_words(body)
+    return not re.fullmatch(r"(?:[a-z]{1,12}[_-])+[a-z]{1,12}", body)
+
+
+def is_secret_value(value: str, kind: str, *, quoted: bool, in_environment: bool = False) -> bool:
+    """Whether the value given to a name of this kind is a secret.
+
+    People choose passwords, so any literal counts. Machines choose keys and tokens, so those must
+    look generated: `token = "identifier"` belongs to a parser.
+    """
+    if len(value) < 4 or is_placeholder(value):
+        return False
+    if not quoted and (_CODE.match(value) or not value.isascii()):
+        return False
+    is_literal = quoted or in_environment
+    has_digit = any(map(str.isdigit, value))
+    if " " in value:
+        # Mostly a label or a message: "password": "Enter your password".
+        return kind == "password" and in_environment
+    if kind == "password":
+        if not is_literal:
+            has_symbol = bool(re.search(r"\w[!@#$%^&*+]+\w", value))
+            is_generated = len(value) >= 12 and value.isalnum() and not _is_words(value)
+            is_odd = has_digit or has_symbol or is_generated
+            return len(value) >= 6 and is_odd and not _NAME.search(value)
+        # "password": "Contraseña" is a translation, and PASSWORD = "auth.password" a setting's name.
+        is_label = value.rstrip(":").isalpha() and not (value.isascii() and value.islower())
+        is_name = (
+            re.search(r"(?i)pass(?:word|wd)|\A[A-Z_]+\Z(?<=_[A-Z]{3})", value) and not has_digit
+        )
+        return in_environment or not ((is_label and len(value) < 16) or is_name)
+    if not value.isascii() or not any(map(str.isalpha, value)):
+        return False
+    if kind == "unnamed":
+        return len(value) >= 20 and has_digit and not _is_words(value)
+    if in_environment or (kind == "secret" and quoted and has_digit):
+        return len(value) >= 8 and (has_digit or not _NAME.search(value))
+    if len(value) < (8 if has_digit and kind != "token" else 12) or "\\" in value:
+        return False
+    if kind != "token" and has_digit and "-" in value:
+        return True
+    return not _is_words(value) and (has_digit or not _NAME.search(value))
