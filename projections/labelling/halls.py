@@ -1,0 +1,127 @@
+"""Halls: what kind of memory a text is, from the phrases that announce each kind."""
+
+import re
+from collections import Counter
+from functools import cache
+
+_I = r"(?:i|we)(?:'ve|'d| have| had)?(?: (?:just|finally|recently|also|then|actually|all|even))* "
+_I_DO = r"i(?: (?:really|just|also|absolutely|totally|usually|generally|much|do|still|always))* "
+# Liking what the other person has just said or shown is courtesy, not a preference.
+_NOT_COURTESY = (
+    r"(?! (?:it|that|this|these|those|them|you|your|how|what|hearing|seeing|to hear|to see"
+    r"|all|both|the (?!way i))\b| the )"
+)
+_OPENS = r"(?:^|(?<=[.!?:] )|(?<=\n))[-*# ]{0,6}"
+
+# (hall, words of which one must occur, pattern). The words spare most texts most patterns.
+_RULES = (
+    ("facts", "decided agreed chose opted settled",
+     rf"(?:{_I}|team (?:has )?|{_OPENS})(?:decided|agreed (?:to|on|that)|chose|opted|settled on)"),
+    ("facts", "decision", rf"{_OPENS}decision(?=\W{{0,2}}:)|(?:the|our|my|final) decision (?:is|was)"
+     r"(?= to| that|:)|made (?:the|a) decision to"),
+    ("facts", "go going went stick sticking",
+     r"(?:let's|we'll|we will|i'll|we're|we are|we) (?:go|going|went|stick|sticking) with"),
+    ("facts", "switched migrated standardised standardized switching moved picked",
+     rf"{_I}(?:switched|migrated|standardi[sz]ed)(?: [\w.-]+){{0,4}} (?:to|on)"
+     r"|we(?:'re| are) switching|we(?:'ve| have)? (?:moved (?:[\w.-]+ ){0,3}from \S+ to"
+     r"|picked \S+ (?:over|for|as|because))"),
+    ("events", "shipped launched released deployed graduated won finished completed attended"
+     " adopted joined signed visited celebrated hosted participated volunteered",
+     rf"{_I}(?:shipped|launched|released|deployed|graduated|won(?!')|finished|completed|attended"
+     r"|adopted an?|joined|signed up|visited|celebrated|hosted|participated|volunteered)"),
+    ("events", "got", rf"{_I}got (?:married|engaged|promoted|hired|fired|laid off|accepted|injured"
+     r"|back from|a new (?:job|puppy|dog|cat|car|house))"),
+    ("events", "lost passed started",
+     rf"{_I}(?:lost my (?:job|mom|dad|mother|father|dog|cat)|started (?:a|my) new job)|passed away"),
+    ("events", "yesterday last ago",
+     r"(?:yesterday|last (?:week|weekend|month|night|\w{3,6}day)|(?:days|weeks) ago),? (?:i|we) "
+     r"(?:went|had|took|got|met|ran|bought|made|saw|\w{3,12}ed)"
+     rf"|{_I}(?:went|took|met|ran|bought)(?: [\w']+){{1,9}} (?:yesterday|last (?:week|weekend"
+     r"|month|night|\w{3,6}day))"),
+    ("events", "outage incident crashed broke down failed failing live",
+     r"(?:had|caused|there was) an? (?:\w+ )?(?:outage|incident)|went live"
+     r"|(?:server|site|app|service|prod|production|database|build|deploy|deployment|ci|job"
+     r"|migration|pipeline) (?:just )?(?:crashed|broke|went down|is down|was down|failed"
+     r"|is failing|keeps failing)"),
+    ("discoveries", "turns turned", r"turns out|(?:it|that) turned out (?:that|the)"),
+    ("discoveries", "realized realised discovered learned learnt figured found noticed",
+     rf"{_I}(?:reali[sz]ed|discovered that|learn(?:ed|t) that|figured out|found out|found that"
+     r"|noticed that|found the (?:bug|issue|problem|cause|culprit))"),
+    ("discoveries", "cause culprit til",
+     rf"root cause(?: is| was|(?=\W{{0,2}}:))|the culprit (?:is|was)|{_OPENS}til(?=:| that)"),
+    ("preferences", "prefer", rf"{_I_DO}prefer|we prefer"),
+    ("preferences", "love like enjoy hate dislike adore",
+     rf"(?:{_I_DO}(?:love|like|enjoy|hate|dislike|adore)|i don't (?:like|enjoy)){_NOT_COURTESY}"),
+    ("preferences", "favorite favourite favorites favourites fave fav",
+     r"my (?:all-time |absolute )?fav(?:ou?rites?|e)?"),
+    ("preferences", "fan passionate stand",
+     r"i(?:'m| am) (?:not )?(?:a (?:big |huge )?fan of|(?:really |so )?passionate about)"
+     r"|i can't stand"),
+    ("preferences", "usually always never",
+     r"i (?:usually [a-z]+|(?:always|never) (?:use|eat|drink|write|take|start|keep|wear|work))"),
+    ("advice", "recommend suggest advise",
+     r"i(?:'d| would)?(?: (?:highly|strongly|definitely|also|really))? (?:recommend|suggest|advise)"),
+    ("advice", "should", r"you should(?! (?:be|have|see|now|get|receive|know)\b)"),
+    ("advice", "advice tip recommendation",
+     rf"my (?:advice|recommendation)(?: is| would be|(?=:))|{_OPENS}(?:pro )?tip(?=\W{{0,2}}:)"),
+    ("advice", "tips suggestions recommendations",
+     r"here are (?:[\w-]+ ){1,4}(?:tips|suggestions|recommendations)"),
+    ("advice", "best", r"it(?:'s| is) (?:usually |generally )?best to|best practice is"),
+)  # fmt: skip
+
+_RULES_BY_WORD: dict[bytes, list[int]] = {}
+for _number, (_, _words, _) in enumerate(_RULES):
+    for _word in _words.split():
+        _RULES_BY_WORD.setdefault(_word.encode(), []).append(_number)
+_CUE_WORDS = frozenset(_RULES_BY_WORD)
+
+_UNREAL = re.compile(
+    r"\b(?:if|whether|unless|suppose|imagine|wish|once|until|when|do|did|should)\b"
+)
+_SENTENCE_END = re.compile(r"[.!?](?!\w)|\n|\Z")
+_REACH = 90  # of a pattern, to either side of its word
+
+
+@cache
+def _pattern(number: int) -> re.Pattern[str]:
+    return re.compile(rf"(?<![\w'\"])(?:{_RULES[number][2]})\b")
+
+
+def _is_stated(text: str, match: re.Match[str]) -> bool:
+    """Not asked, supposed or quoted."""
+    before = re.split(r"[.!?,;\n]", text[max(0, match.start() - 40) : match.start()])[-1]
+    end = _SENTENCE_END.search(text, match.end())
+    return not (_UNREAL.search(before) or '"' in before or (end and end[0] == "?"))
+
+
+def _fires(number: int, text: str, word: str) -> bool:
+    """Try the pattern only near its word."""
+    at = text.find(word)
+    while at >= 0:
+        if not (text[at - 1 : at].isalpha() or text[at + len(word) : at + len(word) + 1].isalpha()):
+            for match in _pattern(number).finditer(text, max(0, at - 45), at + _REACH):
+                if match.start() <= at < match.end() and _is_stated(text, match):
+                    return True
+        at = text.find(word, at + 1)
+    return False
+
+
+def hall_of(text: str, words: set[bytes], *, by_assistant: bool) -> str | None:
+    """The hall with the most rules behind it. None when there is none, or a tie."""
+    cues = words & _CUE_WORDS
+    if not cues:
+        return None
+    lowered = text.lower().replace("’", "'")
+    fired = {
+        number
+        for word in cues
+        for number in _RULES_BY_WORD[word]
+        if _fires(number, lowered, word.decode())
+    }
+    votes = Counter(_RULES[number][0] for number in fired)
+    if by_assistant:
+        del votes["preferences"]  # its "I love" is politeness or fiction
+    ranked = votes.most_common(2)
+    if not ranked or (len(ranked) == 2 and ranked[0][1] == ranked[1][1]):
+        return None
+    return ranked[0][0]
