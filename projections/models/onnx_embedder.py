@@ -46,10 +46,9 @@ class OnnxEmbedder:
                 f"model {self.name} has a dense layer that its ONNX file leaves out; "
                 "export it with a sentence_embedding output"
             )
-        pooled: NDArray[np.float32]
         match self.recipe.pooling:
             case "cls":
-                pooled = output[0].copy()
+                pooled: NDArray[np.float32] = output[0].copy()
             case "last":
                 pooled = output[-1].copy()
             case "max":

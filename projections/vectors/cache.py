@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 import sqlite3
 import struct
 import threading
@@ -113,17 +114,20 @@ class EmbeddingCache:
             raise ValueError(f"{len(hashes)} hashes for {len(vectors)} vectors")
         if not len(hashes):
             return
-        blobs = [vector.tobytes() for vector in vectors.astype("<f4", copy=False)]
+        vectors = vectors.astype("<f4", copy=False)
+        blobs = {int(key): vector.tobytes() for key, vector in zip(hashes, vectors, strict=True)}
 
         def write(database: sqlite3.Connection) -> None:
             with _transaction(database, "IMMEDIATE"):
                 for *_, stored in _checked(_after(database, 0, 1)):
-                    if len(stored) != len(blobs[0]):
+                    if len(stored) != vectors[0].nbytes:
                         raise InvalidInputError(
-                            f"the model gave {len(blobs[0]) // 4} dimensions, "
+                            f"the model gave {vectors.shape[1]} dimensions, "
                             f"but {self.folder} holds vectors of {len(stored) // 4}"
                         )
-                pairs = zip(map(int, hashes), blobs, strict=True)
+                # Only new rows are numbered, so that cursors differ by a count of rows.
+                known = {row[1] for row in _find(database, blobs)}
+                pairs = (pair for pair in blobs.items() if pair[0] not in known)
                 rows = (
                     (arrival, key, _checksum(arrival, key, blob), blob)
                     for arrival, (key, blob) in enumerate(pairs, _last_arrival(database) + 1)
@@ -320,8 +324,6 @@ def _matrix(blobs: list[bytes]) -> NDArray[np.float32]:
 
 def _remove_abandoned(generations: Generations) -> None:
     """A repair that was killed leaves a copy of the rows behind."""
-    import shutil
-
     for entry in generations.folder.iterdir():
         if entry.is_dir() and entry != generations.current():
             shutil.rmtree(entry)

@@ -1,0 +1,249 @@
+"""Nearest neighbours in an embedding cache: a saved graph, plus the rows that came after it."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from eventlog.disk import make_private_folder, storage_errors
+from eventlog.errors import InvalidInputError
+from eventlog.locks import try_hold
+from projections.generations import LOCK, POINTER, Generations
+from projections.vectors.cache import EmbeddingCache, Rows
+from projections.vectors.saved_graph import MANIFEST, SavedGraph, UnusableGraphError, write_graph
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from projections.vectors.scanning import Hit, Tail
+
+SEARCH_BREADTH = 256
+# Loading the graph costs as much as dozens of scans, so a command that asks once never does.
+SCANS_BEFORE_LOADING = 3
+# Up to this many vectors are read straight from the cache.
+FEW_HASHES = 256
+MIN_TAIL, MAX_TAIL, TAIL_SHARE = 256, 20_000, 20
+
+
+class _EpochChangedError(Exception):
+    """The cache lost or discarded rows while they were being read."""
+
+
+class VectorGraph:
+    """Safe to share between threads. Each call sees every vector put before it, by any process.
+
+    `notices` gains a line for each graph found unusable; clear it once they are shown.
+    """
+
+    def __init__(self, folder: Path, cache: EmbeddingCache) -> None:
+        self.notices: list[str] = []
+        self._cache = cache
+        self._generations = Generations(folder)
+        self._lock = threading.Lock()
+        self._generation: Path | None = None
+        self._epoch = ""
+        self._saved: SavedGraph | None = None
+        self._index: Any = None
+        self._tail: Tail | None = None
+        self._scans = 0
+        self._saving = False
+
+    def size(self) -> int:
+        """How many vectors a search covers."""
+        with self._lock:
+            self._refresh()
+        return self._cache.count()
+
+    def nearest(self, query: NDArray[np.float32], k: int) -> list[Hit]:
+        """Up to `k` pairs of hash and cosine, best first."""
+        return self._search(query, k, lambda saved: self._walk(saved, query, k))
+
+    def exact(self, query: NDArray[np.float32], hashes: Collection[int], k: int) -> list[Hit]:
+        """Like `nearest`, but comparing each of `hashes` that has a vector, and no others."""
+        import numpy as np
+
+        if len(hashes) <= max(k, FEW_HASHES):
+            return self._score(query, hashes, k)
+        is_array = isinstance(hashes, np.ndarray)
+        among = np.sort(np.asarray(hashes, np.int64) if is_array else np.fromiter(hashes, np.int64))
+        among = among[np.append(True, among[1:] != among[:-1])]
+
+        def scan(saved: SavedGraph) -> list[Hit]:
+            return self._score(query, saved.codes().candidates(query, k, among), k)
+
+        return self._search(query, k, scan, among)
+
+    def save(self, force: bool = False) -> bool:
+        """Adds the tail to the graph if it is long enough, or with `force` if there is any, and
+        replaces an unusable graph. Returns whether it did; not if another process is saving."""
+        if not self._is_due(force):
+            return False
+        with storage_errors(f"save the vector graph in {self._generations.folder}"):
+            make_private_folder(self._generations.folder)
+            with try_hold(self._generations.folder / LOCK) as taken:
+                if not (taken and self._is_due(force)):
+                    return False
+                self._build(extend=True)
+        return True
+
+    def rebuild(self) -> None:
+        """Builds anew from the cache, after any save in progress, and removes older graphs."""
+        action = f"save the vector graph in {self._generations.folder}"
+        with storage_errors(action), self._generations.exclusive():
+            self._build(extend=False)
+
+    def _search(
+        self,
+        query: NDArray[np.float32],
+        k: int,
+        search_saved: Callable[[SavedGraph], list[Hit]],
+        among: NDArray[np.int64] | None = None,
+    ) -> list[Hit]:
+        if k <= 0:
+            return []
+        with self._lock:
+            while True:
+                self._refresh()
+                try:
+                    hits = []
+                    if self._saved and self._saved.manifest.rows:
+                        _check_dimension(query, self._saved.manifest.dimension)
+                        hits = search_saved(self._saved)
+                    tail = self._caught_up_tail()
+                    break
+                except UnusableGraphError as problem:
+                    self._reject(problem)
+                except _EpochChangedError:
+                    continue
+            if tail.dimension:
+                _check_dimension(query, tail.dimension)
+                hits = sorted(hits + tail.nearest(query, k, among), key=lambda hit: -hit[1])
+        return hits[:k]
+
+    def _walk(self, saved: SavedGraph, query: NDArray[np.float32], k: int) -> list[Hit]:
+        if self._index is None and self._scans >= SCANS_BEFORE_LOADING and not self._saving:
+            self._index = saved.load_index()
+        if self._index is not None and k < saved.manifest.rows:
+            self._index.set_ef(max(k, SEARCH_BREADTH))
+            # Raised if fewer than k vectors can be reached, as among many identical ones.
+            with suppress(RuntimeError):
+                labels, distances = self._index.knn_query(query, k, num_threads=1)
+                return list(zip(labels[0].tolist(), (1 - distances[0]).tolist(), strict=True))
+        self._scans += 1
+        return self._score(query, saved.codes().candidates(query, k), k)
+
+    def _score(self, query: NDArray[np.float32], hashes: Collection[int], k: int) -> list[Hit]:
+        import numpy as np
+
+        from projections.vectors.scanning import best, cosines
+
+        found, vectors = self._cache.get(hashes)
+        if not found or k <= 0:
+            return []
+        _check_dimension(query, vectors.shape[1])
+        return best(np.array(found, np.int64), cosines(vectors, query), k)
+
+    def _refresh(self) -> None:
+        """Follows other processes' saves and the cache's epoch."""
+        while True:
+            # In this order, a graph is never newer than the epoch it is compared with.
+            generation, epoch = self._generations.current(), self._cache.epoch()
+            if (generation, epoch) == (self._generation, self._epoch):
+                return
+            self._generation, self._epoch = generation, epoch
+            self._saved = self._index = self._tail = None
+            try:
+                if generation:
+                    saved = SavedGraph(generation)
+                    if (
+                        saved.manifest.epoch != epoch
+                        or saved.manifest.cursor > self._cache.cursor()
+                    ):
+                        raise UnusableGraphError("is out of date (the embedding cache changed)")
+                    self._saved = saved
+                elif (self._generations.folder / POINTER).exists():
+                    raise UnusableGraphError(f"is damaged ({POINTER} names no graph)")
+            except (UnusableGraphError, FileNotFoundError) as problem:
+                self._reject(problem)
+
+    def _reject(self, problem: Exception) -> None:
+        if self._generation == self._generations.current():  # else a save has just removed it
+            self.notices.append(f"the vector graph {problem}; scanning until it is built again")
+            if self._saved:
+                # Others check only the size of a large file; this tells whoever saves next.
+                with suppress(OSError):
+                    (self._saved.folder / MANIFEST).unlink()
+        self._saved = self._index = self._tail = None
+
+    def _caught_up_tail(self) -> Tail:
+        from projections.vectors.scanning import Tail
+
+        if self._tail is None:
+            self._tail = Tail(self._saved.manifest.cursor if self._saved else 0)
+        for rows in self._rows_after(self._tail.cursor, self._epoch):
+            self._tail.extend(rows.hashes, rows.vectors, rows.cursor)
+        return self._tail
+
+    def _rows_after(self, cursor: int, epoch: str) -> Iterator[Rows]:
+        end = self._cache.cursor()  # or a busy writer could keep this going
+        while cursor < end:
+            rows = self._cache.rows_after(cursor)
+            if rows.epoch != epoch:
+                raise _EpochChangedError
+            if not rows.hashes:
+                return
+            yield rows
+            cursor = rows.cursor
+
+    def _is_due(self, force: bool) -> bool:
+        with self._lock:
+            self._refresh()
+            if self._saved is None:
+                return self._generation is not None or self._cache.cursor() > 0
+            manifest = self._saved.manifest
+        worthwhile = max(MIN_TAIL, min(manifest.rows // TAIL_SHARE, MAX_TAIL))
+        return self._cache.cursor() - manifest.cursor >= (1 if force else worthwhile)
+
+    def _build(self, *, extend: bool) -> None:
+        """Needs the folder's lock."""
+        try:
+            while not self._try_build(extend):
+                extend = False
+        finally:
+            self._saving = False
+
+    def _try_build(self, extend: bool) -> bool:
+        with self._lock:
+            self._refresh()
+            epoch, base = self._epoch, self._saved if extend else None
+            # The loaded index is taken over, not held twice; meanwhile searches here scan.
+            index = self._index if base else None
+            self._index, self._saving = None, True
+        try:
+            if base and base.manifest.rows and index is None:
+                index = base.load_index()
+            with self._generations.aside() as folder:
+                batches = self._rows_after(base.manifest.cursor if base else 0, epoch)
+                index = write_graph(folder, batches, epoch, base, index)
+        except UnusableGraphError as problem:
+            with self._lock:
+                self._reject(problem)
+            return False
+        except _EpochChangedError:
+            return False
+        with self._lock:
+            self._refresh()
+            if self._saved and self._saved.folder == folder:
+                self._index = index
+            return self._epoch == epoch
+
+
+def _check_dimension(query: NDArray[np.float32], dimension: int) -> None:
+    if query.shape != (dimension,):
+        raise InvalidInputError(
+            f"the model gave {query.size} dimensions, but the stored vectors have {dimension}"
+        )

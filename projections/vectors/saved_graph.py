@@ -1,0 +1,158 @@
+"""One generation of the graph on disk. hnswlib crashes on a damaged file and does not report a
+failed write, so every file passes through the checks here."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+from zlib import crc32
+
+from eventlog.disk import Disk, touch_private
+from eventlog.errors import StorageError
+
+if TYPE_CHECKING:
+    from projections.vectors.cache import Rows
+    from projections.vectors.scanning import Codes
+
+MANIFEST = "manifest"
+GRAPH = "graph.hnsw"
+CODES = "codes.bin"
+
+SPACE = "ip"  # the cosine, since all vectors have unit length
+LINKS = 16
+BUILD_BREADTH = 100
+PARAMETERS = f"format=1 space={SPACE} M={LINKS} ef_construction={BUILD_BREADTH}"
+# Files up to this size are checked on opening; larger ones before they are first used.
+CHECK_AT_ONCE_BYTES = 32 << 20
+_BLOCK_BYTES = 1 << 20
+
+
+class UnusableGraphError(Exception):
+    """Its message completes "the vector graph ..."."""
+
+
+class Manifest(NamedTuple):
+    parameters: str
+    epoch: str
+    cursor: int
+    rows: int
+    dimension: int
+    files: dict[str, list[int]]  # size and checksum by name
+
+
+class SavedGraph:
+    """Reading the files is left until they are needed."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.manifest = self._read_manifest()
+        self._codes: Codes | None = None
+        for name, (size, _) in self.manifest.files.items():
+            if not (folder / name).is_file() or (folder / name).stat().st_size != size:
+                raise UnusableGraphError(f"is damaged ({name} is missing or has the wrong size)")
+            if size <= CHECK_AT_ONCE_BYTES:
+                self.check(name)
+
+    def check(self, name: str) -> None:
+        try:
+            self._compare(name, _measure(self.folder / name))
+        except OSError as error:
+            raise _unreadable(name, error) from error
+
+    def codes(self) -> Codes:
+        from projections.vectors.scanning import Codes
+
+        if self._codes is None:
+            try:
+                content = (self.folder / CODES).read_bytes()
+            except OSError as error:
+                raise _unreadable(CODES, error) from error
+            self._compare(CODES, [len(content), crc32(content)])
+            self._codes = Codes(content, self.manifest.dimension)
+        return self._codes
+
+    def load_index(self) -> Any:
+        import hnswlib
+
+        self.check(GRAPH)
+        index = hnswlib.Index(SPACE, self.manifest.dimension)
+        try:
+            index.load_index(os.fsencode(self.folder / GRAPH))
+        except RuntimeError as error:
+            raise UnusableGraphError(f"cannot be loaded ({error})") from error
+        return index
+
+    def _compare(self, name: str, measured: list[int]) -> None:
+        if measured != self.manifest.files[name]:
+            raise UnusableGraphError(f"is damaged ({name} fails its checksum)")
+
+    def _read_manifest(self) -> Manifest:
+        try:
+            checksum, _, body = (self.folder / MANIFEST).read_bytes().partition(b" ")
+        except OSError as error:
+            raise _unreadable(MANIFEST, error) from error
+        if checksum != b"%08x" % crc32(body):
+            raise UnusableGraphError(f"is damaged ({MANIFEST} fails its checksum)")
+        fields = json.loads(body)
+        if fields.get("parameters") != PARAMETERS:
+            raise UnusableGraphError("was built by another version")
+        return Manifest(**fields)
+
+
+def write_graph(
+    folder: Path, batches: Iterable[Rows], epoch: str, base: SavedGraph | None, index: Any
+) -> Any:
+    """Writes `base` plus `batches` and returns the index. `index` is the base's, and is changed."""
+    import hnswlib
+
+    from projections.models.runtime import usable_cores
+    from projections.vectors.scanning import encode
+
+    cursor = base.manifest.cursor if base else 0
+    touch_private(folder / CODES)
+    if base and index is not None:
+        base.check(CODES)
+        shutil.copyfile(base.folder / CODES, folder / CODES)
+    with open(folder / CODES, "ab") as codes:
+        for rows in batches:
+            if index is None:
+                index = hnswlib.Index(SPACE, rows.vectors.shape[1])
+                index.init_index(len(rows.hashes), M=LINKS, ef_construction=BUILD_BREADTH)
+            needed = index.element_count + len(rows.hashes)
+            if needed > index.max_elements:
+                index.resize_index(needed + needed // 16)
+            index.add_items(rows.vectors, rows.hashes, num_threads=usable_cores())
+            codes.write(encode(rows.hashes, rows.vectors))
+            cursor = rows.cursor
+
+    files = {}
+    if index is not None:
+        touch_private(folder / GRAPH)
+        index.save_index(os.fsencode(folder / GRAPH))
+        if (folder / GRAPH).stat().st_size != index.index_file_size():
+            raise StorageError(
+                f"cannot save the vector graph in {folder.parent}: is the disk full?"
+            )
+        for name in (GRAPH, CODES):
+            Disk().sync_file(folder / name)
+            files[name] = _measure(folder / name)
+    count, dimension = (0, 0) if index is None else (index.element_count, index.dim)
+    body = json.dumps(Manifest(PARAMETERS, epoch, cursor, count, dimension, files)._asdict())
+    Disk().replace(folder / MANIFEST, b"%08x %s" % (crc32(body.encode()), body.encode()))
+    return index
+
+
+def _measure(path: Path) -> list[int]:
+    size = checksum = 0
+    with path.open("rb", buffering=0) as content:
+        while block := content.read(_BLOCK_BYTES):
+            size, checksum = size + len(block), crc32(block, checksum)
+    return [size, checksum]
+
+
+def _unreadable(name: str, error: OSError) -> UnusableGraphError:
+    return UnusableGraphError(f"is damaged (cannot read {name}: {error.strerror})")
