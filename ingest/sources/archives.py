@@ -1,0 +1,194 @@
+"""The files behind a path: itself, its decompressed form, or the members of a zip."""
+
+import io
+import shutil
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from lzma import LZMAError
+from pathlib import Path, PurePath, PurePosixPath
+from typing import IO, Any
+
+from eventlog.errors import InvalidInputError
+from ingest.decoding import decode_text
+from ingest.sources import limits
+from ingest.sources.sniffing import DECODER
+from ingest.sources.source import SourceFile
+
+_ZIP_MARK = b"PK\x03\x04"
+_ZSTD_MARK = b"\x28\xb5\x2f\xfd"
+# Office documents, e-books and Java archives are zips too.
+_PACKAGE_MEMBERS = frozenset({"[Content_Types].xml", "mimetype", "META-INF/MANIFEST.MF"})
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, LZMAError, EOFError, NotImplementedError)
+
+Found = tuple[str, SourceFile | InvalidInputError]
+
+
+@dataclass
+class _Allowance:
+    """How many more bytes one file on disk may expand to, over all its levels."""
+
+    left: int
+
+    def spend(self, size: int) -> None:
+        self.left -= size
+        if self.left < 0:
+            raise InvalidInputError(limits.TOO_EXPANDED)
+
+
+def files_in(path: Path) -> Iterator[Found]:
+    """Each file with its name, or why it cannot be opened. Read one before taking the next."""
+    file = SourceFile(path.absolute(), partial(path.open, "rb"), _load_from_disk)
+    allowance = _Allowance(limits.expansion_allowance(path.stat().st_size))
+    return _expand(str(path), file, allowance, depth=0)
+
+
+@contextmanager
+def archive_errors() -> Iterator[None]:
+    try:
+        yield
+    except _ZIP_ERRORS as error:
+        raise InvalidInputError(f"damaged or unsupported zip archive: {error}") from error
+
+
+def _expand(name: str, file: SourceFile, allowance: _Allowance, depth: int) -> Iterator[Found]:
+    try:
+        with archive_errors():
+            if file.head_bytes.startswith(_ZIP_MARK):
+                yield from _members(name, file, allowance, depth + 1)
+                return
+            if file.head_bytes.startswith(_ZSTD_MARK):
+                opener = partial(_open_zstd, file.open_bytes, allowance.left)
+                file = SourceFile(file.path, opener, file.load_json, file.on_disk)
+            yield name, file
+    except InvalidInputError as error:
+        yield name, error
+
+
+def _members(name: str, file: SourceFile, allowance: _Allowance, depth: int) -> Iterator[Found]:
+    if depth > limits.MAX_ARCHIVE_DEPTH:
+        raise InvalidInputError(f"zips nested deeper than the limit of {limits.MAX_ARCHIVE_DEPTH}")
+    with _seekable(file) as stream, _open_zip(stream) as archive:
+        members = {
+            PurePosixPath(info.filename.replace("\\", "/")): info
+            for info in archive.infolist()
+            if not info.filename.endswith("/") and not info.filename.startswith("__MACOSX/")
+        }
+        if not _PACKAGE_MEMBERS.isdisjoint(archive.namelist()):
+            return
+        if len(members) > limits.MAX_ARCHIVE_MEMBERS:
+            raise InvalidInputError(f"more than the limit of {limits.MAX_ARCHIVE_MEMBERS:,} files")
+        # zipfile never gives more than the declared size, so the sum is a true bound.
+        allowance.spend(sum(info.file_size for info in members.values()))
+
+        @lru_cache(maxsize=16)
+        def load_json(path: PurePath) -> Any:
+            info = members.get(PurePosixPath(path))
+            return _load(partial(_open_member, archive, info)) if info else None
+
+        for path, info in sorted(members.items()):
+            member = SourceFile(path, partial(_open_member, archive, info), load_json, False)
+            yield from _expand(f"{name}!{path}", member, allowance, depth)
+
+
+@contextmanager
+def _seekable(file: SourceFile) -> Iterator[IO[bytes]]:
+    with file.open_bytes() as stream:
+        if file.on_disk:
+            yield stream
+            return
+        # Every step back in a compressed member would decompress it again from its start.
+        with tempfile.SpooledTemporaryFile(32 * limits.MEGABYTE) as copy:
+            shutil.copyfileobj(stream, copy)
+            yield copy
+
+
+def _open_zip(stream: IO[bytes]) -> zipfile.ZipFile:
+    try:
+        return zipfile.ZipFile(stream)
+    except (ValueError, OverflowError) as error:
+        raise zipfile.BadZipFile(error) from error
+
+
+def _open_member(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> IO[bytes]:
+    if info.flag_bits & 1:
+        raise InvalidInputError("protected by a password; unzip it first")
+    try:
+        return archive.open(info)
+    except (ValueError, OverflowError, OSError) as error:
+        raise zipfile.BadZipFile(error) from error
+
+
+class _ZstdReader(io.RawIOBase):
+    """Unlike zstandard's own reader, this one notices a file that was cut short."""
+
+    def __init__(self, stream: IO[bytes], allowance: int) -> None:
+        self._stream = stream
+        self._pieces = self._decompress(_Allowance(allowance))
+        self._piece = memoryview(b"")
+
+    def _decompress(self, allowance: _Allowance) -> Iterator[bytes]:
+        import zstandard
+
+        decompressor = zstandard.ZstdDecompressor()
+        frame = decompressor.decompressobj()
+        # Small steps, because a kilobyte of input can stand for 32 MB.
+        while data := (frame.eof and frame.unused_data) or self._stream.read(1024):
+            if frame.eof:
+                frame = decompressor.decompressobj()
+            try:
+                piece = frame.decompress(data)
+            except zstandard.ZstdError as error:
+                raise InvalidInputError(f"damaged .zst file: {error}") from error
+            allowance.spend(len(piece))
+            if piece:
+                yield piece
+        if not frame.eof:
+            raise InvalidInputError("damaged .zst file: it ends too early")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        self._piece = self._piece or memoryview(next(self._pieces, b""))
+        size = min(len(buffer), len(self._piece))
+        buffer[:size] = self._piece[:size]
+        self._piece = self._piece[size:]
+        return size
+
+    def close(self) -> None:
+        self._stream.close()
+        super().close()
+
+
+def _open_zstd(open_bytes: Callable[[], IO[bytes]], allowance: int) -> IO[bytes]:
+    return io.BufferedReader(_ZstdReader(open_bytes(), allowance))
+
+
+def _load_from_disk(path: PurePath) -> Any:
+    file = Path(path)
+    if not file.is_file():
+        return None
+    status = file.stat()
+    return _load_version(file, status.st_ctime_ns, status.st_size)
+
+
+@lru_cache(maxsize=8)
+def _load_version(path: Path, changed: int, size: int) -> Any:
+    """Cached, since thousands of Slack day files share one list of users."""
+    return _load(partial(path.open, "rb"))
+
+
+def _load(open_bytes: Callable[[], IO[bytes]]) -> Any:
+    with open_bytes() as stream:
+        data = stream.read(limits.MAX_RECORD_CHARACTERS + 1)
+    if len(data) > limits.MAX_RECORD_CHARACTERS:
+        raise InvalidInputError(limits.TOO_LARGE)
+    try:
+        return DECODER.decode(decode_text(data) or "")
+    except (ValueError, RecursionError) as error:
+        raise InvalidInputError("not valid JSON") from error

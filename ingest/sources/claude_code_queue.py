@@ -1,0 +1,76 @@
+"""Prompts typed while Claude Code was working.
+
+One prompt can be written up to three times: as queue rows, as an attachment, and as an ordinary
+user record. Whichever copy comes first is kept, so every longer version of a file agrees with
+every shorter one.
+"""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from eventlog.keys import derive_key
+
+
+@dataclass
+class QueuedPrompt:
+    id: str
+    text: str
+    timestamp: object
+    stored: bool = False
+    waiting: bool = True  # still in the queue
+    attached: bool = False
+    answered: bool = False  # it left the queue, and the assistant has spoken since
+
+
+class PromptQueue:
+    def __init__(self, session: str) -> None:
+        self._turn = session
+        self._repeats: Counter[str] = Counter()
+        self._prompts: list[QueuedPrompt] = []
+
+    def enqueue(self, text: str, timestamp: object) -> QueuedPrompt:
+        # The id uses only what a fork, which copies no queue rows, also has.
+        self._repeats[text] += 1
+        key = derive_key("queued", self._turn, text, str(self._repeats[text]))
+        self._prompts.append(QueuedPrompt(key, text, timestamp))
+        del self._prompts[:-100]
+        return self._prompts[-1]
+
+    def remove(self, text: str, timestamp: object) -> QueuedPrompt | None:
+        """The prompt that the running turn took in. Older rows do not name it."""
+        for prompt in self._prompts:
+            if prompt.waiting and text in ("", prompt.text):
+                prompt.waiting = False
+                return prompt
+        if not text:
+            return None
+        prompt = self.enqueue(text, timestamp)
+        prompt.waiting = False
+        return prompt
+
+    def attach(self, text: str, timestamp: object) -> QueuedPrompt:
+        copies = (p for p in self._prompts if p.text.strip() == text.strip() and not p.attached)
+        prompt = next(copies, None) or self.enqueue(text, timestamp)
+        prompt.attached = True
+        return prompt
+
+    def withdraw(self) -> list[QueuedPrompt]:
+        """The user took the waiting prompts back to edit them."""
+        withdrawn = [prompt for prompt in self._prompts if prompt.waiting and not prompt.attached]
+        self._prompts = [prompt for prompt in self._prompts if prompt not in withdrawn]
+        return withdrawn
+
+    def note_reply(self) -> None:
+        for prompt in self._prompts:
+            prompt.answered = prompt.attached or not prompt.waiting
+
+    def start_turn(self, uuid: str, text: str) -> list[str]:
+        """Note an ordinary prompt, and return the ids under which it is already stored."""
+        pending = [prompt for prompt in self._prompts if not prompt.answered]
+        copies = [prompt for prompt in pending if prompt.text.strip() == text.strip()][:1]
+        if not copies and text == "\n".join(prompt.text for prompt in pending):
+            copies = pending
+        self._prompts = [prompt for prompt in pending if prompt not in copies]
+        self._turn = uuid
+        self._repeats.clear()
+        return [prompt.id for prompt in copies] if all(p.stored for p in copies) else []

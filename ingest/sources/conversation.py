@@ -1,0 +1,186 @@
+"""What every source does alike: number the messages, carry times over, render tool use."""
+
+import json
+from collections.abc import Iterator
+
+from ingest.sources import recall
+from ingest.sources.injected import without_recall
+from ingest.sources.records import Ignored, Message, MessageKind, Record, Role
+from ingest.sources.sniffing import DECODER
+from ingest.sources.values import Json, as_id, as_text, content_text, parse_time
+
+RECALLED = Ignored("recalled memory")
+INJECTED = Ignored("injected text")
+
+
+def ignored(kind: object, what: str = "record") -> Ignored:
+    return Ignored(f"{as_text(kind)[:60] or 'untyped'} {what}")
+
+
+def part_id(record_id: str, index: int) -> str:
+    """A record's first text carries the record's own id."""
+    return f"{record_id}#{index}" if index else record_id
+
+
+class Conversation:
+    """Makes the records of one conversation. Call `finish` after its last message."""
+
+    def __init__(self, id: str, *, project: str | None = None, started: object = None) -> None:
+        self.id = id
+        self.project = project
+        self.room: str | None = None
+        self.metadata: dict[str, str] = {}  # given to every message from now on
+        self._started = self._at = parse_time(started)
+        self._inferred = True
+        self._position = 0
+        self._tools: dict[str, str | None] = {}  # by call id; None for a memory tool
+        self._undecided: dict[str, list[Record]] = {}
+
+    def set_time(self, value: object) -> Iterator[Record]:
+        """Date the next messages. Without a time of their own they take the one before."""
+        at = parse_time(value)
+        self._inferred = at is None
+        if at is not None:
+            self._at = at
+            self._started = self._started or at
+        elif value:
+            yield Ignored("unreadable time (message kept)")
+
+    def say(
+        self,
+        id: str,
+        role: Role,
+        text: str,
+        kind: MessageKind = "message",
+        *,
+        speaker: str = "",
+        **metadata: str,
+    ) -> Iterator[Record]:
+        words = without_recall(text)
+        if len(words) != len(text):
+            yield RECALLED
+        if not words or words.isspace():
+            return
+        self._position += 1
+        yield Message(
+            id=id,
+            conversation=self.id,
+            position=self._position,
+            role=role,
+            speaker=speaker or role,
+            text=words,
+            kind=kind,
+            at=self._at,
+            inferred=self._inferred,
+            project=self.project,
+            room=self.room,
+            metadata=self.metadata | {key: value for key, value in metadata.items() if value},
+        )
+
+    def title(self, id: str, text: str) -> Iterator[Record]:
+        """A title stands before the first message, whenever it was written."""
+        if text.strip():
+            yield Message(
+                id=id,
+                conversation=self.id,
+                position=0,
+                role="system",
+                speaker="system",
+                text=text,
+                kind="title",
+                at=self._started,
+                inferred=True,
+                project=self.project,
+            )
+
+    def call(self, id: str, call_id: str, tool: str, arguments: object) -> Iterator[Record]:
+        arguments = _parse_arguments(arguments)
+        yield from self._undecided.pop(call_id, ())
+        if recall.is_memory_call(tool, arguments):
+            self._tools[call_id] = None
+            yield RECALLED
+            return
+        self._tools[call_id] = tool
+        text = "\n".join(filter(None, (tool, render(arguments))))
+        records = self.say(id, "tool", text, "tool_call", tool=tool)
+        if recall.may_be_memory_call(tool):
+            self._undecided[call_id] = list(records)  # its result will tell
+        else:
+            yield from records
+
+    def result(
+        self, id: str, call_id: str, text: str, *, tool: str = "", failed: bool = False
+    ) -> Iterator[Record]:
+        name = self._tools.get(call_id, tool)
+        call = self._undecided.pop(call_id, [])
+        if name is None or recall.is_memory_call(name, None) or recall.is_memory_result(name, text):
+            yield from [RECALLED] * (1 + bool(call))
+            return
+        yield from call
+        yield from self.say(id, "tool", text, "tool_result", tool=name, error="true" * failed)
+
+    def block(self, id: str, role: Role, block: Json, *, speaker: str = "") -> Iterator[Record]:
+        """One content block in the shape of Anthropic's API, which several formats share."""
+        kind = as_text(block.get("type"))
+        tool = as_text(block.get("name"))
+        if kind.endswith("tool_use"):
+            if server := as_text(block.get("server_name") or block.get("integration_name")):
+                tool = f"{server}:{tool}" if server not in tool else tool
+            yield from self.call(id, as_id(block.get("id")), tool, block.get("input"))
+        elif kind.endswith("tool_result"):
+            text = result_text(block.get("content", block.get("text")))
+            failed = block.get("is_error") is True
+            call_id = as_id(block.get("tool_use_id"))
+            yield from self.result(id, call_id, text, tool=tool, failed=failed)
+        elif kind in ("thinking", "reasoning"):
+            text = as_text(block.get("thinking") or block.get("text"))
+            yield from self.say(id, "assistant", text, "thinking")
+        elif isinstance(block.get("text"), str):
+            yield from self.say(id, role, block["text"], speaker=speaker)
+        elif kind == "document" and (text := _document_text(block.get("source"))):
+            name = as_text(block.get("title"))
+            yield from self.say(id, role, text, "attachment", speaker=speaker, file=name)
+        else:
+            yield ignored(kind, "block")
+
+    def finish(self) -> Iterator[Record]:
+        for records in self._undecided.values():
+            yield from records
+        self._undecided.clear()
+
+
+def render(value: object) -> str:
+    """Structured data as `name: value` lines, with its strings verbatim."""
+    lines = []
+    pending: list[tuple[str, object]] = [("", value)]
+    while pending:
+        name, item = pending.pop()
+        if isinstance(item, dict):
+            pending += reversed([(f"{name}.{key}" if name else key, item[key]) for key in item])
+        elif isinstance(item, list):
+            pending += reversed([(name, each) for each in item])
+        elif item is not None:
+            text = item if isinstance(item, str) else json.dumps(item)
+            lines.append(f"{name[-200:]}: {text}" if name else text)
+    return "\n".join(lines)
+
+
+def result_text(content: object) -> str:
+    if isinstance(content, dict):
+        return content_text(content) or render(content)
+    return content_text(content) if isinstance(content, list) else render(content)
+
+
+def _parse_arguments(arguments: object) -> object:
+    if isinstance(arguments, str) and arguments.lstrip().startswith("{"):
+        try:
+            return DECODER.decode(arguments)
+        except (ValueError, RecursionError):
+            pass  # free text that happens to open with a brace
+    return arguments
+
+
+def _document_text(source: object) -> str:
+    if isinstance(source, dict) and source.get("type") == "text":
+        return as_text(source.get("data"))
+    return ""

@@ -1,0 +1,218 @@
+"""JSON of any layout, one record at a time: lines, indented values or a huge array.
+
+Arrays go through the standard library's scanner over a sliding window, because it keeps
+lone surrogates and lets reading go on after a broken item.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import IO, Any, NamedTuple
+
+import msgspec
+
+from eventlog.errors import InvalidInputError
+from ingest.sources import limits
+from ingest.sources.records import Problem
+from ingest.sources.sniffing import DECODER, TOKEN, VALUE_AT_LINE_START
+from ingest.sources.source import SourceFile
+
+_WINDOW = 1024 * 1024
+_ARRAY = re.compile(r"\s*\[\s*[\[\]{]")
+_WRAPPER = re.compile(r'\s*\{\s*"conversations"\s*:\s*(?=\[)')
+_WHOLE_LINE = re.compile(r'^\{ ?".*\}[ \r]*$', re.MULTILINE)
+_CONTENT = re.compile(r"[^\s,\ufeff]")
+_decode_quickly = msgspec.json.Decoder().decode
+
+
+class Item(NamedTuple):
+    value: Any
+    line: int
+    array: int = 0  # which top-level array held it, from 1; 0 if it stood alone
+
+
+def read_json(file: SourceFile, *, unwrap: bool = False) -> Iterator[Item | Problem]:
+    """Top-level values, with arrays opened. `unwrap` opens `{"conversations": [...]}` too."""
+    head = file.head
+    wrapper = _WRAPPER.match(head) if unwrap else None
+    with file.open_text() as stream:
+        if wrapper:
+            yield from _Scanner(stream, skip=wrapper.end()).array(1)
+        elif not _ARRAY.match(head) and ("\n" not in head.strip() or _WHOLE_LINE.search(head)):
+            yield from _read_lines(stream)
+        else:
+            yield from _Scanner(stream).values()
+
+
+def read_objects(file: SourceFile, *, unwrap: bool = False) -> Iterator[Item | Problem]:
+    """Like `read_json`, for formats whose every record is an object."""
+    for item in read_json(file, unwrap=unwrap):
+        if isinstance(item, Item) and not isinstance(item.value, dict):
+            yield Problem(f"line {item.line}: expected a JSON object")
+        else:
+            yield item
+
+
+def _read_lines(stream: IO[str]) -> Iterator[Item | Problem]:
+    number = 0
+    while line := stream.readline(limits.MAX_RECORD_CHARACTERS + 1):
+        number += 1
+        if len(line) > limits.MAX_RECORD_CHARACTERS:
+            yield Problem(f"line {number}: {limits.TOO_LARGE}")
+            while line and not line.endswith("\n"):
+                line = stream.readline(_WINDOW)
+            continue
+        try:
+            value = _decode_quickly(line)
+        except (ValueError, RecursionError):
+            yield from _read_odd_line(line, number)
+        else:
+            if _too_deep(value, line.count("[") + line.count("{")):
+                yield Problem(f"line {number}: {limits.TOO_DEEP}")
+            else:
+                yield Item(value, number)
+
+
+def _read_odd_line(line: str, number: int) -> Iterator[Item | Problem]:
+    """Lone surrogates, NaN, a crash's zero bytes, or two records that `cat` ran together."""
+    text = line.strip("\x00")
+    end = 0
+    while start := _CONTENT.search(text, end):
+        try:
+            value, end = DECODER.raw_decode(text, start.start())
+        except RecursionError:
+            yield Problem(f"line {number}: {limits.TOO_DEEP}")
+            return
+        except ValueError as error:
+            # A last line without its end is still being written, unless it is the whole file.
+            if line.endswith("\n") or number == 1:
+                yield _broken(number, error)
+            return
+        if _too_deep(value, end - start.start()):
+            yield Problem(f"line {number}: {limits.TOO_DEEP}")
+        elif isinstance(value, dict | list):
+            yield Item(value, number)
+        else:
+            yield Problem(f"line {number}: expected a JSON object")
+            return
+
+
+def _broken(line: int, error: ValueError) -> Problem:
+    cause = error.msg if isinstance(error, json.JSONDecodeError) else "a number is too long"
+    cause = cause.removesuffix(" at").removesuffix(" starting")
+    return Problem(f"line {line}: not valid JSON ({cause[0].lower()}{cause[1:]})")
+
+
+def _too_deep(value: Any, most_brackets: int) -> bool:
+    if most_brackets <= limits.MAX_DEPTH:
+        return False
+    level = [value] if isinstance(value, dict | list) else []
+    for _ in range(limits.MAX_DEPTH):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if type(parent) is dict else parent)
+            if type(child) is dict or type(child) is list
+        ]
+        if not level:
+            return False
+    return True
+
+
+class _Scanner:
+    def __init__(self, stream: IO[str], skip: int = 0) -> None:
+        self._stream = stream
+        self._text = stream.read(max(_WINDOW, skip + 1))
+        self._at = 0
+        self._line = 1
+        self._move_to(skip)
+
+    def values(self) -> Iterator[Item | Problem]:
+        arrays = 0
+        while mark := self._peek():
+            if mark == "[":
+                arrays += 1
+                yield from self.array(arrays)
+                continue
+            item = self._value(0)
+            yield item
+            if isinstance(item, Problem):
+                self._skip_to_next_line_of_json()
+
+    def array(self, number: int) -> Iterator[Item | Problem]:
+        self._move_to(self._at + 1)
+        while (mark := self._peek()) != "]":
+            if not mark:
+                yield Problem(f"line {self._line}: the file ends before its JSON does")
+                return
+            item = self._value(number)
+            yield item
+            if isinstance(item, Problem) and not self._skip_item():
+                yield Problem(f"nothing after line {self._line} could be read")
+                self._at = len(self._text)
+                return
+        self._move_to(self._at + 1)
+
+    def _value(self, array: int) -> Item | Problem:
+        while True:
+            try:
+                value, end = DECODER.raw_decode(self._text, self._at)
+            except RecursionError:
+                return Problem(f"line {self._line}: {limits.TOO_DEEP}")
+            except json.JSONDecodeError as error:
+                cut_short = error.msg.startswith("Unterminated") or error.pos > len(self._text) - 16
+                if not (cut_short and self._extend()):
+                    return _broken(self._line + self._text.count("\n", self._at, error.pos), error)
+            except ValueError as error:
+                return _broken(self._line, error)
+            else:
+                if _too_deep(value, end - self._at):
+                    return Problem(f"line {self._line}: {limits.TOO_DEEP}")
+                item = Item(value, self._line, array)
+                self._move_to(end)
+                return item
+
+    def _skip_item(self) -> bool:
+        """Pass a broken item by its brackets. False if they never balance."""
+        while True:
+            depth = 0
+            for token in TOKEN.finditer(self._text, self._at):
+                mark = self._text[token.start()]
+                depth += (mark in "[{") - (mark in "]}")
+                if depth <= 0 and mark != '"':
+                    self._move_to(token.end())
+                    return True
+            if not self._extend():
+                return False
+
+    def _skip_to_next_line_of_json(self) -> None:
+        while not (found := VALUE_AT_LINE_START.search(self._text, self._at + 1)):
+            self._move_to(max(self._at, len(self._text) - 64))
+            if not self._extend():
+                self._move_to(len(self._text))
+                return
+        self._move_to(found.start())
+
+    def _peek(self) -> str:
+        while not (found := _CONTENT.search(self._text, self._at)):
+            self._move_to(len(self._text))
+            if not self._extend():
+                return ""
+        self._move_to(found.start())
+        return found[0]
+
+    def _move_to(self, index: int) -> None:
+        self._line += self._text.count("\n", self._at, index)
+        self._at = index
+
+    def _extend(self) -> bool:
+        """Drop what has been read and double the rest. False at the end of the file."""
+        held = len(self._text) - self._at
+        room = limits.MAX_RECORD_CHARACTERS + 1 - held
+        if room <= 0:
+            raise InvalidInputError(f"line {self._line}: {limits.TOO_LARGE}")
+        more = self._stream.read(min(room, max(_WINDOW, held)))
+        if more:
+            self._text = self._text[self._at :] + more
+            self._at = 0
+        return bool(more)

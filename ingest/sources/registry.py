@@ -1,0 +1,117 @@
+"""Finds the source that reads a file, by the file's content."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cache, partial
+from pathlib import Path
+
+from eventlog.errors import InvalidInputError
+from eventlog.keys import derive_key
+from ingest.sources import claude_code
+from ingest.sources.archives import archive_errors, files_in
+from ingest.sources.records import Record
+from ingest.sources.source import Source, SourceFile
+
+ENTRY_POINT_GROUP = "mnemolog.sources"
+
+_SPECIFIC = (claude_code.SOURCE,)
+_FALLBACKS: tuple[Source, ...] = ()
+_EXPORT_NAME = re.compile(r"conversations(-\d+)?\.json")
+_SLACK_LISTS = ("users.json", "org_users.json", "channels.json", "groups.json", "dms.json")
+_EXPORT_FILES = frozenset(
+    {*_SLACK_LISTS, "mpims.json", "integration_logs.json", "canvases.json", "lists.json"}
+    | {"file_conversations.json", "huddle_transcripts.json", "content_flags.json"}
+    | {"chat.html", "export_manifest.json", "user.json", "user_settings.json", "projects.json"}
+    | {"message_feedback.json", "model_comparisons.json", "shared_conversations.json"}
+    | {"memories.json", "group_chats.json", "shopping.json", "sora.json"}
+)
+
+
+@dataclass(frozen=True)
+class Transcript:
+    format: str
+    parser: int
+    source: str  # a path, or `archive.zip!member`
+    _read: Callable[[], Iterator[Record]] = field(repr=False, compare=False)
+
+    def records(self) -> Iterator[Record]:
+        """Stream the records. May raise InvalidInputError or OSError part way."""
+        with archive_errors():
+            yield from self._read()
+
+
+def open_transcripts(path: Path, *, prose: bool = True) -> Iterator[Transcript]:
+    """The transcripts in a file or a zip. Read each one before asking for the next.
+
+    `prose=False` is for project folders: text and Markdown are not tried, and a broken archive
+    is just another binary file.
+    """
+    for name, file in files_in(path):
+        try:
+            if isinstance(file, InvalidInputError):
+                raise file
+            with archive_errors():
+                source = detect(file, prose=prose)
+        except InvalidInputError as error:
+            if prose or (isinstance(file, SourceFile) and file.on_disk and _is_text(file)):
+                yield Transcript("generic", 0, name, partial(_refuse, error))
+        else:
+            if source:
+                yield Transcript(source.format, source.version, name, partial(source.read, file))
+
+
+def detect(file: SourceFile, *, prose: bool = True) -> Source | None:
+    for source in _sources():
+        if (prose or source.format != "text") and source.recognises(file):
+            return source
+    if prose and _EXPORT_NAME.fullmatch(file.path.name) and "".join(file.head.split()) != "[]":
+        raise InvalidInputError("named like a chat export, but in no format known to this version")
+    return None
+
+
+def is_companion(path: Path) -> bool:
+    """Whether the file belongs to an export or a transcript folder but holds no conversation."""
+    name, folder = path.name, path.absolute().parent
+    if name in ("sessions-index.json", "sessions-index", ".project_root", "session_index.jsonl"):
+        return True
+    if name.endswith(".meta.json"):
+        transcript = folder / (name.removesuffix(".meta.json") + ".jsonl")
+        return name.startswith("agent-") or transcript.exists()
+    if name == "logs.json":
+        return (folder / "chats").is_dir()
+    if folder.name == "projects" and name.endswith(".json"):
+        return _is_export(folder.parent)
+    # A project may have its own users.json, so the name alone is not enough.
+    return name in _EXPORT_FILES and _is_export(folder)
+
+
+def parsers_version() -> str:
+    """Changes when a parser does, or when a third-party source comes or goes."""
+    return derive_key(*sorted(f"{source.format}={source.version}" for source in _sources()))
+
+
+def _is_export(folder: Path) -> bool:
+    if any(_EXPORT_NAME.fullmatch(file.name) for file in folder.glob("conversations*.json")):
+        return True
+    return any((folder / name).exists() for name in _SLACK_LISTS) and any(
+        folder.glob("*/[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9].json")
+    )
+
+
+def _is_text(file: SourceFile) -> bool:
+    try:
+        return bool(file.head)
+    except InvalidInputError:
+        return False
+
+
+def _refuse(error: InvalidInputError) -> Iterator[Record]:
+    raise error
+
+
+@cache
+def _sources() -> tuple[Source, ...]:
+    from ingest.sources.plugins import load_plugins
+
+    return (*_SPECIFIC, *load_plugins(ENTRY_POINT_GROUP), *_FALLBACKS)

@@ -1,0 +1,71 @@
+"""What a source is, and the file that it is given."""
+
+import io
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import PurePath
+from typing import IO, Any
+
+from eventlog.errors import InvalidInputError
+from ingest.decoding import detect_encoding, error_handler
+from ingest.sources.records import Record
+from ingest.sources.sniffing import sample_json
+
+HEAD_BYTES = 64 * 1024
+_WIDE_HEAD_CHARACTERS = 2 * 1024 * 1024
+_CHAT_KEYS = ('"role"', '"message"', '"messages"', '"content"', '"mapping"', '"blocks"', '"text"')
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    """A file on disk or in an archive, already decompressed. It can be opened repeatedly."""
+
+    path: PurePath  # inside its archive, if it is in one
+    open_bytes: Callable[[], IO[bytes]]
+    # The JSON of another file in the same tree or archive, or None if there is none.
+    load_json: Callable[[PurePath], Any]
+    on_disk: bool = True
+
+    @cached_property
+    def head_bytes(self) -> bytes:
+        with self.open_bytes() as stream:
+            return stream.read(HEAD_BYTES)
+
+    @cached_property
+    def encoding(self) -> str | None:
+        return detect_encoding(self.head_bytes)
+
+    @cached_property
+    def head(self) -> str:
+        """The text of the first 64 KB; empty for a binary file."""
+        if self.encoding is None:
+            return ""
+        return self.head_bytes.decode(self.encoding, error_handler(self.encoding))
+
+    @cached_property
+    def samples(self) -> list[dict[str, Any]]:
+        """The first JSON objects (lines, or items of an array). The last may be cut short."""
+        samples = sample_json(self.head)
+        may_hide_keys = len(self.head_bytes) == HEAD_BYTES and 0 < len(samples) < 8
+        if may_hide_keys and any(key in self.head for key in _CHAT_KEYS):
+            with self.open_text() as stream:
+                return sample_json(stream.read(_WIDE_HEAD_CHARACTERS))
+        return samples
+
+    def open_text(self) -> IO[str]:
+        """The decoded text. Lines end at a line feed only, and their endings are kept."""
+        if self.encoding is None:
+            raise InvalidInputError("not a text file")
+        errors = error_handler(self.encoding)
+        return io.TextIOWrapper(self.open_bytes(), self.encoding, errors, newline="\n")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    """A transcript format. Raise `version` whenever `read` would yield something new."""
+
+    format: str
+    version: int
+    recognises: Callable[[SourceFile], bool]
+    read: Callable[[SourceFile], Iterator[Record]]
