@@ -77,8 +77,11 @@ def _is_intact(snapshot: Path, file: str) -> bool:
 def _download(name: str) -> None:
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # read at import
     import httpx2
-    from huggingface_hub import HfApi, hf_hub_download
+    from huggingface_hub import HfApi, constants, hf_hub_download
+    from tqdm import tqdm
 
+    # The client's own bar shows only on a terminal; elsewhere a long download would look hung.
+    progress_bar = None if constants.HF_HUB_DISABLE_PROGRESS_BARS else tqdm
     pinned = DEFAULT_REVISION if name == DEFAULT_MODEL else None
     try:
         # Unlike a download, the listing is not retried, so a machine with no network fails here.
@@ -96,6 +99,7 @@ def _download(name: str) -> None:
                 revision=pinned or listing.sha,
                 cache_dir=_hub_cache(),
                 force_download=bool(pinned) and (snapshot / file).exists(),
+                tqdm_class=progress_bar,
             )
     except (OSError, ValueError, RuntimeError, httpx2.HTTPError) as error:
         raise ModelUnavailableError(f"cannot download model {name}: {first_line(error)}") from error
