@@ -40,8 +40,8 @@ def redact(text: str) -> tuple[str, int]:
 
 def _find(text: str) -> list[_Hit]:
     """Most specific first: of two hits on the same characters, the first names the kind."""
-    # One byte per character keeps positions, and lets the vendor and name scans run on bytes.
-    lowered = text.encode("ascii", "replace").lower().decode()
+    # Through ASCII, since lower() alone changes the length of some texts and so the positions.
+    lowered = text.lower() if text.isascii() else text.encode("ascii", "replace").lower().decode()
     return [
         *_private_keys(text),
         *_tokens(text),
@@ -158,7 +158,7 @@ _SECRET_KEY_NAME = (
 )
 _NOT_A_SECRET_NAME = (
     r"(?:(?:page|next|continuation|cursor|sync|cancel|cancellation|idempotency|client|resume"
-    r"|pad|bos|eos|unk|sep|cls|mask|start|end|stop|last|first)[_.-]?token"
+    r"|publickey|pad|bos|eos|unk|sep|cls|mask|start|end|stop|last|first)[_.-]?token"
     r"|(?:by|com|sur|over|under|tres|low|high|band|multi|first|second|render)[_.-]?pass|oldpwd)\Z"
 )
 
@@ -209,8 +209,8 @@ def _assigned_value(text: str, name_end: int, kind: str) -> tuple[_Hit | None, i
     start, end = match.span("quoted" if quoted else "bare")
     value = text[start:end]
     if not quoted:
-        # The next parameter of a URL or a connection string is not part of the value.
-        value = _pattern(r"[&;,](?=[A-Za-z_][\w.-]{0,40}(?:=|\Z))").split(value, 1)[0]
+        # A URL's next parameter, or what follows a call's bracket, is not part of the value.
+        value = _pattern(r"[&;,](?=[A-Za-z_][\w.-]{0,40}(?:=|\Z))|\)[.:\[(]").split(value, 1)[0]
         value = value.rstrip(".,;:)]}&")
     name = text[max(0, name_end - 4) : name_end]
     in_environment = match["link"] == "=" and name.isupper() and text[end - 1] not in ",)"

@@ -3,7 +3,8 @@
 import re
 
 _PLACEHOLDER = re.compile(
-    r"\[REDACTED|\A(?:\$[{(A-Z_]|\$[a-z_]+\Z|%[(\w]\w*\)?[s%]?\Z|[<{\[(]|[~.]{0,2}/[a-z.]+/|!\w+\Z)"
+    r"\[REDACTED|\A(?:\$[{(A-Z_]|\$[a-z_]+\Z|%(?:\(|s\b|\w+%\Z)|[<{\[(]|!\w+\Z)"
+    r"|\A(?:[~.]{0,2}/(?:[a-z._-]{1,20}|Users|Volumes)(?:/|\Z)|[A-Z]:[\\/])"
     r"|\$\{|\{\{|\{\w*\}|\.\.\.|…|\*\*\*|•••|://"
     r"|(?i:x{4}|(?<![a-z])(?:your|example|sample|dummy|placeholder|redacted|insert|replace)"
     r"|change[_ -]?(?:me|this|it)|[_ -]here\Z"
@@ -19,6 +20,10 @@ _CODE = re.compile(
 _WORDS = re.compile(r"(?:[A-Z]?[a-z]{2,20}+|[A-Z]{2,20}+|[_./:-]|\d{1,3}+(?!\d))++")
 _NAME = re.compile(
     r"(?i)(?:\A|_)(?:pass(?:word|wd)?|pwd|secret|token|key|hash)\d?\Z|\A(?:[a-z]+\d{0,3}_)+[a-z]+\d?\Z"
+)
+# A class such as Ed25519PrivateKey, or a header such as X-Access-Token.
+_KIND_OF_SECRET = re.compile(
+    r"[a-z0-9](?:Key|Token|Secret|Password)T?\Z|\A[A-Za-z-]+-(?i:key|token|secret)\Z"
 )
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 
@@ -61,6 +66,8 @@ def is_secret_value(value: str, kind: str, *, quoted: bool, in_environment: bool
         return False
     if not quoted and (_CODE.match(value) or not value.isascii()):
         return False
+    if kind != "password" and not in_environment and _KIND_OF_SECRET.search(value):
+        return False
     is_literal = quoted or in_environment
     has_digit = any(map(str.isdigit, value))
     if " " in value:
@@ -72,7 +79,7 @@ def is_secret_value(value: str, kind: str, *, quoted: bool, in_environment: bool
             is_generated = len(value) >= 12 and value.isalnum() and not _is_words(value)
             is_odd = has_digit or has_symbol or is_generated
             return len(value) >= 6 and is_odd and not _NAME.search(value)
-        # "password": "Contraseña" is a translation, and PASSWORD = "auth.password" a setting's name.
+        # "password": "Contraseña" is a translation, and PASSWORD = "auth.password" a name.
         is_label = value.rstrip(":").isalpha() and not (value.isascii() and value.islower())
         is_name = (
             re.search(r"(?i)pass(?:word|wd)|\A[A-Z_]+\Z(?<=_[A-Z]{3})", value) and not has_digit

@@ -30,7 +30,7 @@ _RULES = (
      rf"{_I}(?:shipped|launched|released|deployed|graduated|won(?!')|finished|completed|attended"
      r"|adopted an?|joined|signed up|visited|celebrated|hosted|participated|volunteered)"),
     ("events", "got", rf"{_I}got (?:married|engaged|promoted|hired|fired|laid off|accepted|injured"
-     r"|back from|a new (?:job|puppy|dog|cat|car|house))"),
+     r"|back from|a new (?:job|puppy))"),
     ("events", "lost passed started",
      rf"{_I}(?:lost my (?:job|mom|dad|mother|father|dog|cat)|started (?:a|my) new job)|passed away"),
     ("events", "yesterday last ago",
@@ -43,7 +43,8 @@ _RULES = (
      r"|(?:server|site|app|service|prod|production|database|build|deploy|deployment|ci|job"
      r"|migration|pipeline) (?:just )?(?:crashed|broke|went down|is down|was down|failed"
      r"|is failing|keeps failing)"),
-    ("discoveries", "turns turned", r"turns out|(?:it|that) turned out (?:that|the)"),
+    ("discoveries", "turns turned",
+     rf"(?:(?<!how )it |{_OPENS}|(?<=, )|but |and )turn(?:s|ed) out(?=,| (?!well|great|to be)\w)"),
     ("discoveries", "realized realised discovered learned learnt figured found noticed",
      rf"{_I}(?:reali[sz]ed|discovered that|learn(?:ed|t) that|figured out|found out|found that"
      r"|noticed that|found the (?:bug|issue|problem|cause|culprit))"),
@@ -53,14 +54,15 @@ _RULES = (
     ("preferences", "love like enjoy hate dislike adore",
      rf"(?:{_I_DO}(?:love|like|enjoy|hate|dislike|adore)|i don't (?:like|enjoy)){_NOT_COURTESY}"),
     ("preferences", "favorite favourite favorites favourites fave fav",
-     r"my (?:all-time |absolute )?fav(?:ou?rites?|e)?"),
+     r"my (?:all-time |absolute )?fav(?:ou?rites?|e)?(?: [\w-]+){0,3} (?:is|are)"
+     r"|(?:is|are|\w+'s) (?:one of )?my (?:all-time |absolute )?fav(?:ou?rites?|e)?"),
     ("preferences", "fan passionate stand",
      r"i(?:'m| am) (?:not )?(?:a (?:big |huge )?fan of|(?:really |so )?passionate about)"
      r"|i can't stand"),
     ("preferences", "usually always never",
      r"i (?:usually [a-z]+|(?:always|never) (?:use|eat|drink|write|take|start|keep|wear|work))"),
     ("advice", "recommend suggest advise",
-     r"i(?:'d| would)?(?: (?:highly|strongly|definitely|also|really))? (?:recommend|suggest|advise)"),
+     r"i(?:'d| would)?(?: (?:highly|strongly|definitely|also))? (?:recommend|suggest|advise)"),
     ("advice", "should", r"you should(?! (?:be|have|see|now|get|receive|know)\b)"),
     ("advice", "advice tip recommendation",
      rf"my (?:advice|recommendation)(?: is| would be|(?=:))|{_OPENS}(?:pro )?tip(?=\W{{0,2}}:)"),
@@ -78,7 +80,12 @@ _CUE_WORDS = frozenset(_RULES_BY_WORD)
 _UNREAL = re.compile(
     r"\b(?:if|whether|unless|suppose|imagine|wish|once|until|when|do|did|should)\b"
 )
+_CLAUSE_OPENS = re.compile(
+    r"(?:^|[^\w ]|\b(?:and|but|so|since|because|as|that|then|today|yesterday|week|weekend|month"
+    r"|think|guess|actually|recently|well|yeah|yes|fyi|btw|ok|now|also))\s*\Z"
+)
 _SENTENCE_END = re.compile(r"[.!?](?!\w)|\n|\Z")
+_OPENING = 500
 _REACH = 90  # of a pattern, to either side of its word
 
 
@@ -91,6 +98,9 @@ def _is_stated(text: str, match: re.Match[str]) -> bool:
     """Not asked, supposed or quoted."""
     before = re.split(r"[.!?,;\n]", text[max(0, match.start() - 40) : match.start()])[-1]
     end = _SENTENCE_END.search(text, match.end())
+    # In "the workshops I attended" the text is about something else.
+    if match[0].startswith(("i ", "we ")) and not _CLAUSE_OPENS.search(before):
+        return False
     return not (_UNREAL.search(before) or '"' in before or (end and end[0] == "?"))
 
 
@@ -112,11 +122,13 @@ def hall_of(text: str, words: set[bytes], *, by_assistant: bool) -> str | None:
     if not cues:
         return None
     lowered = text.lower().replace("’", "'")
+    # Deep in an assistant's reply, "we decided" and "it turned out" belong to stories and examples.
+    opening = lowered[:_OPENING] if by_assistant else lowered
     fired = {
         number
         for word in cues
         for number in _RULES_BY_WORD[word]
-        if _fires(number, lowered, word.decode())
+        if _fires(number, lowered if _RULES[number][0] == "advice" else opening, word.decode())
     }
     votes = Counter(_RULES[number][0] for number in fired)
     if by_assistant:

@@ -22,6 +22,7 @@ research management manager managers plan planning name title description overvi
 status scope goal goals summary timeline lead root setup settings git github gitlab google slack
 python java rust node react docker jenkins linux windows apple amazon microsoft error support legal
 marketing sales finance security engineering product design hr is was are has have had will can
+charter director update work templates requirements collaboration report engineer leadership online
 never always already maybe well oh wow ok okay sure got let long good glad hope"""
 _NOT_NAMES = frozenset(f"{_ASSISTANTS} {_ROLES} {_COMMON}".split())
 _NOT_SPEAKERS = frozenset(f"{_ASSISTANTS} {_ROLES}".split())
@@ -128,8 +129,8 @@ def projects_in(text: str, words: set[bytes]) -> list[str]:
     for name in names:
         if (
             is_name(name.split("-")[0])
-            or name.lower().split("-")[0] in _NOT_SPEAKERS
-            and "-" in name
+            or (name.lower().split("-")[0] in _NOT_SPEAKERS
+            and "-" in name)
         ):
             projects.setdefault(name.lower(), name)
     return list(projects.values())[:_MOST]
