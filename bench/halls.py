@@ -31,7 +31,9 @@ def main() -> None:
     verdicts = read_verdicts(VERDICTS)
     judged = []
     for hall in HALLS:
-        drawn = [s for s, given in zip(samples, halls, strict=True) if given == hall][:PER_HALL]
+        members = [s for s, given in zip(samples, halls, strict=True) if given == hall]
+        # The rules for discoveries were revised on the first and last, which cannot judge them.
+        drawn = members[PER_HALL if hall == "discoveries" else 0 :][:PER_HALL]
         keyed = {f"{sample.reference} {hall}": sample for sample in drawn}
         known = [verdicts[key] for key in keyed if key in verdicts]
         judged += known

@@ -8,7 +8,6 @@ import re
 import sysconfig
 import time
 from collections import Counter
-from os.path import commonprefix
 from pathlib import Path
 
 from bench.text_samples import messages, transcript_strings
@@ -29,7 +28,7 @@ def show_changes(text: str) -> None:
     for line in text.splitlines():
         redacted, count = redact(line)
         if count:
-            at = len(commonprefix([line, redacted]))
+            at = redacted.index("[REDACTED:")
             print(f"    {line[max(0, at - 50) : at + 60].strip()!r}")
 
 

@@ -210,10 +210,12 @@ def _assigned_value(text: str, name_end: int, kind: str) -> tuple[_Hit | None, i
     value = text[start:end]
     if not quoted:
         # A URL's next parameter, or what follows a call's bracket, is not part of the value.
-        value = _pattern(r"[&;,](?=[A-Za-z_][\w.-]{0,40}(?:=|\Z))|\)[.:\[(]").split(value, 1)[0]
+        value = _pattern(r"[&;,][A-Za-z_][\w.-]{0,40}=|,[a-z_]{1,40}\Z|\)[.:\[(]").split(value, 1)[
+            0
+        ]
         value = value.rstrip(".,;:)]}&")
     name = text[max(0, name_end - 4) : name_end]
-    in_environment = match["link"] == "=" and name.isupper() and text[end - 1] not in ",)"
+    in_environment = match["link"] == "=" and name.isupper() and text[end - 1] not in ",)]"
     if is_secret_value(value, kind, quoted=quoted, in_environment=in_environment):
         end = start + len(value)
         return (start, end, "key" if kind == "unnamed" else kind), end

@@ -38,7 +38,7 @@ def _is_words(value: str) -> bool:
     if not _WORDS.fullmatch(value):
         return False
     words = _WORD.findall(value)
-    if not words or len(re.findall(r"\d[A-Za-z]", value)) > 1:
+    if not words or max(map(len, words)) > 20 or len(re.findall(r"\d[A-Za-z]", value)) > 1:
         return False
     letters = "".join(words).lower()
     vowels = sum(map(letters.count, "aeiouy"))
@@ -48,7 +48,7 @@ def _is_words(value: str) -> bool:
 def looks_random(kind: str, body: str) -> bool:
     """Whether what follows a vendor's prefix could be a token."""
     lowered = body.lower()
-    if len(set(lowered) - set("x0*_-/.tb")) == 0 or lowered.startswith(("your", "xxxx")):
+    if re.fullmatch(r"(?:[tb]?[x0]++[_/.-]?)++", lowered) or lowered.startswith(("your", "xxxx")):
         return False
     # These prefixes also begin ordinary names: sk-learn-..., hf_hub..., pypi-publish-...
     if kind in ("openai-key", "huggingface-token", "npm-token", "pypi-token", "vault-token"):
@@ -64,7 +64,11 @@ def is_secret_value(value: str, kind: str, *, quoted: bool, in_environment: bool
     """
     if len(value) < 4 or is_placeholder(value):
         return False
-    if not quoted and (_CODE.match(value) or not value.isascii()):
+    # A call would close its bracket, which a generated password in a .env file need not do.
+    is_stray_bracket = in_environment and re.match(r"\w+[(\[{].{3,}[^(\[{=]\Z", value)
+    if not (quoted or is_stray_bracket) and _CODE.match(value):
+        return False
+    if not (quoted or in_environment or value.isascii()):
         return False
     if kind != "password" and not in_environment and _KIND_OF_SECRET.search(value):
         return False
@@ -88,7 +92,7 @@ def is_secret_value(value: str, kind: str, *, quoted: bool, in_environment: bool
     if not value.isascii() or not any(map(str.isalpha, value)):
         return False
     if kind == "unnamed":
-        return len(value) >= 20 and has_digit and not _is_words(value)
+        return len(value) >= 20 and (has_digit or value.isalpha()) and not _is_words(value)
     if in_environment or (kind == "secret" and quoted and has_digit):
         return len(value) >= 8 and (has_digit or not _NAME.search(value))
     if len(value) < (8 if has_digit and kind != "token" else 12) or "\\" in value:

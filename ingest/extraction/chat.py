@@ -20,7 +20,7 @@ Reply with JSON only: {"facts": [{"verb": ..., "subject": ..., "predicate": ...,
 "confidence": ..., "sentence": ..., "replaces": ...}]}
 
 - verb: "set" when the subject has one such value at a time (auth_provider, owner, lives_in, \
-works_at), "add" when it can have many (uses, member_of), "end" when the fact has stopped being true.
+works_at), "add" when it can have many (uses, member_of), "end" when it has stopped being true.
 - subject and object: short names, spelt as in the text. For "I" write the speaker and for "we" \
 the project; leave the fact out if that is null.
 - predicate: lower case with underscores.

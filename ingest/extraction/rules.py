@@ -141,8 +141,9 @@ _UNSURE_BEFORE = re.compile(
     r"|not true|false|wrong|doubt|rumou?r\w*|apparently|tomorrow|next \w+|otherwise|in case)\b"
 )
 _UNSURE_AFTER = re.compile(
-    r"(?i)^[^.;]{0,50}?\b(?:if|unless|or|maybe|probably|supposedly|tomorrow|next (?:week|month|year)"
-    r"|i (?:think|guess|believe)|not true|kidding|in (?:theory|my dreams?)|for (?:the day|a bit))\b"
+    r"(?i)^[^.;]{0,50}?\b(?:if|unless|or|maybe|probably|supposedly|tomorrow"
+    r"|next (?:week|month|year)|i (?:think|guess|believe)|not true|kidding"
+    r"|in (?:theory|my dreams?)|for (?:the day|a bit))\b"
 )
 _NO_LONGER_SO = re.compile(
     r"(?i)\b(?:years ago|used to|back then|back in|originally|at first|as a (?:kid|child)"

@@ -11,13 +11,21 @@ _NOT_COURTESY = (
     r"(?! (?:it|that|this|these|those|them|you|your|how|what|hearing|seeing|to hear|to see"
     r"|all|both|the (?!way i))\b| the )"
 )
+# "I realized that I need milk" remembers something; it does not learn anything.
+_NOT_A_RECOLLECTION = (
+    r"(?! (?:you|it was|it's been|my \w+ (?:is|was)"
+    r"|i(?:'ve| have| had| was| did| still| also| never| actually| need| want| should| forgot"
+    r"| haven't| didn't| might| \w+ed))\b)"
+)
+_REFLECTIONS = "realized realised discovered learned learnt found noticed"
 _OPENS = r"(?:^|(?<=[.!?:] )|(?<=\n))[-*# ]{0,6}"
 
 # (hall, words of which one must occur, pattern). The words spare most texts most patterns.
 _RULES = (
     ("facts", "decided agreed chose opted settled",
      rf"(?:{_I}|team (?:has )?|{_OPENS})(?:decided|agreed (?:to|on|that)|chose|opted|settled on)"),
-    ("facts", "decision", rf"{_OPENS}decision(?=\W{{0,2}}:)|(?:the|our|my|final) decision (?:is|was)"
+    ("facts", "decision",
+     rf"{_OPENS}decision(?=\W{{0,2}}:)|(?:the|our|my|final) decision (?:is|was)"
      r"(?= to| that|:)|made (?:the|a) decision to"),
     ("facts", "go going went stick sticking",
      r"(?:let's|we'll|we will|i'll|we're|we are|we) (?:go|going|went|stick|sticking) with"),
@@ -32,7 +40,8 @@ _RULES = (
     ("events", "got", rf"{_I}got (?:married|engaged|promoted|hired|fired|laid off|accepted|injured"
      r"|back from|a new (?:job|puppy))"),
     ("events", "lost passed started",
-     rf"{_I}(?:lost my (?:job|mom|dad|mother|father|dog|cat)|started (?:a|my) new job)|passed away"),
+     rf"{_I}(?:lost my (?:job|mom|dad|mother|father|dog|cat)|started (?:a|my) new job)"
+     r"|passed away"),
     ("events", "yesterday last ago",
      r"(?:yesterday|last (?:week|weekend|month|night|\w{3,6}day)|(?:days|weeks) ago),? (?:i|we) "
      r"(?:went|had|took|got|met|ran|bought|made|saw|\w{3,12}ed)"
@@ -44,10 +53,13 @@ _RULES = (
      r"|migration|pipeline) (?:just )?(?:crashed|broke|went down|is down|was down|failed"
      r"|is failing|keeps failing)"),
     ("discoveries", "turns turned",
-     rf"(?:(?<!how )it |{_OPENS}|(?<=, )|but |and )turn(?:s|ed) out(?=,| (?!well|great|to be)\w)"),
-    ("discoveries", "realized realised discovered learned learnt figured found noticed",
-     rf"{_I}(?:reali[sz]ed|discovered that|learn(?:ed|t) that|figured out|found out|found that"
-     r"|noticed that|found the (?:bug|issue|problem|cause|culprit))"),
+     rf"(?:(?<!how )it |{_OPENS}|(?<=, )|but |and )turn(?:s|ed) out"
+     r"(?=,| (?:that|the|it|there|we|i|he|she|they|our|my|this)\b)"),
+    ("discoveries", _REFLECTIONS,
+     rf"{_I}(?:(?:reali[sz]ed|discovered|learn(?:ed|t)|found) that{_NOT_A_RECOLLECTION}"
+     r"|noticed that(?=[^.!?]{0,60}\b(?:tends? to|when|whenever|on days|usually|always)\b))"),
+    ("discoveries", "figured found",
+     rf"{_I}(?:figured out|found out|found the (?:bug|issue|problem|cause|culprit))"),
     ("discoveries", "cause culprit til",
      rf"root cause(?: is| was|(?=\W{{0,2}}:))|the culprit (?:is|was)|{_OPENS}til(?=:| that)"),
     ("preferences", "prefer", rf"{_I_DO}prefer|we prefer"),
@@ -86,6 +98,7 @@ _CLAUSE_OPENS = re.compile(
 )
 _SENTENCE_END = re.compile(r"[.!?](?!\w)|\n|\Z")
 _OPENING = 500
+_LONGEST_SENTENCE = 600
 _REACH = 90  # of a pattern, to either side of its word
 
 
@@ -97,7 +110,7 @@ def _pattern(number: int) -> re.Pattern[str]:
 def _is_stated(text: str, match: re.Match[str]) -> bool:
     """Not asked, supposed or quoted."""
     before = re.split(r"[.!?,;\n]", text[max(0, match.start() - 40) : match.start()])[-1]
-    end = _SENTENCE_END.search(text, match.end())
+    end = _SENTENCE_END.search(text, match.end(), match.end() + _LONGEST_SENTENCE)
     # In "the workshops I attended" the text is about something else.
     if match[0].startswith(("i ", "we ")) and not _CLAUSE_OPENS.search(before):
         return False
@@ -130,9 +143,12 @@ def hall_of(text: str, words: set[bytes], *, by_assistant: bool) -> str | None:
         for number in _RULES_BY_WORD[word]
         if _fires(number, lowered if _RULES[number][0] == "advice" else opening, word.decode())
     }
-    votes = Counter(_RULES[number][0] for number in fired)
-    if by_assistant:
-        del votes["preferences"]  # its "I love" is politeness or fiction
+    # An assistant's "I love" and "I have found that" are politeness or fiction.
+    votes = Counter(
+        hall
+        for hall, cue_words, _ in (_RULES[number] for number in fired)
+        if not (by_assistant and (hall == "preferences" or cue_words == _REFLECTIONS))
+    )
     ranked = votes.most_common(2)
     if not ranked or (len(ranked) == 2 and ranked[0][1] == ranked[1][1]):
         return None

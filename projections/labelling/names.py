@@ -23,6 +23,7 @@ status scope goal goals summary timeline lead root setup settings git github git
 python java rust node react docker jenkins linux windows apple amazon microsoft error support legal
 marketing sales finance security engineering product design hr is was are has have had will can
 charter director update work templates requirements collaboration report engineer leadership online
+while although though because since whereas however unless until
 never always already maybe well oh wow ok okay sure got let long good glad hope"""
 _NOT_NAMES = frozenset(f"{_ASSISTANTS} {_ROLES} {_COMMON}".split())
 _NOT_SPEAKERS = frozenset(f"{_ASSISTANTS} {_ROLES}".split())
@@ -32,8 +33,8 @@ _NAME = r"[A-ZÀ-ÖØ-ÞĀ-Ž][a-zß-öø-ÿā-ž]{1,20}(?:-[A-Z][a-z]{1,20})?"
 _NAME_AFTER = re.compile(rf"\.?,? (?:is |named )?({_NAME})(?![\w-]|\.\w)")
 _NAME_BEFORE = re.compile(rf"(?<![\w.-])({_NAME}) (?:now |just |also |has )?\Z")
 _SURNAME = re.compile(rf" ({_NAME})(?![\w-])")
-_RELATIONS = """friend colleague coworker boss wife husband partner sister brother son daughter cousin
-aunt uncle niece nephew neighbor neighbour roommate teammate girlfriend boyfriend"""
+_RELATIONS = """friend colleague coworker boss wife husband partner sister brother son daughter
+cousin aunt uncle niece nephew neighbor neighbour roommate teammate girlfriend boyfriend"""
 _BEFORE_A_NAME = frozenset(f"{_RELATIONS} Dr Mr Mrs Ms Prof Thanks thanks Hey Hi".encode().split())
 _AFTER_A_NAME = frozenset(b"said told asked thinks suggested agreed decided owns emailed".split())
 _PLACE_BEFORE = re.compile(r"\b(?:San|Santa|St\.?|Saint|São|Sao|Lake|Fort|Mount|[Tt]he) \Z")
@@ -75,7 +76,8 @@ def speaker_as_person(speaker: str | None, role: str | None) -> str | None:
 
 def _places(text: str, word: str) -> list[int]:
     """Where `word` stands alone in the text."""
-    places, at = [], text.find(word)
+    places: list[int] = []
+    at = text.find(word)
     while at >= 0 and len(places) < _MOST:
         end = at + len(word)
         if not (text[at - 1 : at].isalnum() or text[end : end + 1].isalnum()):
@@ -127,10 +129,8 @@ def projects_in(text: str, words: set[bytes]) -> list[str]:
             names.append(match[1] or match[2])
     projects: dict[str, str] = {}
     for name in names:
-        if (
-            is_name(name.split("-")[0])
-            or (name.lower().split("-")[0] in _NOT_SPEAKERS
-            and "-" in name)
+        if is_name(name.split("-")[0]) or (
+            name.lower().split("-")[0] in _NOT_SPEAKERS and "-" in name
         ):
             projects.setdefault(name.lower(), name)
     return list(projects.values())[:_MOST]
