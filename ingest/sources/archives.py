@@ -2,6 +2,7 @@
 
 import io
 import shutil
+import stat
 import tempfile
 import zipfile
 import zlib
@@ -42,8 +43,11 @@ class _Allowance:
 
 def files_in(path: Path) -> Iterator[Found]:
     """Each file with its name, or why it cannot be opened. Read one before taking the next."""
-    file = SourceFile(path.absolute(), partial(path.open, "rb"), _load_from_disk)
-    allowance = _Allowance(limits.expansion_allowance(path.stat().st_size))
+    status = path.stat()
+    if not stat.S_ISREG(status.st_mode):
+        return iter(())  # opening a pipe would wait for ever
+    file = SourceFile(path.absolute(), lambda: path.open("rb"), _load_from_disk)
+    allowance = _Allowance(limits.expansion_allowance(status.st_size))
     return _expand(str(path), file, allowance, depth=0)
 
 
@@ -180,7 +184,7 @@ def _load_from_disk(path: PurePath) -> Any:
 @lru_cache(maxsize=8)
 def _load_version(path: Path, changed: int, size: int) -> Any:
     """Cached, since thousands of Slack day files share one list of users."""
-    return _load(partial(path.open, "rb"))
+    return _load(lambda: path.open("rb"))
 
 
 def _load(open_bytes: Callable[[], IO[bytes]]) -> Any:

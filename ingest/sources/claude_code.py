@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from eventlog.keys import derive_key
-from ingest.sources.claude_code_queue import PromptQueue, QueuedPrompt
+from ingest.sources.claude_code_queue import QueuedPrompt
 from ingest.sources.claude_code_rewinds import Rewinds
-from ingest.sources.conversation import INJECTED, Conversation, ignored, part_id, result_text
+from ingest.sources.claude_code_session import Session
+from ingest.sources.conversation import INJECTED, ignored, part_id, result_text
 from ingest.sources.injected import Tags, tag_content
 from ingest.sources.json_stream import read_objects
-from ingest.sources.records import Abandoned, Ignored, Message, Problem, Record, Role
-from ingest.sources.source import Source, SourceFile
-from ingest.sources.values import Json, as_dict, as_id, as_text, content_text, folder_name
+from ingest.sources.records import Abandoned, Ignored, Message, Problem, Record
+from ingest.sources.source import Piece, Source, SourceFile
+from ingest.sources.values import Json, as_dict, as_id, as_text, content_text
 
 _TITLE_KEYS = {"summary": "summary", "ai-title": "aiTitle", "custom-title": "customTitle"}
 _BOOKKEEPING = {
@@ -59,39 +60,19 @@ def _typed_words(text: str) -> str:
     return words
 
 
-class _Session:
-    def __init__(self, id: str) -> None:
-        self.conversation = Conversation(id)
-        self.queue = PromptQueue(id)
-        self.using_tools = False
-        self.last_id = id
-        self._root = ""
-
-    def enter(self, record: Json) -> None:
-        if folder := as_text(record.get("cwd")).replace("\\", "/").rstrip("/"):
-            self._root = self._root or folder
-            inside = folder.startswith(self._root + "/")
-            self.conversation.project = folder_name(self._root if inside else folder)
-        agent = as_text(record.get("agentId")) or "subagent"
-        labels = {
-            "branch": as_text(record.get("gitBranch")),
-            "agent": agent if record.get("isSidechain") is True else "",
-        }
-        self.conversation.metadata = {key: value for key, value in labels.items() if value}
-
-
 class _Reader:
-    def __init__(self) -> None:
-        self._sessions: dict[str, _Session] = {}
-        self._current: _Session | None = None
+    def __init__(self, file: SourceFile) -> None:
+        self._file = file
+        self._sessions: dict[tuple[str, str], Session] = {}
+        self._current: Session | None = None
         self._rewinds = Rewinds()
         self._texts: dict[str, int] = {}  # a hash of the text under each id so far
-        self._titles: dict[str, tuple[_Session | None, str, str]] = {}
+        self._titles: dict[str, tuple[Session | None, str, str]] = {}
         self._already_stored: list[str] = []
         self._is_prompt = False
 
-    def read(self, file: SourceFile) -> Iterator[Record]:
-        for item in read_objects(file):
+    def read(self) -> Iterator[Record]:
+        for item in read_objects(self._file):
             if isinstance(item, Problem):
                 yield item
             else:
@@ -100,7 +81,7 @@ class _Reader:
             yield from session.conversation.finish()
         first = next(iter(self._sessions.values()), None)
         for key, (owner, leaf, text) in self._titles.items():
-            yield from (owner or first or _Session(leaf or key)).conversation.title(key, text)
+            yield from (owner or first or Session(leaf or key)).conversation.title(key, text)
         yield from map(Abandoned, self._rewinds.abandoned())
 
     def _place(self, record: Json, line: int) -> Iterator[Record]:
@@ -109,10 +90,13 @@ class _Reader:
         ids = []
         for result in self._record(record, line):
             if isinstance(result, Message):
-                known = self._texts.setdefault(result.id, hash(result.text))
-                if known != hash(result.text):
+                if self._texts.get(result.id) not in (None, hash(result.text)):
                     # The same uuid for other words: keep both.
                     result = replace(result, id=derive_key(result.id, result.text))
+                if result.id in self._texts:
+                    yield Ignored("repeated record")
+                    continue
+                self._texts[result.id] = hash(result.text)
                 ids.append(result.id)
             yield result
         if uuid := as_id(record.get("uuid")):
@@ -137,15 +121,17 @@ class _Reader:
         else:
             yield ignored(kind)
 
-    def _session(self, record: Json) -> _Session:
+    def _session(self, record: Json) -> Session:
         id = as_id(record.get("sessionId") or record.get("session_id"))
         if not id:
             opening = content_text(as_dict(record.get("message")).get("content"))
             stamp = as_id(record.get("uuid") or record.get("timestamp"))
             id = self._current.conversation.id if self._current else derive_key(stamp, opening)
-        if id not in self._sessions:
-            self._sessions[id] = _Session(id)
-        self._current = self._sessions[id]
+        agent = as_text(record.get("agentId")) or "subagent"
+        key = (id, agent if record.get("isSidechain") is True else "")
+        if key not in self._sessions:
+            self._sessions[key] = Session(*key, folders=self._file.path.parts[-6:-1])
+        self._current = self._sessions[key]
         return self._current
 
     def _note_title(self, record: Json, text: str) -> None:
@@ -183,10 +169,10 @@ class _Reader:
         session.using_tools = any(b.get("type") in ("tool_use", "tool_result") for b in blocks)
 
     def _user_blocks(
-        self, session: _Session, record: Json, uuid: str, blocks: list[Json]
+        self, session: Session, record: Json, uuid: str, blocks: list[Json]
     ) -> Iterator[Record]:
         conversation = session.conversation
-        role: Role = "assistant" if record.get("isSidechain") is True else "user"
+        role = session.prompter
         texts = [as_text(block.get("text")) for block in blocks]
         typed = ["" if record.get("isMeta") else _typed_words(text) for text in texts]
         has_results = any(block.get("type") == "tool_result" for block in blocks)
@@ -231,7 +217,7 @@ class _Reader:
             prompt = session.queue.remove(text, timestamp)
         elif operation == "popAll":
             yield from (Abandoned(each.id) for each in session.queue.withdraw() if each.stored)
-        yield from self._queued(session, prompt, "user")
+        yield from self._queued(session, prompt)
 
     def _queued_attachment(self, record: Json, attachment: Json) -> Iterator[Record]:
         text = _typed_words(content_text(attachment.get("prompt")))
@@ -242,20 +228,16 @@ class _Reader:
         session = self._session(record)
         session.enter(record)
         prompt = session.queue.attach(text, record.get("timestamp") or attachment.get("timestamp"))
-        yield from self._queued(
-            session, prompt, "assistant" if record.get("isSidechain") is True else "user"
-        )
+        yield from self._queued(session, prompt)
         self._already_stored = [prompt.id]
 
-    def _queued(
-        self, session: _Session, prompt: QueuedPrompt | None, role: Role
-    ) -> Iterator[Record]:
+    def _queued(self, session: Session, prompt: QueuedPrompt | None) -> Iterator[Record]:
         if prompt is None or prompt.stored:
             yield ignored("queue-operation")
             return
         prompt.stored = True
         yield from session.conversation.set_time(prompt.timestamp)
-        yield from session.conversation.say(prompt.id, role, prompt.text)
+        yield from session.conversation.say(prompt.id, session.prompter, prompt.text)
 
 
 def _outline(blocks: list[Json]) -> str:
@@ -264,6 +246,26 @@ def _outline(blocks: list[Json]) -> str:
     return "\n".join(result_text(block.get(key)) for block in blocks for key in keys)
 
 
+def _pieces(file: SourceFile) -> Iterator[Piece | Problem]:
+    session = ""
+    unplaced: list[Json] = []  # titles and snapshots name no session, and precede their own
+    for item in read_objects(file):
+        if isinstance(item, Problem):
+            yield item
+            continue
+        unplaced.append(item.value)
+        named = as_id(item.value.get("sessionId") or item.value.get("session_id"))
+        session = named or session
+        if named or "message" in item.value:
+            yield from (Piece.of_json(session, session, record) for record in unplaced)
+            unplaced.clear()
+    yield from (Piece.of_json(session, session, record) for record in unplaced)
+
+
 SOURCE = Source(
-    format="claude-code", version=1, recognises=_recognises, read=lambda file: _Reader().read(file)
+    format="claude-code",
+    version=1,
+    recognises=_recognises,
+    read=lambda file: _Reader(file).read(),
+    pieces=_pieces,
 )

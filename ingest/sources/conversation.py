@@ -30,9 +30,9 @@ class Conversation:
         self.project = project
         self.room: str | None = None
         self.metadata: dict[str, str] = {}  # given to every message from now on
+        self.position = 0  # of the last message
         self._started = self._at = parse_time(started)
         self._inferred = True
-        self._position = 0
         self._tools: dict[str, str | None] = {}  # by call id; None for a memory tool
         self._undecided: dict[str, list[Record]] = {}
 
@@ -61,11 +61,11 @@ class Conversation:
             yield RECALLED
         if not words or words.isspace():
             return
-        self._position += 1
+        self.position += 1
         yield Message(
             id=id,
             conversation=self.id,
-            position=self._position,
+            position=self.position,
             role=role,
             speaker=speaker or role,
             text=words,

@@ -8,15 +8,17 @@ from pathlib import Path
 
 from eventlog.errors import InvalidInputError
 from eventlog.keys import derive_key
-from ingest.sources import claude_code
+from ingest.sources import chatgpt, claude_ai, claude_code, codex, gemini_cli, generic, slack, text
 from ingest.sources.archives import archive_errors, files_in
 from ingest.sources.records import Record
 from ingest.sources.source import Source, SourceFile
 
 ENTRY_POINT_GROUP = "mnemolog.sources"
 
-_SPECIFIC = (claude_code.SOURCE,)
-_FALLBACKS: tuple[Source, ...] = ()
+_SPECIFIC = tuple(
+    module.SOURCE for module in (claude_code, codex, gemini_cli, chatgpt, claude_ai, slack)
+)
+_FALLBACKS = (generic.SOURCE, text.SOURCE)
 _EXPORT_NAME = re.compile(r"conversations(-\d+)?\.json")
 _SLACK_LISTS = ("users.json", "org_users.json", "channels.json", "groups.json", "dms.json")
 _EXPORT_FILES = frozenset(
@@ -47,6 +49,7 @@ def open_transcripts(path: Path, *, prose: bool = True) -> Iterator[Transcript]:
     `prose=False` is for project folders: text and Markdown are not tried, and a broken archive
     is just another binary file.
     """
+    _sources()  # a plugin that cannot be loaded is no fault of this file
     for name, file in files_in(path):
         try:
             if isinstance(file, InvalidInputError):
@@ -54,7 +57,7 @@ def open_transcripts(path: Path, *, prose: bool = True) -> Iterator[Transcript]:
             with archive_errors():
                 source = detect(file, prose=prose)
         except InvalidInputError as error:
-            if prose or (isinstance(file, SourceFile) and file.on_disk and _is_text(file)):
+            if prose:
                 yield Transcript("generic", 0, name, partial(_refuse, error))
         else:
             if source:
@@ -97,13 +100,6 @@ def _is_export(folder: Path) -> bool:
     return any((folder / name).exists() for name in _SLACK_LISTS) and any(
         folder.glob("*/[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9].json")
     )
-
-
-def _is_text(file: SourceFile) -> bool:
-    try:
-        return bool(file.head)
-    except InvalidInputError:
-        return False
 
 
 def _refuse(error: InvalidInputError) -> Iterator[Record]:

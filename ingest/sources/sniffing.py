@@ -50,7 +50,7 @@ def _first_value(head: str) -> int | None:
     if not rest or not _OBJECT_LINE.match(head, rest):
         return None
     lines = head[rest:].split("\n", 20)[:-1]
-    return rest if all(line[:1] in "{\r" for line in lines) else None
+    return rest if 4 * sum(line[:1] not in "{\r" for line in lines) <= len(lines) else None
 
 
 def _close(fragment: str) -> Any:

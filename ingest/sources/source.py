@@ -1,15 +1,16 @@
 """What a source is, and the file that it is given."""
 
 import io
+import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePath
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from eventlog.errors import InvalidInputError
 from ingest.decoding import detect_encoding, error_handler
-from ingest.sources.records import Record
+from ingest.sources.records import Problem, Record
 from ingest.sources.sniffing import sample_json
 
 HEAD_BYTES = 64 * 1024
@@ -61,6 +62,18 @@ class SourceFile:
         return io.TextIOWrapper(self.open_bytes(), self.encoding, errors, newline="\n")
 
 
+class Piece(NamedTuple):
+    """Some of a file's content, and the conversation it belongs to."""
+
+    conversation: str
+    name: str  # what to call that conversation's file
+    text: str
+
+    @classmethod
+    def of_json(cls, conversation: str, name: str, value: object) -> "Piece":
+        return cls(conversation, name, json.dumps(value, ensure_ascii=False) + "\n")
+
+
 @dataclass(frozen=True, kw_only=True)
 class Source:
     """A transcript format. Raise `version` whenever `read` would yield something new."""
@@ -69,3 +82,5 @@ class Source:
     version: int
     recognises: Callable[[SourceFile], bool]
     read: Callable[[SourceFile], Iterator[Record]]
+    # For `split`: one conversation's pieces, joined, are a file that reads to the same ids.
+    pieces: Callable[[SourceFile], Iterator[Piece | Problem]] | None = None

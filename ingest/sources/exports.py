@@ -1,0 +1,141 @@
+"""What ChatGPT's and Claude.ai's exports share: a list of conversations, each one a tree."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from eventlog.keys import derive_key
+from ingest.sources.conversation import Conversation
+from ingest.sources.json_stream import read_objects
+from ingest.sources.records import Abandoned, Message, Problem, Record
+from ingest.sources.source import Piece, Source, SourceFile
+from ingest.sources.values import Json, as_id, as_text, dicts_in, first_of, parse_time
+
+
+@dataclass(frozen=True)
+class Node:
+    parent: str
+    message: Json
+    timestamp: object
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExportFormat:
+    messages_key: str
+    matches: Callable[[Json], bool]
+    nodes: Callable[[Json], dict[str, Node] | None]  # None if the messages have another shape
+    # The records of one message, given the id of its first text.
+    records: Callable[[Conversation, str, Json], Iterator[Record]]
+
+    def source(self, format: str, version: int) -> Source:
+        return Source(
+            format=format,
+            version=version,
+            recognises=self._recognises,
+            read=self._read,
+            pieces=self._pieces,
+        )
+
+    def _recognises(self, file: SourceFile) -> bool:
+        return any(self.matches(export) for value in file.samples for export in _unwrapped(value))
+
+    def _conversations(self, file: SourceFile) -> Iterator[tuple[int, Json] | Problem]:
+        for item in read_objects(file, unwrap=True):
+            if isinstance(item, Problem):
+                yield item
+            else:
+                yield from ((item.line, export) for export in _unwrapped(item.value))
+
+    def _read(self, file: SourceFile) -> Iterator[Record]:
+        for number, item in enumerate(self._conversations(file), 1):
+            if isinstance(item, Problem):
+                yield item
+            elif (nodes := self.nodes(item[1])) is None:
+                where = f"line {item[0]}: conversation {number}"
+                yield Problem(f"{where} has no readable '{self.messages_key}'")
+            else:
+                yield from self._conversation(item[1], nodes)
+
+    def _conversation(self, export: Json, nodes: dict[str, Node]) -> Iterator[Record]:
+        started = first_of(export, "create_time", "created_at")
+        title = _title(export)
+        id = as_id(first_of(export, "conversation_id", "uuid", "id"))
+        id = id or derive_key(str(parse_time(started) or title), next(iter(nodes), ""))
+        conversation = Conversation(id, started=started)
+        if any(node.message for node in nodes.values()):
+            yield from conversation.title(f"{id}/title/{derive_key(title)}", title)
+        current = as_id(first_of(export, "current_node", "current_leaf_message_uuid"))
+        live, abandoned = _branches(nodes, current)
+        yield from self._messages(conversation, nodes, live)
+        for record in self._messages(conversation, nodes, abandoned):
+            yield record
+            if isinstance(record, Message):
+                yield Abandoned(record.id)
+
+    def _messages(
+        self, conversation: Conversation, nodes: dict[str, Node], keys: list[str]
+    ) -> Iterator[Record]:
+        for key in keys:
+            if message := nodes[key].message:
+                yield from conversation.set_time(nodes[key].timestamp)
+                yield from self.records(conversation, f"{conversation.id}/{key}", message)
+        yield from conversation.finish()
+
+    def _pieces(self, file: SourceFile) -> Iterator[Piece | Problem]:
+        for number, item in enumerate(self._conversations(file)):
+            if isinstance(item, Problem):
+                yield item
+            elif self.nodes(item[1]):
+                yield Piece.of_json(str(number), _title(item[1]), item[1])
+
+
+def _title(export: Json) -> str:
+    return as_text(first_of(export, "title", "name"))
+
+
+def _unwrapped(value: Json) -> list[Json]:
+    return dicts_in(value.get("conversations")) or [value]
+
+
+def _branches(nodes: dict[str, Node], current: str) -> tuple[list[str], list[str]]:
+    """The live nodes and the abandoned ones, each in reading order.
+
+    Only what forks off the visible thread is abandoned. Nodes that no link ties to it are kept.
+    """
+    children = defaultdict(list)
+    for key, node in nodes.items():
+        children[node.parent].append(key)
+    if current not in nodes:
+        leaves = [key for key in reversed(nodes) if key not in children]
+        current = max(leaves, key=lambda key: _time_of(nodes, key), default="")
+    visible: dict[str, None] = {}
+    key = current
+    while key and key not in visible:
+        visible[key] = None
+        key = nodes[key].parent if key in nodes else ""
+    forks = [c for key in visible if key != current for c in children[key] if c not in visible]
+    seen: set[str] = set()
+    abandoned = list(_descend(forks, children, seen))
+    roots = [key for key, node in nodes.items() if node.parent not in nodes]
+    return list(_descend([*roots, *nodes], children, seen)), abandoned
+
+
+def _time_of(nodes: dict[str, Node], key: str) -> int:
+    """A node's time, or that of a near ancestor."""
+    for _ in range(20):
+        if key not in nodes:
+            break
+        if at := parse_time(nodes[key].timestamp):
+            return at
+        key = nodes[key].parent
+    return 0
+
+
+def _descend(starts: list[str], children: dict[str, list[str]], seen: set[str]) -> Iterator[str]:
+    pending = starts[::-1]
+    while pending:
+        key = pending.pop()
+        if key not in seen:
+            seen.add(key)
+            yield key
+            pending += children[key][::-1]

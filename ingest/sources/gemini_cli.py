@@ -1,0 +1,185 @@
+"""Gemini CLI's sessions: one JSON object, or a log of updates to be replayed."""
+
+import hashlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from eventlog.errors import InvalidInputError
+from eventlog.keys import derive_key
+from ingest.decoding import decode_text
+from ingest.sources.conversation import INJECTED, Conversation, ignored, render, result_text
+from ingest.sources.injected import Tags
+from ingest.sources.json_stream import read_objects
+from ingest.sources.records import Abandoned, Message, Problem, Record, Role
+from ingest.sources.source import Piece, Source, SourceFile
+from ingest.sources.values import (
+    Json,
+    as_dict,
+    as_id,
+    as_list,
+    as_text,
+    content_text,
+    dicts_in,
+    first_of,
+    folder_name,
+)
+
+_INJECTIONS = Tags("session_context", "hook_context")
+_INLINED_FILES = "--- Content from referenced files ---"
+
+
+def _is_header(record: Json) -> bool:
+    return "sessionId" in record and "type" not in record
+
+
+def _recognises(file: SourceFile) -> bool:
+    return any(
+        {"sessionId", "projectHash"} <= record.keys()
+        or any(
+            m.get("type") == "gemini"
+            for m in [record, *dicts_in(record.get("messages"))]
+            if "content" in m
+        )
+        for record in file.samples
+    )
+
+
+class _Session:
+    """Holds the last version of every message, since any of them may be written again."""
+
+    def __init__(self) -> None:
+        self.header: Json = {}
+        self._messages: dict[str, Json] = {}
+        self._listed: dict[str, None] = {}  # what Gemini itself would show, in order
+        self._rewound: set[str] = set()
+
+    def apply(self, line: Json) -> Iterator[Record]:
+        if "$rewindTo" in line:
+            target = as_id(line["$rewindTo"])
+            while target in self._listed:
+                self._rewound.add(self._listed.popitem()[0])
+        elif "$set" in line or _is_header(line):
+            update = as_dict(line.get("$set", line))
+            self.header |= {key: value for key, value in update.items() if key != "messages"}
+            if "messages" in update:
+                self._listed.clear()
+                for message in dicts_in(update["messages"]):
+                    self._add(message)
+        elif "type" in line:
+            self._add(line)
+        else:
+            yield ignored(next(iter(line), ""))
+
+    def _add(self, message: Json) -> None:
+        id = as_id(message.get("id")) or derive_key(str(len(self._messages)), render(message))
+        self._messages[id] = message
+        self._listed[id] = None
+        self._rewound.discard(id)
+
+    def records(self, file: SourceFile) -> Iterator[Record]:
+        conversation = Conversation(
+            as_id(self.header.get("sessionId")) or derive_key(next(iter(self._messages), "")),
+            project=_project(file, as_text(self.header.get("projectHash"))),
+            started=self.header.get("startTime"),
+        )
+        for id, message in self._messages.items():
+            for record in self._message(conversation, f"{conversation.id}/{id}", message):
+                yield record
+                if isinstance(record, Message) and id in self._rewound:
+                    yield Abandoned(record.id)
+        title = as_text(self.header.get("summary"))
+        yield from conversation.title(derive_key("title", conversation.id, title), title)
+
+    def _message(self, conversation: Conversation, id: str, message: Json) -> Iterator[Record]:
+        kind = message.get("type")
+        if kind not in ("user", "gemini"):
+            yield ignored(kind)
+            return
+        yield from conversation.set_time(message.get("timestamp"))
+        content = message.get("displayContent") or message.get("content")
+        parts = as_list(content) or [content]
+        text = _joined([part for part in parts if not as_dict(part).get("thought")])
+        if kind == "user":
+            role: Role = "assistant" if self.header.get("kind") == "subagent" else "user"
+            typed, inlined, _ = text.partition(_INLINED_FILES)
+            words = _INJECTIONS.remove(typed.rstrip("\r\n") if inlined else typed)
+            if words != text or not text:
+                yield INJECTED
+            yield from conversation.say(id, role, words)
+            return
+        thoughts = [part for part in parts if as_dict(part).get("thought")]
+        for thought in dicts_in(message.get("thoughts")):
+            thoughts += [as_text(thought.get("subject")), as_text(thought.get("description"))]
+        yield from conversation.say(
+            f"{id}#thinking", "assistant", content_text(thoughts), "thinking"
+        )
+        yield from conversation.say(id, "assistant", text)
+        for index, call in enumerate(dicts_in(message.get("toolCalls"))):
+            yield from conversation.set_time(call.get("timestamp") or message.get("timestamp"))
+            name, failed = as_text(call.get("name")), call.get("status") == "error"
+            yield from conversation.call(f"{id}#call{index}", id, name, call.get("args"))
+            yield from conversation.result(f"{id}#result{index}", id, _output(call), failed=failed)
+
+
+def _joined(parts: list[object]) -> str:
+    """Parts are slices of one text, but a tag that opens a part must still start a line."""
+    texts = filter(None, map(content_text, parts))
+    return "".join(
+        f"\n{text}" if index and text.startswith(("<hook_", "<session_")) else text
+        for index, text in enumerate(texts)
+    )
+
+
+def _output(call: Json) -> str:
+    result = call.get("result")
+    texts = []
+    for part in as_list(result) or [result]:
+        response = as_dict(as_dict(part).get("functionResponse")).get("response")
+        output = first_of(as_dict(response), "output", "error", "content") or response
+        texts.append(content_text(part) if output is None else result_text(output))
+    return content_text(texts) or as_text(call.get("resultDisplay"))
+
+
+def _project(file: SourceFile, project_hash: str) -> str | None:
+    chats = next((folder for folder in file.path.parents[:2] if folder.name == "chats"), None)
+    if chats is None:
+        return None
+    marker = Path(chats.parent, ".project_root")
+    try:
+        if file.on_disk and marker.is_file():
+            return folder_name((decode_text(marker.read_bytes()) or "").strip())
+        known = as_dict(file.load_json(chats.parent.parent.parent / "projects.json"))
+    except (OSError, InvalidInputError):
+        return None  # the conversation is still mined, under the default wing
+    for path, name in as_dict(known.get("projects")).items():
+        digest = hashlib.sha256(path.encode("utf-8", "replace")).hexdigest()
+        if name == chats.parent.name or digest == project_hash:
+            return folder_name(path)
+    return None
+
+
+def _read(file: SourceFile) -> Iterator[Record]:
+    session = _Session()
+    for item in read_objects(file):
+        if isinstance(item, Problem):
+            yield item
+            continue
+        if _is_header(item.value) and item.value["sessionId"] != session.header.get("sessionId"):
+            yield from session.records(file)
+            session = _Session()
+        yield from session.apply(item.value)
+    yield from session.records(file)
+
+
+def _pieces(file: SourceFile) -> Iterator[Piece | Problem]:
+    session = ""
+    for item in read_objects(file):
+        if isinstance(item, Problem):
+            yield item
+            continue
+        if _is_header(item.value):
+            session = as_id(item.value["sessionId"])
+        yield Piece.of_json(session, session, item.value)
+
+
+SOURCE = Source(format="gemini-cli", version=1, recognises=_recognises, read=_read, pieces=_pieces)

@@ -1,0 +1,260 @@
+"""Lists of `{role, content}` messages, as chat APIs and data sets write them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from eventlog.keys import derive_key
+from ingest.sources import identity
+from ingest.sources.conversation import (
+    INJECTED,
+    Conversation,
+    ignored,
+    part_id,
+    render,
+    result_text,
+)
+from ingest.sources.json_stream import read_json
+from ingest.sources.records import Problem, Record, Role
+from ingest.sources.source import Piece, Source, SourceFile
+from ingest.sources.values import (
+    Json,
+    as_dict,
+    as_id,
+    as_list,
+    as_text,
+    content_text,
+    dicts_in,
+    first_of,
+    folder_name,
+    parse_time,
+)
+
+_ROLES: dict[str, Role] = {
+    **dict.fromkeys(("user", "human"), "user"),
+    **dict.fromkeys(("assistant", "ai", "model", "gpt", "bot", "chatgpt", "claude"), "assistant"),
+    **dict.fromkeys(("tool", "function", "observation"), "tool"),
+    **dict.fromkeys(("system", "developer"), "system"),
+}
+_ROLE_KEYS = ("role", "from", "sender", "author", "speaker", "type")
+_CONTENT_KEYS = ("content", "text", "value", "parts", "message")
+_LIST_KEYS = ("messages", "conversations", "conversation", "turns", "history", "chat", "contents")
+_TIME_KEYS = (
+    "timestamp",
+    "created_at",
+    "createdAt",
+    "create_time",
+    "created",
+    "time",
+    "date",
+    "ts",
+)
+_CONVERSATION_KEYS = (
+    "conversation_id",
+    "conversationId",
+    "session_id",
+    "sessionId",
+    "chat_id",
+    "thread_id",
+)
+
+
+def _role(message: Json) -> Role | None:
+    for key in _ROLE_KEYS:
+        label = message.get(key)
+        if role := _ROLES.get(as_text(as_dict(label).get("role", label)).strip().lower()):
+            return role
+    return "user" if as_text(message.get("speaker")) else None
+
+
+def _content(message: Json) -> object:
+    return first_of(message, *_CONTENT_KEYS)
+
+
+def _time(value: Json) -> object:
+    return first_of(value, *_TIME_KEYS)
+
+
+def _listed(value: Json) -> list[object] | None:
+    return next((value[key] for key in _LIST_KEYS if isinstance(value.get(key), list)), None)
+
+
+def _leaves(values: list[Json]) -> Iterator[Json]:
+    for value in values:
+        listed = _listed(value)
+        yield from [value] if listed is None else _leaves(dicts_in(listed))
+
+
+def _recognises(file: SourceFile) -> bool:
+    objects = list(_leaves(file.samples))
+    spoken = [each for each in objects if _role(each) and content_text(_content(each))]
+    roles = {_role(each) for each in spoken}
+    if 2 * sum(_role(each) is not None for each in objects) < len(objects):
+        return False
+    # Other data has a "type" or a "role" of "user" too, so weaker keys need both sides to speak.
+    return {"user", "assistant"} <= roles or any(
+        (_role(each) in ("user", "assistant") and {"role", "content"} <= each.keys())
+        or (each.get("from") == "human" and "value" in each)
+        or ("speaker" in each and len(spoken) > 1)
+        for each in spoken
+    )
+
+
+@dataclass
+class _Thread:
+    """One conversation. Its first messages wait until they are enough to name it."""
+
+    header: Json
+    own_id: str
+    conversation: Conversation | None = None
+    waiting: list[tuple[Role, Json]] = field(default_factory=list)
+    last_id: str = ""
+    own_ids: set[str] = field(default_factory=set)
+
+    def add(self, message: Json) -> Iterator[Record]:
+        role = _role(message)
+        if role is None and as_text(message.get("role")) and content_text(_content(message)):
+            role, message = "user", {"name": message["role"]} | message
+        if role is None or role == "system":
+            yield INJECTED if role else ignored(message.get("type"))
+            return
+        self.waiting.append((role, message))
+        times = [parse_time(_time(each)) for _, each in self.waiting]
+        if self.conversation or self.own_id or identity.opening_is_complete(times):
+            yield from self._flush()
+
+    def finish(self) -> Iterator[Record]:
+        if self.waiting:
+            yield from self._flush()
+        if self.conversation:
+            yield from self.conversation.finish()
+            title = as_text(self.header.get("title"))
+            yield from self.conversation.title(derive_key(self.conversation.id, title), title)
+
+    def _flush(self) -> Iterator[Record]:
+        waiting, self.waiting = self.waiting, []
+        prints = [
+            identity.fingerprint(role + _name(each), _words(each), parse_time(_time(each)))
+            for role, each in waiting
+        ]
+        if self.conversation is None:
+            started = _time(self.header)
+            opening = [str(parse_time(started) or ""), *prints]
+            self.last_id = self.own_id or identity.conversation_id(opening)
+            project = folder_name(as_text(first_of(self.header, "project", "cwd")))
+            self.conversation = Conversation(self.last_id, project=project, started=started)
+        for (role, message), fingerprint in zip(waiting, prints, strict=True):
+            id = self.last_id = identity.next_id(self.last_id, fingerprint)
+            own = as_id(first_of(message, "id", "uuid", "message_id"))
+            # Every file numbers from 1, so a mere number identifies nothing.
+            if own and self.own_id and not self.own_id.isdigit() and own not in self.own_ids:
+                self.own_ids.add(own)
+                id = f"{self.own_id}/{own}"
+            yield from _message(self.conversation, id, role, message)
+
+
+def _name(message: Json) -> str:
+    name = as_text(first_of(message, "name", "speaker"))
+    return "" if name.lower() in _ROLES else name
+
+
+def _words(message: Json) -> str:
+    content = _content(message)
+    calls = [call.get("function") for call in dicts_in(message.get("tool_calls"))]
+    others = [
+        [block.get(key) for key in ("id", "tool_use_id", "content", "thinking")]
+        for block in dicts_in(content)
+    ]
+    names = [[as_dict(call).get("name"), as_dict(call).get("arguments")] for call in calls]
+    return content_text(content) or render([others, names])
+
+
+def _message(conversation: Conversation, id: str, role: Role, message: Json) -> Iterator[Record]:
+    yield from conversation.set_time(_time(message))
+    content, name = _content(message), _name(message)
+    if role == "tool":
+        call_id = as_id(message.get("tool_call_id"))
+        yield from conversation.result(id, call_id, result_text(content), tool=name)
+        return
+    thinking = as_text(first_of(message, "reasoning_content", "reasoning"))
+    yield from conversation.say(f"{id}#thinking", "assistant", thinking, "thinking")
+    content = as_dict(content).get("parts", content)
+    for index, block in enumerate(as_list(content) or [content]):
+        if isinstance(block, dict):
+            yield from conversation.block(part_id(id, index), role, block, speaker=name)
+        else:
+            yield from conversation.say(part_id(id, index), role, render(block), speaker=name)
+    for index, call in enumerate(
+        dicts_in(message.get("tool_calls") or [message.get("function_call")])
+    ):
+        function = as_dict(call.get("function")) or call
+        tool, arguments = as_text(function.get("name")), first_of(function, "arguments", "args")
+        yield from conversation.call(f"{id}#call{index}", as_id(call.get("id")), tool, arguments)
+
+
+def _whole_conversations(value: Json) -> Iterator[Json]:
+    inner = [each for each in dicts_in(_listed(value)) if _listed(each) is not None]
+    if not inner:
+        yield value
+    for each in inner:
+        yield from _whole_conversations(each)
+
+
+def _entries(file: SourceFile) -> Iterator[tuple[str, Json] | Problem]:
+    """Whole conversations, under an empty key, and loose messages, under their conversation's."""
+    restarts = 0
+    instructions: object = None
+    previous_role: Role | None = None
+    for item in read_json(file):
+        if isinstance(item, Problem):
+            yield item
+            continue
+        value = {"messages": item.value} if isinstance(item.value, list) else item.value
+        if not isinstance(value, dict):
+            yield Problem(f"line {item.line}: expected a message or a list of messages")
+        elif _listed(value) is not None:
+            yield from (("", each) for each in _whole_conversations(value))
+        else:
+            role = _role(value)
+            if role == "system" and previous_role is None:
+                instructions = _content(value)
+            elif role == "system" and previous_role != "system" and _content(value) == instructions:
+                restarts += 1  # the opening instructions again: another conversation
+            previous_role = role or previous_role
+            own_id = as_id(first_of(value, *_CONVERSATION_KEYS))
+            yield f"={own_id}" if own_id else f"{item.array}.{restarts}", value
+
+
+def _read(file: SourceFile) -> Iterator[Record]:
+    threads: dict[str, _Thread] = {}
+    for entry in _entries(file):
+        if isinstance(entry, Problem):
+            yield entry
+            continue
+        key, value = entry
+        if key:
+            if key not in threads:
+                threads[key] = _Thread({}, as_id(first_of(value, *_CONVERSATION_KEYS)))
+            yield from threads[key].add(value)
+            continue
+        thread = _Thread(value, as_id(first_of(value, *_CONVERSATION_KEYS, "id", "uuid")))
+        for message in _listed(value) or ():
+            if isinstance(message, dict):
+                yield from thread.add(message)
+            else:
+                yield Problem("a conversation lists something that is not a message")
+        yield from thread.finish()
+    for thread in threads.values():
+        yield from thread.finish()
+
+
+def _pieces(file: SourceFile) -> Iterator[Piece | Problem]:
+    for number, entry in enumerate(_entries(file)):
+        if isinstance(entry, Problem):
+            yield entry
+        else:
+            key, value = entry
+            name = as_id(first_of(value, "title", *_CONVERSATION_KEYS))
+            yield Piece.of_json(key or f"#{number}", name, value)
+
+
+SOURCE = Source(format="generic", version=1, recognises=_recognises, read=_read, pieces=_pieces)
