@@ -44,6 +44,7 @@ class ChunkAdded(BasePayload, frozen=True, kw_only=True, tag="chunk_added"):
     inferred: bool = False
     redactions: int = 0
     aliases: tuple[str, ...] | None = None  # ids that it had in another tool
+    target: str | None = None  # for kind `file`, the file's key
 
 
 class ChunkRetired(BasePayload, frozen=True, kw_only=True, tag="chunk_retired"):

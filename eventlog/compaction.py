@@ -1,0 +1,100 @@
+"""Merges small segments into larger ones. No event changes.
+
+Only ranges of 2^k batches that start after a multiple of 2^k are merged, so any two segments of
+an origin are nested or disjoint, on every replica.
+"""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+from msgspec import Struct
+
+from eventlog.disk import storage_errors
+from eventlog.errors import DamagedLogError
+from eventlog.log import EventLog
+from eventlog.segments import Segment, list_segments, uncovered
+
+SEGMENT_BYTES = 8 * 2**20
+AUTOMATIC_EVERY = 32
+
+
+class Compaction(Struct, frozen=True):
+    segments_before: int
+    segments_after: int
+    problems: list[str]
+
+
+def compact(log: EventLog) -> Compaction:
+    before = _count_files(log)
+    problems = []
+    with log.maintaining(), storage_errors(f"compact the log in {log.folder}"):
+        for origin in log.origins():
+            problems += _compact_origin(log, origin)
+        with log.writing():
+            for leftover in log.scratch.glob("*.tmp"):
+                log.disk.remove(leftover)
+    return Compaction(before, _count_files(log), problems)
+
+
+def compact_if_due(log: EventLog, origin: str, batch: int) -> bool:
+    """Runs after an append, so it does not wait for another compaction. Returns whether it ran."""
+    if batch % AUTOMATIC_EVERY:
+        return False
+    with log.try_maintaining() as taken:
+        if taken:
+            _compact_origin(log, origin)
+    return taken
+
+
+def _count_files(log: EventLog) -> int:
+    return sum(len(list_segments(log.folder, origin)) for origin in log.origins())
+
+
+def _compact_origin(log: EventLog, origin: str) -> list[str]:
+    files = list_segments(log.folder, origin)
+    problems = []
+    for _, month in groupby(uncovered(files), key=lambda segment: segment.folder):
+        for group in _groups(list(month)):
+            inside = [s for s in files if group[0].first <= s.first and s.last <= group[-1].last]
+            try:
+                if len(inside) > 1:
+                    _merge(log, group, inside)
+            except DamagedLogError as error:
+                problems.append(str(error))
+    return problems
+
+
+def _groups(segments: list[Segment]) -> Iterator[list[Segment]]:
+    """Splits consecutive segments into the longest aligned runs that fit the size limit."""
+    start = 0
+    while start < len(segments):
+        first, stop, size = segments[start].first, start + 1, 0
+        for index in range(start, len(segments)):
+            size += segments[index].path.stat().st_size
+            follows = index == start or segments[index].first == segments[index - 1].last + 1
+            if size > SEGMENT_BYTES or not follows:
+                break
+            count = segments[index].last - first + 1
+            if count.bit_count() == 1 and (first - 1) % count == 0:
+                stop = index + 1
+        yield segments[start:stop]
+        start = stop
+
+
+def _merge(log: EventLog, group: list[Segment], inside: list[Segment]) -> None:
+    import pyarrow as pa
+
+    from eventlog import parquet
+
+    table = pa.concat_tables(parquet.read_table(segment) for segment in group)
+    if len(group) == 1:
+        # An interrupted merge left its parts, and may not have synced the whole.
+        log.disk.sync_folder(group[0].folder)
+        for covered in set(inside) - set(group):
+            log.disk.remove(covered.path)
+        return
+    merged = group[0]._replace(last=group[-1].last, erased=table["salt"].null_count)
+    content = parquet.encode(table)
+    if not parquet.decode(content, merged).equals(table):
+        raise DamagedLogError(f"{merged.path} would not hold the same events, so it was not made")
+    log.swap(inside, merged, content)

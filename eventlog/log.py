@@ -1,0 +1,82 @@
+"""The log of one store: many processes append to it and read it at once."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+
+from eventlog.disk import Disk, storage_errors
+from eventlog.events import Event
+from eventlog.locks import hold, try_hold
+from eventlog.origin import HeadFile
+from eventlog.position import Position, Stretch
+from eventlog.reading import read_stretches
+from eventlog.segments import Segment, list_origins, list_segments, uncovered
+from eventlog.writer import Appended, Writer
+
+
+class EventLog:
+    def __init__(
+        self, store: Path, *, disk: Disk | None = None, state_folder: Path | None = None
+    ) -> None:
+        self.store = store
+        self.folder = store / "log"
+        self.scratch = store / "tmp"
+        self.disk = disk or Disk()
+        self.head_file = HeadFile(store, self.disk, state_folder)
+        self._last_appended: Appended | None = None
+
+    def origins(self) -> list[str]:
+        return list_origins(self.folder)
+
+    def segments(self, origin: str) -> list[Segment]:
+        """The files to read for an origin, in order."""
+        return uncovered(list_segments(self.folder, origin))
+
+    def read(self, position: Position) -> Iterator[Stretch]:
+        """Every batch after `position`; nothing if it is the end. May raise PositionLostError.
+
+        Origins come one after another, and an imported event can come twice, so a reader must
+        depend neither on order nor on uniqueness.
+        """
+        with storage_errors(f"read the log in {self.folder}"):
+            appended = self._last_appended
+            if appended and (stretch := appended.following(position)):
+                position = stretch.position
+                yield stretch
+            yield from read_stretches(self.folder, position)
+
+    def events(self) -> Iterator[Event]:
+        """Every readable event, as stored."""
+        for stretch in self.read(Position()):
+            yield from stretch.events
+
+    @contextmanager
+    def writing(self) -> Iterator[Writer]:
+        """Holds the append lock: check preconditions inside, append, and leave quickly."""
+        with hold(self._lock("append")):
+            yield Writer(self.folder, self.scratch, self.disk, self.head_file, self._remember)
+
+    def maintaining(self) -> AbstractContextManager[None]:
+        """Held by whatever adds, replaces or removes segments other than by appending."""
+        return hold(self._lock("maintenance"), timeout=None)
+
+    def try_maintaining(self) -> AbstractContextManager[bool]:
+        return try_hold(self._lock("maintenance"))
+
+    def swap(self, old: Sequence[Segment], new: Segment, content: bytes) -> None:
+        """Replaces segments by one that covers them, once it has read back whole."""
+        self.disk.publish(new.path, content, self.scratch)
+        if new.path.read_bytes() != content:
+            self.disk.remove(new.path)
+            raise OSError(f"{new.path} did not read back as it was written")
+        for segment in old:
+            self.disk.remove(segment.path)
+        self.disk.sync_folder(new.folder)
+
+    def _remember(self, appended: Appended) -> None:
+        self._last_appended = appended
+
+    def _lock(self, name: str) -> Path:
+        with storage_errors(f"create the store {self.store}"):
+            self.disk.make_folder(self.store / "locks")
+        return self.store / "locks" / f"{name}.lock"

@@ -1,0 +1,85 @@
+"""Names and listings of segment files. Nothing here opens one."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+_SEGMENT = re.compile(r"(\d{10})-(\d{10})(?:-e(\d+))?\.parquet", re.ASCII)
+_ORIGIN = re.compile(r"origin=(o[0-9a-f]+)")
+_MONTH = re.compile(r"month=\d{4}-\d{2}", re.ASCII)
+
+
+class Segment(NamedTuple):
+    """Batches `first` to `last` of an origin, `erased` of whose events have lost their payload."""
+
+    folder: Path
+    origin: str
+    first: int
+    last: int
+    erased: int = 0
+
+    @property
+    def name(self) -> str:
+        suffix = f"-e{self.erased}" if self.erased else ""
+        return f"{self.first:010d}-{self.last:010d}{suffix}.parquet"
+
+    @property
+    def path(self) -> Path:
+        return self.folder / self.name
+
+    def stamp(self) -> str:
+        """Changes when the file is replaced or rewritten."""
+        status = self.path.stat()
+        return f"{self.name}:{status.st_size}:{status.st_mtime_ns}"
+
+
+def parse_segment(folder: Path, origin: str, name: str) -> Segment | None:
+    if match := _SEGMENT.fullmatch(name):
+        segment = Segment(folder, origin, int(match[1]), int(match[2]), int(match[3] or 0))
+        if 0 < segment.first <= segment.last and segment.name == name:
+            return segment
+    return None
+
+
+def origin_folder(log: Path, origin: str) -> Path:
+    return log / f"origin={origin}"
+
+
+def list_origins(log: Path) -> list[str]:
+    return [match[1] for name in _names(log) if (match := _ORIGIN.fullmatch(name))]
+
+
+def list_segments(log: Path, origin: str, *, reaching: int = 0) -> list[Segment]:
+    """An origin's files, covered ones too. Months wholly before batch `reaching` are left out."""
+    found: list[Segment] = []
+    parent = origin_folder(log, origin)
+    for month in reversed(_names(parent)):
+        if _MONTH.fullmatch(month):
+            folder = parent / month
+            found += filter(None, (parse_segment(folder, origin, name) for name in _names(folder)))
+            if any(segment.first <= reaching for segment in found):
+                break
+    return found
+
+
+def uncovered(segments: Iterable[Segment]) -> list[Segment]:
+    """The segments of one origin to read, in order: those that no other one includes."""
+    chosen: list[Segment] = []
+    for segment in sorted(segments, key=lambda s: (s.first, -s.last, -s.erased)):
+        if not chosen or segment.last > chosen[-1].last:
+            chosen.append(segment)
+    return chosen
+
+
+def last_segment(log: Path, origin: str) -> Segment | None:
+    segments = uncovered(list_segments(log, origin, reaching=10**10))
+    return segments[-1] if segments else None
+
+
+def _names(folder: Path) -> list[str]:
+    try:
+        return sorted(os.listdir(folder))
+    except (FileNotFoundError, NotADirectoryError):
+        return []
