@@ -1,0 +1,194 @@
+"""The catalog as a projection: follows the log, and is rebuilt aside."""
+
+import os
+import sqlite3
+import threading
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from eventlog.disk import touch_private
+from eventlog.keys import derive_key
+from eventlog.log import EventLog
+from eventlog.position import Gap, Position, PositionLostError
+from projections.catalog import database
+from projections.catalog.view import CatalogView
+from projections.generations import Generations
+from projections.projection import DamagedProjectionError
+
+if TYPE_CHECKING:
+    from projections.labels import Labeller
+
+
+class _Handle:
+    """One thread's connection to one generation."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self.folder = folder
+        self.connection = database.connect(folder and folder / database.FILE_NAME)
+        weakref.finalize(self, self.connection.close)
+
+
+class Catalog:
+    def __init__(self, folder: Path, log: EventLog, rooms: Mapping[str, Sequence[str]]) -> None:
+        self._generations = Generations(folder)
+        self._log = log
+        self._rooms = rooms
+        self._threads = threading.local()
+        self.notices: list[str] = []
+        self.gaps: tuple[Gap, ...] = ()  # as of the last catching up
+
+    def position(self) -> Position:
+        with self.reading() as view:
+            return view.position()
+
+    def apply(self) -> None:
+        if getattr(self._threads, "view", None):
+            return  # an enclosing read has caught up, and its snapshot must hold
+        folder = self._generations.current()
+        try:
+            if (handle := self._handle()).folder is not None:
+                self._catch_up(handle.connection)
+        except PositionLostError as lost:
+            self.heal(folder, f"{lost}; run `mnemolog verify`")
+        except (DamagedProjectionError, sqlite3.Error) as error:
+            if isinstance(error, sqlite3.Error) and not database.is_damage(error):
+                raise
+            self.heal(folder, str(error))
+
+    def rebuild(self, before_swap: Callable[[CatalogView], None] | None = None) -> None:
+        """`before_swap` builds what lives inside the new generation, so both appear together."""
+        with self._generations.exclusive():
+            self._build(before_swap)
+        self.apply()
+
+    def heal(self, damaged: Path | None, cause: str) -> None:
+        """Rebuilds, unless another process already has."""
+        self._threads.handle = None
+        with self._generations.exclusive():
+            if self._generations.current() in (damaged, None):
+                self.notices.append(f"the catalog was rebuilt from the log: {cause}")
+                self._build(None)
+        self._catch_up(self._handle().connection)
+
+    def current_folder(self) -> Path | None:
+        return self._generations.current()
+
+    @contextmanager
+    def reading(self) -> Iterator[CatalogView]:
+        """A snapshot of what has been applied. A nested call shares the outer one's."""
+        if view := getattr(self._threads, "view", None):
+            yield view
+            return
+        handle = self._handle()
+        with database.transaction(handle.connection, "DEFERRED"):
+            self._threads.view = CatalogView(handle.connection, handle.folder)
+            try:
+                yield self._threads.view
+            finally:
+                self._threads.view = None
+
+    def write_meta(self, name: str, value: str, *, generation: Path | None) -> None:
+        """Saves a value worked out from `generation`, unless that has been replaced since."""
+        handle = self._handle()
+        if handle.folder == generation:
+            database.write_meta(handle.connection, name, value)
+
+    def remember_files(self, fingerprints: Iterable[tuple[Path, str, str]]) -> None:
+        handle = self._handle()
+        rows = [(os.fsencode(path), mark, outcome) for path, mark, outcome in fingerprints]
+        if rows:
+            with database.transaction(handle.connection):
+                statement = "INSERT OR REPLACE INTO fingerprints VALUES (?, ?, ?)"
+                handle.connection.executemany(statement, rows)
+
+    def close(self) -> None:
+        self._threads = threading.local()
+
+    @cached_property
+    def _labeller(self) -> "Labeller":
+        from projections.labels import Labeller
+
+        return Labeller(self._rooms)
+
+    @cached_property
+    def _recipe(self) -> str:
+        """Changes with anything but the log that the tables depend on."""
+        from projections.labels import RULES_VERSION
+
+        rooms = msgspec.json.encode(dict(self._rooms)).decode()
+        return derive_key(str(database.SCHEMA_VERSION), str(RULES_VERSION), rooms)
+
+    def _handle(self) -> _Handle:
+        handle: _Handle | None = getattr(self._threads, "handle", None)
+        if handle and getattr(self._threads, "view", None):
+            return handle
+        has_events = bool(self._log.origins())
+        folder = self._generations.current() if has_events else None
+        if handle is None or handle.folder != folder or (has_events and folder is None):
+            handle = self._open_current() if has_events else self._open_empty()
+            self._threads.handle = handle
+        return handle
+
+    def _open_empty(self) -> _Handle:
+        handle = _Handle(None)
+        database.create_tables(handle.connection)
+        return handle
+
+    def _open_current(self) -> _Handle:
+        if handle := self._open_if_usable():
+            return handle
+        with self._generations.exclusive():
+            if handle := self._open_if_usable():
+                return handle
+            return _Handle(self._build(None))
+
+    def _open_if_usable(self) -> _Handle | None:
+        folder = self._generations.current()
+        if folder is None or not (folder / database.FILE_NAME).exists():
+            return None
+        try:
+            handle = _Handle(folder)
+            recipe = database.read_meta(handle.connection, "recipe")
+        except sqlite3.OperationalError:
+            if folder != self._generations.current():
+                return None
+            raise
+        return handle if recipe == self._recipe else None
+
+    def _build(self, before_swap: Callable[[CatalogView], None] | None) -> Path:
+        with self._generations.aside() as folder:
+            touch_private(folder / database.FILE_NAME)
+            with closing(database.connect(folder / database.FILE_NAME)) as connection:
+                database.create_tables(connection)
+                database.write_meta(connection, "recipe", self._recipe)
+                self._catch_up(connection)
+                if before_swap:
+                    before_swap(CatalogView(connection, folder))
+        return folder
+
+    def _catch_up(self, connection: sqlite3.Connection) -> None:
+        while not self._follow(connection):
+            pass
+
+    def _follow(self, connection: sqlite3.Connection) -> bool:
+        """False if another process moved the position meanwhile."""
+        view = CatalogView(connection, None)
+        position = view.position()
+        for stretch in self._log.read(position):
+            from projections.catalog.applying import apply_events
+
+            with database.transaction(connection):
+                if view.position() != position:
+                    return False
+                if stretch.events:
+                    apply_events(connection, stretch.events, self._labeller)
+                position = stretch.position
+                database.write_meta(connection, "position", msgspec.json.encode(position).decode())
+        self.gaps = position.gaps
+        return True

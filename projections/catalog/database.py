@@ -1,0 +1,125 @@
+"""The catalog's tables, and connections to them."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from projections.catalog.records import name_terms
+
+FILE_NAME = "catalog.sqlite"
+SCHEMA_VERSION = 1
+BUSY_SECONDS = 120
+
+SCHEMA = """
+CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
+
+CREATE TABLE batches (
+    origin TEXT, batch INTEGER, appended_at INTEGER, operation TEXT, actor TEXT, counts TEXT,
+    PRIMARY KEY (origin, batch)
+) WITHOUT ROWID;
+CREATE INDEX batches_by_time ON batches (appended_at);
+CREATE TABLE operations (operation TEXT PRIMARY KEY, actor TEXT, recorded_at INTEGER) WITHOUT ROWID;
+CREATE TABLE totals (type TEXT PRIMARY KEY, events INTEGER) WITHOUT ROWID;
+
+-- Every event but facts and chunks; a message's first chunk, without text, stands for it.
+CREATE TABLE entries (
+    key TEXT, event_id TEXT, type TEXT, recorded_at INTEGER, operation TEXT, actor TEXT,
+    payload BLOB, UNIQUE (key, event_id)
+);
+CREATE INDEX entries_by_operation ON entries (operation);
+CREATE INDEX entries_by_type ON entries (type);
+CREATE TABLE erased (key TEXT PRIMARY KEY, horizon INTEGER) WITHOUT ROWID;
+
+-- `owner` is the key of the message, note or file that the text belongs to.
+CREATE TABLE chunks (
+    chunk INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT, slicing TEXT, part INTEGER, owner TEXT,
+    text_hash INTEGER, text TEXT, UNIQUE (key, slicing, part)
+);
+-- File chunks that a version names but that have not arrived yet.
+CREATE TABLE awaited (key TEXT PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE aliases (alias TEXT, key TEXT, PRIMARY KEY (alias, key)) WITHOUT ROWID;
+CREATE TABLE files (project TEXT, source TEXT, key TEXT, PRIMARY KEY (project, key))
+    WITHOUT ROWID;
+CREATE TABLE projects (root TEXT, project TEXT, PRIMARY KEY (root, project)) WITHOUT ROWID;
+
+-- A chunk over a rectangle of the two time axes. Rows are replaced, never updated, so `span`
+-- and `dropped_spans` together are a feed of changes for the indexes.
+CREATE TABLE spans (
+    span INTEGER PRIMARY KEY AUTOINCREMENT, recorded_from INTEGER, recorded_to INTEGER,
+    chunk INTEGER, id TEXT, key TEXT, part INTEGER, parts INTEGER, text_hash INTEGER,
+    kind TEXT, role TEXT, speaker TEXT, wing TEXT, room TEXT, hall TEXT, people TEXT,
+    projects TEXT, source TEXT, conversation TEXT, position INTEGER, at INTEGER, precision TEXT,
+    zone TEXT, inferred INTEGER, valid_to INTEGER, replaced_by TEXT, recorded_at INTEGER
+);
+CREATE INDEX spans_by_key ON spans (key);
+CREATE INDEX spans_by_text ON spans (text_hash);
+CREATE INDEX spans_by_conversation ON spans (conversation, at, position, key, part)
+    WHERE conversation IS NOT NULL;
+CREATE INDEX spans_by_wing ON spans (wing, at);
+CREATE INDEX spans_by_kind ON spans (kind, at);
+CREATE TABLE dropped_spans (drop_number INTEGER PRIMARY KEY AUTOINCREMENT, span INTEGER);
+
+-- This machine's source files as they were when last mined. Not derived from the log: without
+-- it a file is read again and found to hold nothing new.
+CREATE TABLE fingerprints (path BLOB PRIMARY KEY, fingerprint TEXT, outcome TEXT) WITHOUT ROWID;
+"""
+
+
+def connect(path: Path | None) -> sqlite3.Connection:
+    """Opens an existing file, or an empty database in memory."""
+    target = ":memory:" if path is None else f"{path.absolute().as_uri()}?mode=rw"
+    connection = sqlite3.connect(
+        target, uri=True, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
+    )
+    connection.create_function("has_name", 2, lambda names, name: name in name_terms(names))
+    try:
+        # A power cut may lose the last commits, which the log still has.
+        connection.execute("PRAGMA synchronous = NORMAL")
+        connection.execute("PRAGMA secure_delete = ON")
+        connection.execute("PRAGMA temp_store = MEMORY")
+        connection.execute("PRAGMA cache_size = -32000")
+        connection.execute("PRAGMA journal_size_limit = 8000000")
+    except sqlite3.Error:
+        connection.close()
+        raise
+    return connection
+
+
+def create_tables(connection: sqlite3.Connection) -> None:
+    connection.execute("PRAGMA journal_mode = WAL")
+    connection.executescript(f"BEGIN; {SCHEMA} COMMIT;")
+
+
+@contextmanager
+def transaction(connection: sqlite3.Connection, mode: str = "IMMEDIATE") -> Iterator[None]:
+    connection.execute(f"BEGIN {mode}")
+    try:
+        yield
+        connection.execute("COMMIT")
+    finally:
+        if connection.in_transaction:
+            connection.execute("ROLLBACK")
+
+
+def read_meta(connection: sqlite3.Connection, name: str) -> str | None:
+    row = connection.execute("SELECT value FROM meta WHERE name = ?", (name,)).fetchone()
+    return row[0] if row else None
+
+
+def write_meta(connection: sqlite3.Connection, name: str, value: str) -> None:
+    connection.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (name, value))
+
+
+def is_damage(error: sqlite3.Error) -> bool:
+    """Tells a bad file from a busy or full one, which a rebuild would not cure."""
+    code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT)
+    return code == sqlite3.SQLITE_IOERR_SHORT_READ or code & 0xFF not in (
+        sqlite3.SQLITE_BUSY,
+        sqlite3.SQLITE_LOCKED,
+        sqlite3.SQLITE_FULL,
+        sqlite3.SQLITE_IOERR,
+        sqlite3.SQLITE_NOMEM,
+        sqlite3.SQLITE_PERM,
+        sqlite3.SQLITE_READONLY,
+    )

@@ -1,0 +1,168 @@
+"""Turns the events of one key into spans, by replaying them along the recording axis."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+
+from eventlog.folding import FOREVER
+from eventlog.keys import chunk_id
+from projections.catalog.records import NAME_SEPARATOR, Entry, Span
+from projections.catalog.rules import (
+    Fate,
+    Revision,
+    Version,
+    fate_of,
+    revisions_of,
+    versions_of,
+    winning_revision,
+)
+from projections.catalog.view import CatalogView
+from projections.labels import Labeller
+
+_INSERT = f"INSERT INTO spans VALUES (NULL{', ?' * (len(Span._fields) - 1)})"
+
+# A span without its number and its recording interval.
+State = tuple[object, ...]
+
+
+class SpanWriter:
+    def __init__(self, connection: sqlite3.Connection, labeller: Labeller) -> None:
+        self._connection = connection
+        self._view = CatalogView(connection, None)
+        self._labeller = labeller
+
+    def refold(self, key: str, since: int) -> None:
+        """Brings the key's spans up to date with its events recorded from `since` on."""
+        stored = self._view.spans(None, "key = ?", [key])
+        wanted: list[State] = [span[1:] for span in stored if span.recorded_to < since]
+        opened: dict[State, int] = {
+            span[3:]: span.recorded_from
+            for span in stored
+            if span.recorded_from < since <= span.recorded_to
+        }
+        entries = self._view.all_entries(key)
+        moments = {since, *(entry.recorded_at for entry in entries)}
+        for operation in {entry.operation for entry in entries}:
+            moments |= self._view.reverts.turning_points(operation)
+        for moment in sorted(moment for moment in moments if moment >= since):
+            states = dict.fromkeys(s[3:] for s in self._fold(self._view.standing(entries, moment)))
+            wanted += [(start, moment, *s) for s, start in opened.items() if s not in states]
+            opened = {state: opened.get(state, moment) for state in states}
+        wanted += [(start, FOREVER, *state) for state, start in opened.items()]
+        self._replace(stored, wanted)
+
+    def _replace(self, stored: Sequence[Span], wanted: Sequence[State]) -> None:
+        if stored:
+            keep, have = set(wanted), {span[1:] for span in stored}
+            dropped = [(span.span,) for span in stored if span[1:] not in keep]
+            self._connection.executemany("DELETE FROM spans WHERE span = ?", dropped)
+            self._connection.executemany("INSERT INTO dropped_spans VALUES (NULL, ?)", dropped)
+            wanted = [row for row in wanted if row not in have]
+        self._connection.executemany(_INSERT, wanted)
+
+    def _fold(self, entries: Sequence[Entry]) -> Iterator[Span]:
+        fate = fate_of(entries)
+        if fate.hidden:
+            return
+        if revision := winning_revision(revisions_of(entries)):
+            yield from self._message_spans(revision, fate)
+        else:
+            yield from self._file_spans(versions_of(entries), fate)
+
+    def _message_spans(self, revision: Revision, fate: Fate) -> Iterator[Span]:
+        header = revision.header
+        parts = self._view.parts(header)
+        labels = self._labeller.label(
+            "".join(text for *_, text in parts),
+            kind=header.kind,
+            role=header.role,
+            speaker=header.speaker,
+            source=header.source,
+        )
+        for chunk, part, digest, _ in parts:
+            yield Span(
+                span=0,
+                recorded_from=0,
+                recorded_to=0,
+                chunk=chunk,
+                id=chunk_id(header.key, part),
+                key=header.key,
+                part=part,
+                parts=header.parts,
+                text_hash=digest,
+                kind=header.kind,
+                role=header.role,
+                speaker=header.speaker,
+                wing=fate.wing or header.wing or "",
+                room=fate.room or header.room or labels.room,
+                hall=labels.hall,
+                people=NAME_SEPARATOR.join(labels.people),
+                projects=NAME_SEPARATOR.join(labels.projects),
+                source=header.source,
+                conversation=header.conversation,
+                position=header.position or 0,
+                at=revision.recorded_at if header.valid_from is None else header.valid_from,
+                precision=header.from_precision,
+                zone=header.from_zone,
+                inferred=header.inferred,
+                valid_to=fate.valid_to,
+                replaced_by=fate.replaced_by,
+                recorded_at=revision.recorded_at,
+            )
+
+    def _file_spans(self, versions: Sequence[Version], fate: Fate) -> Iterator[Span]:
+        """One span for each run of versions that hold a chunk."""
+        running: dict[str, tuple[Version, int]] = {}
+        for version in versions:
+            present = {key: index for index, key in enumerate(version.file.chunk_keys)}
+            for key, (first, index) in list(running.items()):
+                refiled = (first.file.wing, first.file.room) != (
+                    version.file.wing,
+                    version.file.room,
+                )
+                if key not in present or refiled:
+                    yield from self._file_span(key, first, index, version.file.valid_from, fate)
+                    del running[key]
+            for key, index in present.items():
+                running.setdefault(key, (version, index))
+        for key, (first, index) in running.items():
+            yield from self._file_span(key, first, index, FOREVER, fate)
+
+    def _file_span(
+        self, key: str, first: Version, index: int, end: int, fate: Fate
+    ) -> Iterator[Span]:
+        rows, file = self._view.chunk_rows(key), first.file
+        if not rows:
+            self._connection.execute("INSERT OR IGNORE INTO awaited VALUES (?)", (key,))
+        for chunk, _, digest, text in rows:
+            labels = self._labeller.label(
+                text, kind="file", role=None, speaker=None, source=file.source
+            )
+            yield Span(
+                span=0,
+                recorded_from=0,
+                recorded_to=0,
+                chunk=chunk,
+                id=key,
+                key=file.key,
+                part=0,
+                parts=1,
+                text_hash=digest,
+                kind="file",
+                role=None,
+                speaker=None,
+                wing=fate.wing or file.wing,
+                room=fate.room or file.room or labels.room,
+                hall=labels.hall,
+                people=NAME_SEPARATOR.join(labels.people),
+                projects=NAME_SEPARATOR.join(labels.projects),
+                source=file.source,
+                conversation=None,
+                position=index,
+                at=file.valid_from,
+                precision=None,
+                zone=None,
+                inferred=False,
+                valid_to=min(end, fate.valid_to),
+                replaced_by=fate.replaced_by if end == FOREVER else None,
+                recorded_at=first.recorded_at,
+            )

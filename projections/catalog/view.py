@@ -1,0 +1,197 @@
+"""Reads from one snapshot of the catalog."""
+
+import os
+import sqlite3
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from eventlog.events import ChunkAdded, Payload, Reverted, type_name
+from eventlog.folding import FOREVER, Revert, Reverts, key_of
+from eventlog.keys import text_hash
+from eventlog.position import Position
+from projections.catalog.database import read_meta
+from projections.catalog.records import SPAN_COLUMNS, Entry, Scope, Span
+from projections.catalog.rules import slicing_of
+from projections.projection import DamagedProjectionError
+
+_decode_payload = msgspec.msgpack.Decoder(Payload).decode
+_ENTRY_COLUMNS = "recorded_at, event_id, operation, actor, payload"
+_IN_LIST = "IN (SELECT value FROM json_each(?))"
+
+
+def _json(values: Iterable[int | str]) -> str:
+    return msgspec.json.encode(list(values)).decode()
+
+
+class CatalogView:
+    def __init__(self, connection: sqlite3.Connection, folder: Path | None) -> None:
+        self._connection = connection
+        self.folder = folder  # None while the log is empty
+
+    def rows(self, sql: str, parameters: Sequence[object] = ()) -> list[Any]:
+        return self._connection.execute(sql, parameters).fetchall()
+
+    def value(self, sql: str, parameters: Sequence[object] = ()) -> Any:
+        row = self._connection.execute(sql, parameters).fetchone()
+        return row[0] if row else None
+
+    def meta(self, name: str) -> str | None:
+        return read_meta(self._connection, name)
+
+    def position(self) -> Position:
+        try:
+            return msgspec.json.decode(self.meta("position") or "{}", type=Position)
+        except (msgspec.DecodeError, TypeError) as error:
+            raise DamagedProjectionError("the catalog's position is unreadable") from error
+
+    def totals(self) -> dict[str, int]:
+        """Events in the log, by type."""
+        return dict(self.rows("SELECT type, events FROM totals"))
+
+    def all_entries(self, key: str) -> list[Entry]:
+        """Undone ones too."""
+        return self._entries("key = ?", key)
+
+    def entries(self, key: str, known_at: int = FOREVER) -> list[Entry]:
+        """The events about `key` that stood at that recording time, in order."""
+        return self.standing(self.all_entries(key), known_at)
+
+    def entries_of_type(self, *kinds: type[Payload], known_at: int = FOREVER) -> list[Entry]:
+        names = _json(type_name(kind) for kind in kinds)
+        return self.standing(self._entries(f"type {_IN_LIST}", names), known_at)
+
+    def standing(self, entries: Iterable[Entry], known_at: int) -> list[Entry]:
+        return [
+            entry
+            for entry in entries
+            if entry.recorded_at <= known_at and self.reverts.stands(entry.operation, known_at)
+        ]
+
+    def _entries(self, condition: str, value: str) -> list[Entry]:
+        rows = self.rows(
+            f"SELECT {_ENTRY_COLUMNS} FROM entries WHERE {condition} ORDER BY 1, 2", (value,)
+        )
+        try:
+            return [
+                Entry(at, event, op, actor, _decode_payload(p)) for at, event, op, actor, p in rows
+            ]
+        except (msgspec.DecodeError, UnicodeError, TypeError) as error:
+            raise DamagedProjectionError("an event in the catalog is unreadable") from error
+
+    @cached_property
+    def reverts(self) -> Reverts:
+        entries = self._entries("type = ?", type_name(Reverted))
+        return Reverts(Revert(e.payload.key, e.operation, e.recorded_at) for e in entries)
+
+    def is_erased(self, key: str) -> bool:
+        """Whether nothing may ever be stored under this key again."""
+        return bool(self.value("SELECT horizon FROM erased WHERE key = ?", (key,)) == FOREVER)
+
+    def owner_of(self, chunk_id: str) -> str | None:
+        """The key of the message, note or file that has this id, or had it in another tool."""
+        key = key_of(chunk_id)
+        is_ours = chunk_id == key or (
+            chunk_id[len(key)] == "-" and chunk_id[len(key) + 1 :].isdigit()
+        )
+        owner = is_ours and (
+            self.value("SELECT owner FROM chunks WHERE key = ?", (key,))
+            or self.value("SELECT key FROM entries WHERE key = ? AND type = 'file_version'", (key,))
+        )
+        return owner or self.value(  # type: ignore[no-any-return]
+            "SELECT key FROM aliases WHERE alias = ? AND key IN (SELECT key FROM chunks)",
+            (chunk_id,),
+        )
+
+    def parts(self, header: ChunkAdded) -> list[tuple[int, int, int, str]]:
+        """Row, part, hash and text of each chunk of a revision."""
+        return self.chunk_rows(header.key, slicing_of(header))
+
+    def chunk_rows(self, key: str, slicing: str = "") -> list[tuple[int, int, int, str]]:
+        rows = self.rows(
+            "SELECT chunk, part, text_hash, text FROM chunks WHERE key = ? AND slicing = ? "
+            "ORDER BY part",
+            (key, slicing),
+        )
+        return [(chunk, part, digest, _checked(digest, text)) for chunk, part, digest, text in rows]
+
+    def whole_text(self, header: ChunkAdded) -> str:
+        return "".join(text for *_, text in self.parts(header))
+
+    def texts(self, spans: Collection[Span]) -> dict[int, str]:
+        """By `Span.chunk`."""
+        rows = self.rows(
+            f"SELECT chunk, text FROM chunks WHERE chunk {_IN_LIST}",
+            [_json(s.chunk for s in spans)],
+        )
+        texts = dict(rows)
+        return {span.chunk: _checked(span.text_hash, texts.get(span.chunk)) for span in spans}
+
+    def texts_by_hash(self, hashes: Iterable[int]) -> dict[int, str]:
+        rows = self.rows(
+            "SELECT value, text FROM json_each(?) JOIN chunks ON chunk = "
+            "(SELECT chunk FROM spans WHERE text_hash = value) ORDER BY json_each.key",
+            [_json(hashes)],
+        )
+        return {digest: _checked(digest, text) for digest, text in rows}
+
+    def spans(
+        self,
+        scope: Scope | None,
+        where: str = "1",
+        parameters: Sequence[object] = (),
+        *,
+        order: str = "",
+        limit: int = -1,
+        by_scope: bool = False,
+    ) -> list[Span]:
+        """Spans in scope that meet `where`, whose index is used unless `by_scope` is set."""
+        condition, values = scope.sql(indexed=by_scope) if scope else ("1", [])
+        rows = self.rows(
+            f"SELECT {SPAN_COLUMNS} FROM spans WHERE ({where}) AND {condition} "
+            f"{order and 'ORDER BY ' + order} LIMIT ?",
+            [*parameters, *values, limit],
+        )
+        return list(map(Span._make, rows))
+
+    def spans_in(self, scope: Scope | None, column: str, values: Iterable[int | str]) -> list[Span]:
+        return self.spans(scope, f"{column} {_IN_LIST}", [_json(values)])
+
+    def spans_with_text(
+        self, scope: Scope | None, where: str = "1", parameters: Sequence[object] = ()
+    ) -> Iterator[tuple[Span, str]]:
+        """Streams, in the order that the spans were made."""
+        condition, values = scope.sql(indexed=False) if scope else ("1", [])
+        for *columns, text in self._connection.execute(
+            f"SELECT {SPAN_COLUMNS}, chunks.text FROM spans LEFT JOIN chunks USING (chunk) "
+            f"WHERE ({where}) AND {condition} ORDER BY span",
+            [*parameters, *values],
+        ):
+            span = Span._make(columns)
+            yield span, _checked(span.text_hash, text)
+
+    def count(self, scope: Scope, where: str = "1", parameters: Sequence[object] = ()) -> int:
+        condition, values = scope.sql()
+        sql = f"SELECT count(*) FROM spans WHERE ({where}) AND {condition}"
+        return int(self.value(sql, [*parameters, *values]))
+
+    def last_span(self) -> int:
+        return int(self.value("SELECT seq FROM sqlite_sequence WHERE name = 'spans'") or 0)
+
+    def last_drop(self) -> int:
+        return int(self.value("SELECT max(drop_number) FROM dropped_spans") or 0)
+
+    def fingerprint(self, path: Path) -> tuple[str, str] | None:
+        rows = self.rows(
+            "SELECT fingerprint, outcome FROM fingerprints WHERE path = ?", (os.fsencode(path),)
+        )
+        return rows[0] if rows else None
+
+
+def _checked(expected_hash: int, text: object) -> str:
+    if not isinstance(text, str) or text_hash(text) != expected_hash:
+        raise DamagedProjectionError("a text in the catalog does not match its hash")
+    return text

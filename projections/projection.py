@@ -1,0 +1,20 @@
+"""What every projection offers. tests/projections/test_contract.py holds each one to it."""
+
+from typing import Protocol
+
+from eventlog.position import Position
+
+
+class Projection(Protocol):
+    def position(self) -> Position:
+        """How much of the log the saved data reflects. Committed together with that data."""
+
+    def apply(self) -> None:
+        """Catches up with the log. Any process may call it at any time; damage heals."""
+
+    def rebuild(self) -> None:
+        """Builds the data again from nothing, aside, then swaps it in."""
+
+
+class DamagedProjectionError(Exception):
+    """A projection's files fail a check. Whoever catches it rebuilds that projection."""

@@ -1,0 +1,1 @@
+"""The Tantivy BM25 index."""

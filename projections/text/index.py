@@ -1,0 +1,229 @@
+"""The text index as a projection. It follows the catalog's spans and lives in its generation."""
+
+import math
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+
+import msgspec
+import tantivy
+
+from eventlog.errors import StorageError
+from eventlog.locks import try_hold
+from eventlog.position import Position
+from projections.catalog.catalog import Catalog
+from projections.catalog.view import CatalogView
+from projections.generations import LOCK, Generations
+from projections.projection import DamagedProjectionError
+from projections.text import documents
+from projections.text.analysis import analyzer
+from projections.text.documents import Marker
+from projections.text.integrity import Inspector
+from projections.text.searching import TextSearcher
+
+# A commit takes about 100 ms, so up to this many spans are scored straight from the catalog.
+TAIL_LIMIT = 200
+WRITER_HEAP_BYTES = 64_000_000
+DELETE_BATCH = 10_000
+RETRIES = 5
+
+
+class _OpenIndex:
+    def __init__(self, folder: Path, *, create: bool = False) -> None:
+        self.folder = folder
+        self.inspector = Inspector(folder)
+        self._index = (
+            self._configure(tantivy.Index(documents.schema(), str(folder))) if create else None
+        )
+        self._meta = b""
+        self._loaded: tuple[tantivy.Searcher, Marker] | None = None
+
+    @staticmethod
+    def _configure(index: tantivy.Index) -> tantivy.Index:
+        index.register_tokenizer(documents.ANALYZER, analyzer())
+        index.config_reader("manual")
+        return index
+
+    def load(self, *, locked: bool) -> tuple[tantivy.Searcher, Marker]:
+        meta = self.inspector.check_segments()
+        if meta != self._meta or self._loaded is None:
+            if self._index is None or self._meta:
+                self._require_seal(meta, locked)
+            try:
+                self._index = self._index or self._configure(tantivy.Index.open(str(self.folder)))
+                self._index.reload()
+                searcher = self._index.searcher()
+                self._loaded, self._meta = (searcher, documents.read_marker(searcher)), meta
+            except (ValueError, msgspec.DecodeError) as error:
+                raise DamagedProjectionError(str(error)) from error
+        return self._loaded
+
+    def _require_seal(self, meta: bytes, locked: bool) -> None:
+        if self.inspector.is_sealed(meta):
+            return
+        if not locked:
+            with try_hold(self.folder.parent / LOCK) as nobody_writes:
+                if not nobody_writes or self.inspector.is_sealed(self.inspector.check_segments()):
+                    return
+        raise DamagedProjectionError("its list of segments does not match its checksum")
+
+    @contextmanager
+    def writer(self) -> Iterator[tantivy.IndexWriter]:
+        assert self._index is not None
+        try:
+            writer = self._index.writer(WRITER_HEAP_BYTES, 1)
+            try:
+                yield writer
+                writer.commit()
+            finally:
+                writer.wait_merging_threads()
+        except ValueError as error:
+            raise StorageError(f"cannot write the text index in {self.folder}: {error}") from error
+        self.inspector.seal()
+
+
+class TextIndex:
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._open: _OpenIndex | None = None
+        self._guard = threading.Lock()
+        self.notices: list[str] = []
+
+    def position(self) -> Position:
+        return self._load(self._catalog.current_folder())[1].position
+
+    def apply(self) -> None:
+        self._catalog.apply()
+        self._update(rebuild=False)
+
+    def rebuild(self) -> None:
+        self._catalog.apply()
+        self._update(rebuild=True)
+
+    def build_in(self, view: CatalogView) -> None:
+        """Builds the index of a catalog generation that is not in use yet."""
+        assert view.folder is not None
+        generations = Generations(view.folder / "text")
+        with generations.exclusive():
+            self._build(generations, view)
+
+    def verify(self) -> None:
+        """Reads every file, also those that an ordinary start trusts, and heals."""
+        folder = self._catalog.current_folder()
+        if current := folder and Generations(folder / "text").current():
+            try:
+                Inspector(current).check_segments(thorough=True)
+            except DamagedProjectionError as error:
+                self.notices.append(f"the text index was rebuilt: {error}")
+                self.rebuild()
+
+    @contextmanager
+    def searching(self) -> Iterator[TextSearcher]:
+        """The index and a snapshot of the catalog that is at least as new."""
+        # After one update any tail will do: a running mine could keep it long for ever.
+        for tail_limit in (TAIL_LIMIT, *[math.inf] * RETRIES):
+            folder = self._catalog.current_folder()
+            try:
+                searcher, marker = self._load(folder)
+            except DamagedProjectionError:
+                self._update(rebuild=False)
+                continue
+            with self._catalog.reading() as view:
+                if view.folder is None:
+                    searcher, marker = None, Marker()
+                fits = view.folder in (folder, None) and _fits(marker, view)
+                if fits and _lag(marker, view) <= tail_limit:
+                    yield TextSearcher(view, searcher, marker)
+                    return
+            self._update(rebuild=False)
+        raise StorageError("the text index keeps changing or failing; run `mnemolog rebuild`")
+
+    def close(self) -> None:
+        self._open = None
+
+    def _load(
+        self, catalog_folder: Path | None, *, locked: bool = False
+    ) -> tuple[tantivy.Searcher | None, Marker]:
+        folder = catalog_folder and Generations(catalog_folder / "text").current()
+        if folder is None:
+            return None, Marker()
+        with self._guard:
+            if self._open is None or self._open.folder != folder:
+                self._open = _OpenIndex(folder)
+            return self._open.load(locked=locked)
+
+    def _update(self, *, rebuild: bool) -> None:
+        with self._catalog.reading() as view:
+            folder = view.folder
+        if folder is None:
+            return
+        generations = Generations(folder / "text")
+        try:
+            with generations.exclusive(), self._catalog.reading() as view:
+                if view.folder == folder and (rebuild or not self._extend(view)):
+                    self._build(generations, view)
+        except (OSError, StorageError, DamagedProjectionError):
+            # Another process's rebuild may have removed the generation under this writer.
+            if self._catalog.current_folder() == folder:
+                raise
+
+    def _extend(self, view: CatalogView) -> bool:
+        """False if there is no usable index to extend."""
+        try:
+            searcher, marker = self._load(view.folder, locked=True)
+        except DamagedProjectionError as error:
+            self.notices.append(f"the text index was rebuilt: {error}")
+            return False
+        index = self._open
+        if searcher is None or index is None or not _fits(marker, view):
+            return False
+        if _lag(marker, view) or marker.position.batches != view.position().batches:
+            _write(index, view, marker)
+        return True
+
+    def _build(self, generations: Generations, view: CatalogView) -> None:
+        with generations.aside() as folder:
+            _write(_OpenIndex(folder, create=True), view, Marker(last_drop=view.last_drop()))
+
+
+def _lag(marker: Marker, view: CatalogView) -> int:
+    return view.last_span() - marker.last_span + view.last_drop() - marker.last_drop
+
+
+def _fits(marker: Marker, view: CatalogView) -> bool:
+    """A power cut can take the catalog back to before the index, and span numbers are reused."""
+    return (
+        marker.version == documents.VERSION
+        and marker.last_drop <= view.last_drop()
+        and marker.last_span <= view.last_span()
+        and _describe(view, marker.last_span) in (marker.last_document, "")
+    )
+
+
+def _describe(view: CatalogView, span: int) -> str:
+    sql = "SELECT id || ':' || recorded_from || ':' || recorded_to FROM spans WHERE span = ?"
+    return view.value(sql, [span]) or ""
+
+
+def _write(index: _OpenIndex, view: CatalogView, marker: Marker) -> None:
+    count, characters = marker.documents, marker.characters
+    drops = view.rows("SELECT span FROM dropped_spans WHERE drop_number > ?", [marker.last_drop])
+    stale = iter([0, *(span for (span,) in drops if span <= marker.last_span)])
+    with index.writer() as writer:
+        while spans := list(islice(stale, DELETE_BATCH)):
+            query = tantivy.Query.term_set_query(documents.schema(), "span", spans)
+            writer.delete_documents_by_query(query)
+        for span, text in view.spans_with_text(None, "span > ?", [marker.last_span]):
+            writer.add_document(documents.span_document(span, text))
+            count, characters = count + 1, characters + len(text)
+        reached = Marker(
+            position=view.position(),
+            last_span=view.last_span(),
+            last_drop=view.last_drop(),
+            last_document=_describe(view, view.last_span()),
+            documents=count,
+            characters=characters,
+        )
+        writer.add_document(documents.marker_document(reached))

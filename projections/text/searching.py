@@ -1,0 +1,166 @@
+"""BM25 over the index and the spans that it does not hold yet, on one scale."""
+
+import math
+import re
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+import tantivy
+from tantivy import Occur, Query
+
+from projections.catalog.records import MACHINE_KINDS, Scope, Span
+from projections.catalog.view import CatalogView
+from projections.text.analysis import terms_of
+from projections.text.documents import Marker, exact_term, schema, scope_filter, searchable_text
+
+K1, B = 1.2, 0.75  # Tantivy's own, which it does not let us change
+COMPLETIONS = 8
+
+
+class Clause(NamedTuple):
+    """A term, or several that must follow each other."""
+
+    terms: tuple[str, ...]
+    weight: float = 1.0
+
+
+class _TailDocument(NamedTuple):
+    span: int
+    length: int
+    terms: str  # each between two spaces, so that a phrase is a substring
+
+
+class TextSearcher:
+    def __init__(
+        self, view: CatalogView, searcher: tantivy.Searcher | None, marker: Marker
+    ) -> None:
+        self.view = view
+        self._searcher = searcher
+        self._marker = marker
+        self._frequencies: dict[str, tuple[int, int]] = {}
+
+    def search(
+        self, clauses: Sequence[Clause], scope: Scope, limit: int
+    ) -> list[tuple[Span, float]]:
+        """The best spans in scope that match any clause, best first."""
+        clauses = [clause for clause in clauses if all(map(self.frequency, clause.terms))]
+        if not clauses:
+            return []
+        scores = self._score_tail(clauses)
+        if self._searcher:
+            matching = Query.boolean_query([(Occur.Should, self._query(c)) for c in clauses])
+            query = Query.boolean_query([(Occur.Must, matching), (Occur.Must, scope_filter(scope))])
+            scores.update(self._top(query, limit + self._stale))
+        spans = self.view.spans_in(scope, "span", scores)
+        spans.sort(key=lambda span: (-scores[span.span], -span.at, span.id))
+        return [(span, scores[span.span]) for span in spans[:limit]]
+
+    def frequency(self, term: str) -> int:
+        """In how many spans, of any scope, the term occurs."""
+        return sum(self._frequency(term))
+
+    def rarity(self, term: str) -> float:
+        indexed = self._searcher.num_docs if self._searcher else 0
+        return _idf(self.frequency(term), indexed + len(self._tail))
+
+    def completions(self, prefix: str) -> list[str]:
+        """Terms that begin with `prefix`, such as the whole of a shortened hash."""
+        found = (
+            self._searcher.terms_with_prefix("text", prefix, None, COMPLETIONS)
+            if self._searcher
+            else []
+        )
+        pattern = re.compile(f"(?<= ){re.escape(prefix)}[^ ]*")
+        recent = [term for document in self._tail for term in pattern.findall(document.terms)]
+        return list(dict.fromkeys([*(term for term, _ in found), *recent]))[:COMPLETIONS]
+
+    def containing(self, fragment: str, scope: Scope, limit: int) -> list[Span]:
+        """Spans with a term that has `fragment`, of letters and digits, inside it. Slow."""
+        found = [document.span for document in self._tail if fragment in document.terms]
+        if self._searcher and fragment.isalnum():
+            inside = Query.regex_query(schema(), "text", f".*{fragment}.*")
+            query = Query.boolean_query([(Occur.Must, inside), (Occur.Must, scope_filter(scope))])
+            found += self._top(query, limit + self._stale)
+        return self.view.spans_in(scope, "span", found)[:limit]
+
+    def text_hashes(self, scope: Scope, limit: int, *, machine_text: bool) -> set[int] | None:
+        """The hashes of all texts in scope, and perhaps a few more; None if over `limit`."""
+        tail = self.view.spans(scope, "span > ?", [self._marker.last_span])
+        hashes = {span.text_hash for span in tail}
+        if self._searcher:
+            left_out = () if machine_text else MACHINE_KINDS
+            query = Query.boolean_query(
+                [
+                    (Occur.Must, scope_filter(scope)),
+                    *((Occur.MustNot, exact_term("kind", kind)) for kind in left_out),
+                ]
+            )
+            count: int = self._searcher.search(query, 1, count=True).count  # type: ignore[attr-defined]
+            if count > limit:
+                return None
+            hits = self._searcher.search(query, count + 1, count=False).hits
+            values = self._searcher.fast_field_values("text_hash", [address for _, address in hits])
+            hashes.update(int(value) for value in values if value is not None)
+        return hashes
+
+    @cached_property
+    def _stale(self) -> int:
+        """How many indexed spans the catalog may have dropped since."""
+        return self.view.last_drop() - self._marker.last_drop
+
+    @cached_property
+    def _tail(self) -> list[_TailDocument]:
+        return [
+            _TailDocument(span.span, len(text), _spaced_terms(searchable_text(span, text)))
+            for span, text in self.view.spans_with_text(None, "span > ?", [self._marker.last_span])
+        ]
+
+    def _frequency(self, term: str) -> tuple[int, int]:
+        if term not in self._frequencies:
+            indexed = self._searcher.doc_freq("text", term) if self._searcher else 0
+            spaced = f" {term} "
+            self._frequencies[term] = indexed, sum(spaced in doc.terms for doc in self._tail)
+        return self._frequencies[term]
+
+    def _top(self, query: Query, limit: int) -> dict[int, float]:
+        assert self._searcher is not None
+        hits = self._searcher.search(query, limit, count=False).hits
+        spans = self._searcher.fast_field_values("span", [address for _, address in hits])
+        return {int(span or 0): score for span, (score, _) in zip(spans, hits, strict=True)}
+
+    def _query(self, clause: Clause) -> Query:
+        assert self._searcher is not None
+        if len(clause.terms) == 1:
+            query = Query.term_query(schema(), "text", clause.terms[0], index_option="freq")
+        else:
+            query = Query.phrase_query(schema(), "text", list(clause.terms))
+        # Tantivy weighs a term by its own documents; the tail's must count as well.
+        own = sum(_idf(self._frequency(t)[0], self._searcher.num_docs) for t in clause.terms)
+        return Query.boost_query(query, clause.weight * sum(map(self.rarity, clause.terms)) / own)
+
+    def _score_tail(self, clauses: Sequence[Clause]) -> dict[int, float]:
+        scores: dict[int, float] = {}
+        characters = self._marker.characters + sum(document.length for document in self._tail)
+        average = max(characters / max(self._marker.documents + len(self._tail), 1), 1)
+        for clause in clauses:
+            phrase = _spaced(clause.terms)
+            weight = clause.weight * sum(map(self.rarity, clause.terms)) * (K1 + 1)
+            for span, length, terms in self._tail:
+                if count := terms.count(phrase):
+                    saturation = count / (count + K1 * (1 - B + B * length / average))
+                    scores[span] = scores.get(span, 0.0) + weight * saturation
+        return scores
+
+
+def _idf(frequency: int, documents: int) -> float:
+    return math.log(1 + (max(documents - frequency, 0) + 0.5) / (frequency + 0.5))
+
+
+def _spaced(terms: Sequence[str]) -> str:
+    return "".join(f" {term} " for term in terms)
+
+
+@lru_cache(maxsize=1024)
+def _spaced_terms(text: str) -> str:
+    return _spaced(terms_of(text))

@@ -1,0 +1,137 @@
+"""One model's vectors as a projection: embeds the catalog's texts, the most useful first."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from eventlog.position import Position
+from projections.catalog.catalog import Catalog
+from projections.catalog.records import MACHINE_KINDS, Scope, Span
+from projections.catalog.view import CatalogView
+from projections.models.embedder import Embedder
+from projections.vectors.cache import EmbeddingCache
+from projections.vectors.graph import VectorGraph
+
+Progress = Callable[[int, int], None]
+
+EMBED_BATCH = 64
+LOOKUP_BATCH = 20_000
+# A search embeds a backlog of up to this many spans itself, so a fresh note is found by meaning.
+SMALL_BACKLOG = 32
+
+_PRIORITY = """CASE WHEN kind IN ('note', 'diary') OR (kind = 'message' AND role = 'user') THEN 0
+    WHEN kind = 'message' THEN 1 ELSE 2 END"""
+
+
+class _Mark(Struct, frozen=True):
+    """Every span up to `last_span` had its vector in this epoch of the cache."""
+
+    epoch: str = ""
+    last_span: int = 0
+    position: Position = Position()
+
+
+class VectorIndex:
+    def __init__(
+        self, store: Path, catalog: Catalog, embedder: Embedder, *, machine_text: bool
+    ) -> None:
+        self.embedder = embedder
+        self.machine_text = machine_text
+        self.cache = EmbeddingCache(store / "cache" / "embeddings" / embedder.identity)
+        self.graph = VectorGraph(store / "projections" / "vectors" / embedder.identity, self.cache)
+        self._catalog = catalog
+        self._mark_name = f"vectors:{embedder.identity}:{machine_text}"
+        self._embeddable = "1" if machine_text else f"+kind NOT IN {MACHINE_KINDS}"
+
+    def position(self) -> Position:
+        with self._catalog.reading() as view:
+            return self._mark(view).position
+
+    def apply(self, progress: Progress | None = None) -> None:
+        self.embed_pending(progress)
+        self.graph.save()
+
+    def rebuild(self, progress: Progress | None = None) -> None:
+        self.embed_pending(progress, from_start=True)
+        self.graph.rebuild()
+
+    def embeds(self, span: Span) -> bool:
+        return self.machine_text or span.kind not in MACHINE_KINDS
+
+    def embed_pending(self, progress: Progress | None = None, *, from_start: bool = False) -> int:
+        """Returns how many texts it embedded. Holds no lock, and an interruption loses little."""
+        self._catalog.apply()
+        with self._catalog.reading() as view:
+            if view.folder is None:
+                return 0
+            before = _Mark() if from_start else self._mark(view)
+            reached = _Mark(self.cache.epoch(), view.last_span(), view.position())
+            generation, hashes = view.folder, self._pending(view, before.last_span)
+        done = 0
+        for start in range(0, len(hashes), EMBED_BATCH):
+            if progress:
+                progress(start, len(hashes))
+            done += self._embed(hashes[start : start + EMBED_BATCH])
+        if progress and hashes:
+            progress(len(hashes), len(hashes))
+        if reached != before:
+            mark = msgspec.json.encode(reached).decode()
+            self._catalog.write_meta(self._mark_name, mark, generation=generation)
+        return done
+
+    def embed_small_backlog(self) -> None:
+        with self._catalog.reading() as view:
+            backlog = self.backlog(view, SMALL_BACKLOG + 1)
+        if 0 < backlog <= SMALL_BACKLOG:
+            self.embed_pending()
+
+    def backlog(self, view: CatalogView, limit: int) -> int:
+        """How many spans, up to `limit`, came after the last complete pass. Cheap."""
+        waiting = f"SELECT 1 FROM spans WHERE span > ? AND {self._embeddable} LIMIT ?"
+        sql = f"SELECT count(*) FROM ({waiting})"
+        return int(view.value(sql, [self._mark(view).last_span, limit]))
+
+    def coverage(self, view: CatalogView, scope: Scope) -> tuple[int, int]:
+        """How many chunks in scope have a vector, and how many still need one."""
+        condition, values = scope.sql(indexed=False)
+        rows = view.rows(
+            f"SELECT text_hash FROM spans WHERE span > ? AND {self._embeddable} AND {condition}",
+            [self._mark(view).last_span, *values],
+        )
+        missing = self.cache.missing(key for (key,) in rows) if rows else set()
+        pending = sum(key in missing for (key,) in rows)
+        return view.count(scope, self._embeddable) - pending, pending
+
+    def close(self) -> None:
+        self.cache.close()
+
+    def _mark(self, view: CatalogView) -> _Mark:
+        try:
+            mark = msgspec.json.decode(view.meta(self._mark_name) or "{}", type=_Mark)
+        except msgspec.DecodeError:
+            return _Mark()
+        return mark if mark.epoch and mark.epoch == self.cache.epoch() else _Mark()
+
+    def _pending(self, view: CatalogView, after: int) -> list[int]:
+        """The hashes without a vector, in order of priority."""
+        rows = view.rows(
+            f"SELECT text_hash FROM spans WHERE span > ? AND {self._embeddable} "
+            f"ORDER BY {_PRIORITY}, at DESC",
+            [after],
+        )
+        hashes = list(dict.fromkeys(key for (key,) in rows))
+        missing: set[int] = set()
+        for start in range(0, len(hashes), LOOKUP_BATCH):
+            missing |= self.cache.missing(hashes[start : start + LOOKUP_BATCH])
+        return [key for key in hashes if key in missing]
+
+    def _embed(self, hashes: list[int]) -> int:
+        # Asked again just before the work, since another process may be embedding too.
+        missing = self.cache.missing(hashes)
+        with self._catalog.reading() as view:
+            texts = view.texts_by_hash(key for key in hashes if key in missing)
+        if texts:
+            self.cache.put(list(texts), self.embedder.embed_documents(list(texts.values())))
+        return len(texts)
