@@ -21,8 +21,11 @@ _SHORTEST_SECRET = 10  # no rule matches a shorter text
 _MOST_PASSES = 8
 
 
-def redact(text: str) -> tuple[str, int]:
-    """The text with each secret replaced by `[REDACTED:<kind>]`, and how many there were."""
+def redact(text: str, *, keep_lines: bool = False) -> tuple[str, int]:
+    """The text with each secret replaced by `[REDACTED:<kind>]`, and how many there were.
+
+    With `keep_lines` a secret's line breaks follow its mark, so that line numbers still hold.
+    """
     total = 0
     # A mark can uncover a secret that was glued to the one it replaced, hence the repeat.
     for _ in range(_MOST_PASSES):
@@ -33,6 +36,8 @@ def redact(text: str) -> tuple[str, int]:
             if start >= position:
                 pieces += [text[position:start], f"{_MARK}{kind}]"]
                 total += 1
+            if keep_lines:
+                pieces += _pattern(r"\r\n?|\n").findall(text, max(start, position), end)
             position = max(position, end)
         text = "".join(pieces) + text[position:]
     return text, total

@@ -1,0 +1,1 @@
+"""Mining: walks paths, and appends what the log does not hold yet."""

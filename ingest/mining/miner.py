@@ -1,0 +1,244 @@
+"""Decides what each path is, and sees every file through to a counted outcome."""
+
+import os
+import stat
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from eventlog import times
+from eventlog.errors import InvalidInputError
+from eventlog.events import FileVersion
+from eventlog.keys import derive_key
+from ingest.decoding import decode_text
+from ingest.documents import is_document, read_document
+from ingest.mining.batching import Batcher, FileRun
+from ingest.mining.files import FileGone, FileSeen, Project, project_of
+from ingest.mining.git import CommitTimes
+from ingest.mining.report import MineOptions, MineReport, printable
+from ingest.mining.transcripts import TranscriptMiner
+from ingest.mining.walking import Unreadable, Walk, repository_of
+from ingest.mining.wings import Router
+from ingest.operation import Operation
+from ingest.sources.registry import is_companion, open_transcripts, parsers_version
+from ingest.texts import Cleaner
+
+PROJECT_MARKERS = ("pyproject.toml", "package.json", "Cargo.toml", "go.mod", "pom.xml", "Makefile")
+# File systems stamp coarsely, so a file this fresh could change again without its times changing.
+SETTLING_NANOSECONDS = 20_000_000
+PROJECT_FILE, TRANSCRIPT = "file", "transcript"
+
+
+class _SkipError(Exception):
+    """The file holds nothing to store."""
+
+
+@dataclass
+class _Scan:
+    """One path given to `mine`."""
+
+    project: Project
+    commits: CommitTimes
+    prose: bool  # whether text and Markdown may be transcripts
+    named: bool  # whether the user named this very file
+    kept: set[str] = field(default_factory=set)  # files that exist, or that could not be checked
+    unreadable: list[str] = field(default_factory=list)
+
+    def relative(self, path: Path) -> str:
+        return printable(path.relative_to(self.project.root).as_posix())
+
+    def prefix(self, folder: Path) -> str:
+        return "" if folder == self.project.root else self.relative(folder) + "/"
+
+
+class Miner:
+    def __init__(
+        self,
+        operation: Operation,
+        cleaner: Cleaner,
+        options: MineOptions,
+        progress: Callable[[MineReport], None],
+    ) -> None:
+        self._store = operation.store
+        self._cleaner = cleaner
+        self._options = options
+        self._report = MineReport(dry_run=options.dry_run)
+        self._batcher = Batcher(operation, self._report, lambda: progress(self._report))
+        self._router = Router(self._store, options)
+        self._transcripts = TranscriptMiner(
+            self._store, self._batcher, self._router, cleaner, options, self._report
+        )
+        self._recipe = derive_key(parsers_version(), options.mode, str(options.max_file_bytes))
+        with self._store.reading() as view:
+            self._projects: list[tuple[str, str]] = view.rows("SELECT root, project FROM projects")
+
+    def mine(self, paths: Sequence[Path]) -> MineReport:
+        for path in dict.fromkeys(Path(os.path.realpath(path)) for path in paths):
+            self._mine_path(path)
+        self._batcher.flush()
+        return self._report
+
+    def _mine_path(self, path: Path) -> None:
+        try:
+            is_folder = stat.S_ISDIR(path.stat().st_mode)
+        except OSError as error:
+            self._fail(FileRun(path), f"{error.strerror}; what was mined from it is kept")
+            return
+        project = project_of(path, self._projects)
+        is_code = repository_of(path) == path or any((path / m).exists() for m in PROJECT_MARKERS)
+        prose = self._options.mode == "convos" or not (is_folder and is_code)
+        with closing(CommitTimes(project.root)) as commits:
+            scan = _Scan(project, commits, prose, named=not is_folder)
+            if is_folder:
+                self._mine_folder(path, scan)
+            else:
+                self._mine_file(path, scan)
+
+    def _mine_folder(self, folder: Path, scan: _Scan) -> None:
+        walk = Walk(folder, project=scan.project.root, store=self._store.path)
+        for found in walk:
+            if isinstance(found, Unreadable):
+                scan.unreadable.append(scan.prefix(found.path))
+                self._fail(FileRun(found.path), found.reason)
+            else:
+                self._mine_file(found, scan)
+        if not walk.saw_anything and not scan.unreadable:
+            reason = "the folder has no files; what was mined from it is kept"
+            self._batcher.finish(FileRun(folder, skipped=reason))
+        elif self._options.mode != "convos":
+            self._end_vanished(folder, scan)
+
+    def _end_vanished(self, folder: Path, scan: _Scan) -> None:
+        with self._store.reading() as view:
+            known = view.rows(
+                "SELECT source, key FROM files WHERE project = ?", [scan.project.name]
+            )
+        inside, unsure = scan.prefix(folder), tuple(scan.unreadable)
+        for source, key in known:
+            if source.startswith(inside) and not source.startswith(unsure) and key not in scan.kept:
+                self._batcher.add(FileGone(key), None)
+
+    def _mine_file(self, path: Path, scan: _Scan) -> None:
+        run = FileRun(path)
+        key = scan.project.file_key(scan.relative(path))
+        try:
+            status = self._inspect(path, scan, run)
+            if not self._recall(run):
+                run.outcome = self._read(run, scan, status)
+        except _SkipError as skip:
+            run.skipped = run.outcome = str(skip)
+        except (InvalidInputError, OSError) as error:
+            scan.kept.add(key)
+            self._fail(run, getattr(error, "strerror", None) or str(error))
+            return
+        if run.outcome == PROJECT_FILE:
+            scan.kept.add(key)
+        self._batcher.finish(run)
+
+    def _fail(self, run: FileRun, reason: str) -> None:
+        run.failed = True
+        self._report.complain(run.path, reason)
+        self._batcher.finish(run)
+
+    def _inspect(self, path: Path, scan: _Scan, run: FileRun) -> os.stat_result:
+        if path.is_symlink():
+            raise _SkipError("a symbolic link")
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise _SkipError("not a regular file")
+        if abs(times.now() * 1000 - status.st_ctime_ns) > SETTLING_NANOSECONDS:
+            marks = (status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
+            context = (scan.project.name, scan.relative(path), scan.prose, scan.named)
+            run.fingerprint = derive_key(self._recipe, str(marks), str(context))
+        return status
+
+    def _recall(self, run: FileRun) -> bool:
+        """Whether the file is as it was when it was last mined."""
+        with self._store.catalog.reading() as view:
+            remembered = view.fingerprint(run.path)
+        if not remembered or remembered[0] != run.fingerprint:
+            return False
+        run.fingerprint, run.outcome = None, remembered[1]
+        if run.outcome not in (PROJECT_FILE, TRANSCRIPT):
+            raise _SkipError(run.outcome)
+        return True
+
+    def _read(self, run: FileRun, scan: _Scan, status: os.stat_result) -> str:
+        if status.st_size == 0:
+            raise _SkipError("empty")
+        modified = status.st_mtime_ns // 1000
+        if self._options.mode != "projects":
+            if is_companion(run.path):
+                raise _SkipError("part of an export, but not a conversation")
+            if self._read_transcripts(run, scan, min(modified, times.now())):
+                return TRANSCRIPT
+        if self._options.mode == "convos":
+            problem = "not a transcript in a known format"
+            raise InvalidInputError(problem) if scan.named else _SkipError(problem)
+        if status.st_size > self._options.max_file_bytes:
+            raise _SkipError(
+                f"larger than the setting max_file_bytes ({self._options.max_file_bytes})"
+            )
+        self._read_project_file(run, scan, modified)
+        return PROJECT_FILE
+
+    def _read_transcripts(self, run: FileRun, scan: _Scan, modified: int) -> bool:
+        found = messages = problems = 0
+        for transcript in open_transcripts(run.path, prose=scan.prose):
+            found += 1
+            try:
+                read, unread = self._transcripts.mine(transcript, run, modified)
+            except InvalidInputError as error:
+                run.failed = True
+                self._report.complain(transcript.source, str(error))
+            else:
+                messages, problems = messages + read, problems + unread
+        if found and not messages:
+            run.failed = run.failed or problems > 0
+            if not run.failed:
+                raise _SkipError("a transcript without messages")
+        return found > 0
+
+    def _read_project_file(self, run: FileRun, scan: _Scan, modified: int) -> None:
+        content = run.path.read_bytes()
+        text = _text_of(run, content, is_code=not scan.prose)
+        if text is None:
+            raise _SkipError("binary")
+        if not text.strip():
+            raise _SkipError("empty")
+        project, relative = scan.project, scan.relative(run.path)
+        commit = scan.commits.of(run.path.relative_to(project.root).as_posix(), content)
+        version = FileVersion(
+            key=project.file_key(relative),
+            project=project.name,
+            source=self._cleaner.field(relative),
+            root=printable(project.root),
+            wing=self._router.wing(project.folder_name),
+            room=self._options.room,
+            valid_from=commit.at if commit else modified,
+            revision=commit.id if commit else None,
+        )
+        if (version.root, version.project) not in self._projects:
+            self._projects.append((version.root, version.project))
+        self._batcher.add(
+            FileSeen.of(version, self._cleaner.clean(text, keep_lines=True)), run, len(text)
+        )
+
+
+def _text_of(run: FileRun, content: bytes, *, is_code: bool) -> str | None:
+    """In a software project HTML is source code, and is kept as it is written."""
+    if not is_document(run.path):
+        return decode_text(content)
+    markup = decode_text(content) if "htm" in run.path.suffix.lower() else None
+    if is_code and markup is not None:
+        return markup
+    try:
+        return read_document(run.path)
+    except InvalidInputError as error:
+        if not isinstance(error.__cause__, ImportError):
+            raise
+        run.fingerprint = None  # read it again once the extra is installed
+        if markup is None:
+            raise _SkipError(str(error)) from error
+        return markup

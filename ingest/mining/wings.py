@@ -1,0 +1,77 @@
+"""Chooses the wing that mined text goes to."""
+
+from collections.abc import Iterable, Iterator
+
+from msgspec import structs
+
+from eventlog.events import WingRenamed
+from ingest.mining.report import MineOptions
+from ingest.sources.records import Message, Record
+from projections.labels import match_keywords
+from projections.store import Store
+
+# A conversation is routed by its opening, so that a huge one need not be held in memory.
+OPENING_RECORDS = 60
+
+
+class Router:
+    def __init__(self, store: Store, options: MineOptions) -> None:
+        self._store = store
+        self._options = options
+        self._renamed: dict[str, str] = {}
+        with store.reading() as view:
+            for entry in view.entries_of_type(WingRenamed):
+                if isinstance(rename := entry.payload, WingRenamed):
+                    self._rename(rename.wing, rename.target_wing)
+
+    def _rename(self, old: str, new: str) -> None:
+        self._renamed = {name: new if to == old else to for name, to in self._renamed.items()}
+        self._renamed[old] = new
+
+    def wing(self, default: str) -> str:
+        return self._options.wing or self._renamed.get(default, default)
+
+    def with_projects(self, records: Iterable[Record]) -> Iterator[Record]:
+        """Gives a conversation that names no project the wing whose keywords it matches."""
+        if self._options.wing or not self._options.wing_keywords:
+            yield from records
+            return
+        chosen: dict[str, str | None] = {}
+        held: list[Record] = []
+        try:
+            for record in records:
+                if held and (len(held) >= OPENING_RECORDS or not _continues(held[0], record)):
+                    yield from self._release(held, chosen)
+                if held or (isinstance(record, Message) and record.project is None):
+                    held.append(record)
+                else:
+                    yield record
+        except Exception:  # whatever stopped the source, what it had read is still stored
+            yield from self._release(held, chosen)
+            raise
+        yield from self._release(held, chosen)
+
+    def _release(self, held: list[Record], chosen: dict[str, str | None]) -> Iterator[Record]:
+        records, held[:] = held[:], []
+        messages = [record for record in records if isinstance(record, Message)]
+        if messages and messages[0].conversation not in chosen:
+            chosen[messages[0].conversation] = self._choose(messages)
+        for record in records:
+            if isinstance(record, Message) and record.project is None:
+                record = structs.replace(record, project=chosen[record.conversation])
+            yield record
+
+    def _choose(self, opening: list[Message]) -> str | None:
+        """A conversation that has grown stays in its wing."""
+        with self._store.reading() as view:
+            stored = view.spans(None, "conversation = ?", [opening[0].conversation], limit=1)
+        if stored:
+            return stored[0].wing
+        speech = "\n".join(message.text for message in opening if message.role != "tool")
+        return match_keywords(speech, self._options.wing_keywords)
+
+
+def _continues(first: Record, record: Record) -> bool:
+    return not isinstance(record, Message) or (
+        isinstance(first, Message) and record.conversation == first.conversation
+    )

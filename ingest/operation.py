@@ -1,0 +1,59 @@
+"""One command's writes. `undo` reverses them together."""
+
+import sqlite3
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from eventlog.compaction import compact_if_due
+from eventlog.errors import StorageError
+from eventlog.events import Event, Payload
+from eventlog.keys import random_key
+from eventlog.writer import Carried
+from projections.catalog.view import CatalogView
+from projections.projection import DamagedProjectionError
+from projections.store import Store
+
+Plan = Callable[[CatalogView], Sequence[Payload | Carried]]
+
+
+class Operation:
+    def __init__(
+        self, store: Store, actor: str, before_first_write: Callable[[], None] | None = None
+    ) -> None:
+        self.id = random_key()
+        self.store = store
+        self.actor = actor
+        self._before_first_write = before_first_write
+
+    def commit(self, plan: Plan) -> list[Event]:
+        """Appends what `plan` asks for as one batch, and returns its events once they are durable.
+
+        `plan` checks preconditions against the state it is given and changes nothing. It runs
+        without the lock, and again under it if anyone has written meanwhile.
+        """
+        store = self.store
+        with store.reading() as view:
+            planned_at, drafts = view.position().batches, plan(view)
+        if not drafts:
+            return []
+        if self._before_first_write:
+            self._before_first_write()
+            self._before_first_write = None
+        import eventlog.parquet  # noqa: F401  # slow, so not while holding the lock
+
+        with store.log.writing() as writer:
+            with store.reading() as view:
+                if view.position().batches != planned_at:
+                    drafts = plan(view)
+            events = writer.append(drafts, operation=self.id, actor=self.actor)
+        store.notices += writer.notices
+        if events:
+            self._follow_up(events[-1])
+        return events
+
+    def _follow_up(self, last: Event) -> None:
+        """The batch is safe, so nothing here may fail the write; the next reader catches up."""
+        with suppress(OSError, StorageError, sqlite3.Error, DamagedProjectionError):
+            self.store.catalog.apply()
+            if compact_if_due(self.store.log, last.origin, last.batch):
+                self.store.catalog.apply()
