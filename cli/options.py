@@ -1,0 +1,45 @@
+"""Options that several commands share."""
+
+import sys
+from argparse import SUPPRESS, ArgumentParser
+from typing import Any, NoReturn
+
+from cli.output import tell
+from mnemolog import InvalidInputError
+
+
+class Parser(ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        # An abbreviation that works today would break when a later release adds a flag.
+        super().__init__(allow_abbrev=False, **options)
+
+    def error(self, message: str) -> NoReturn:
+        tell(f"error: {message} (see `{self.prog} --help`)")
+        raise SystemExit(2)
+
+
+def add_common_options(parser: ArgumentParser) -> None:
+    """Also for each subcommand's parser, so that they are accepted on either side of its name."""
+    parser.add_argument(
+        "--store", "--palace", metavar="DIR", default=SUPPRESS, help="else MNEMOLOG_STORE"
+    )
+    parser.add_argument(
+        "--json", action="store_true", default=SUPPRESS, help="print one JSON document"
+    )
+
+
+def add_time_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--as-of", metavar="WHEN", help="what was true then, such as 2026-02")
+    parser.add_argument("--known-at", metavar="WHEN", help="only what had been recorded by then")
+
+
+def text_or_stdin(text: str) -> str:
+    """`-` stands for standard input, which is read verbatim."""
+    if text != "-":
+        return text
+    from ingest.decoding import decode_text
+
+    decoded = decode_text(sys.stdin.buffer.read())
+    if decoded is None:
+        raise InvalidInputError("standard input is binary, not text")
+    return decoded

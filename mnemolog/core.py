@@ -1,0 +1,228 @@
+"""What all of `Memory`'s methods share: the open store, its settings, the model and the actor."""
+
+from __future__ import annotations
+
+import copy
+import os
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Concatenate, ParamSpec, Self, TypeVar
+
+from eventlog import times
+from eventlog.disk import PRIVATE_FOLDER, storage_errors
+from eventlog.errors import InvalidInputError, ModelUnavailableError
+from eventlog.log import EventLog
+from mnemolog.location import store_path
+from mnemolog.settings import NO_MODEL, Settings, load_settings, settings_stamp, update_settings
+from projections.store import Store
+
+if TYPE_CHECKING:
+    from ingest.operation import Operation
+    from ingest.texts import Cleaner
+    from projections.models.embedder import Embedder
+    from projections.vectors.index import VectorIndex
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+Caller = TypeVar("Caller", bound="MemoryCore")
+
+# Called with a stage's name, how much is done, and of how much where that is known.
+Progress = Callable[[str, int, int | None], None]
+
+
+def public(
+    method: Callable[Concatenate[Caller, Arguments], Result],
+) -> Callable[Concatenate[Caller, Arguments], Result]:
+    """Heals a damaged catalog, raises only MnemologError, and adds the store's notices."""
+
+    @wraps(method)
+    def guarded(self: Caller, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        store = self._store
+        result = store.healing(lambda: method(self, *args, **kwargs))
+        if isinstance(notices := getattr(result, "notices", None), list):
+            notices += [notice for notice in store.take_notices() if notice not in notices]
+        return result
+
+    return guarded
+
+
+class _Shared:
+    """The part that a memory shares with its restricted views."""
+
+    def __init__(self, log: EventLog, embedder: Embedder | None) -> None:
+        self.log = log
+        self.given_embedder = embedder
+        self.embedders: dict[tuple[str, str], Embedder] = {}
+        self._guard = threading.Lock()
+        self._stamp: object = None
+        self._opened: tuple[Settings, Store] | None = None
+
+    def current(self) -> tuple[Settings, Store]:
+        """Follows changes to the settings, so that a running server needs no restart."""
+        with self._guard:
+            stamp = settings_stamp(self.log.store)
+            if self._opened is None or stamp != self._stamp:
+                settings = load_settings(self.log.store)
+                store = Store(
+                    self.log,
+                    zone=settings.timezone or times.machine_zone(),
+                    rooms=settings.rooms,
+                    embed_machine_text=settings.embed_tools,
+                )
+                if self._opened and _shape(self._opened[0], self._opened[1]) == _shape(
+                    settings, store
+                ):
+                    store = self._opened[1]
+                self._opened, self._stamp = (settings, store), stamp
+            return self._opened
+
+    def close(self) -> None:
+        with self._guard:
+            if self._opened:
+                self._opened[1].close()
+            self._opened = None
+
+
+def _shape(settings: Settings, store: Store) -> object:
+    return store.zone, settings.rooms, settings.embed_tools
+
+
+class MemoryCore:
+    def __init__(
+        self,
+        store: str | os.PathLike[str] | None = None,
+        *,
+        actor: str | None = None,
+        embedder: Embedder | None = None,
+    ) -> None:
+        """Opens nothing yet; the first write creates the store.
+
+        `actor` is recorded with each write. `embedder` replaces the model of the settings.
+        """
+        self.path: Path = store_path(store)
+        if self.path.exists() and not self.path.is_dir():
+            raise InvalidInputError(f"the store {self.path} is a file, not a folder")
+        self._shared = _Shared(EventLog(self.path), embedder)
+        self._actor = actor
+        self._confined_to: str | None = None
+        self._read_only = False
+
+    def restricted(
+        self, *, wing: str | None = None, read_only: bool = False, actor: str | None = None
+    ) -> Self:
+        """The same memory for a caller who sees and changes one wing only, or may not write."""
+        view = copy.copy(self)
+        view._confined_to = self._wing(wing)
+        view._read_only = read_only or self._read_only
+        view._actor = actor or self._actor
+        return view
+
+    @property
+    def settings(self) -> Settings:
+        return self._shared.current()[0]
+
+    def close(self) -> None:
+        """Frees the open files. A later call opens them again."""
+        self._shared.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def _store(self) -> Store:
+        return self._shared.current()[1]
+
+    @property
+    def _cleaner(self) -> Cleaner:
+        from ingest.texts import Cleaner
+
+        return Cleaner(self.settings.redact, self.settings.tool_output_limit)
+
+    def _wing(self, wing: str | None) -> str | None:
+        """The wing that a call may use, given the one it names."""
+        wing = wing.strip() if wing else None
+        if wing and self._confined_to not in (None, wing):
+            raise InvalidInputError(f"only the wing {self._confined_to!r} is accessible here")
+        return wing or self._confined_to
+
+    def _require_whole_store(self, action: str) -> None:
+        if self._confined_to is not None:
+            raise InvalidInputError(f"{action} needs access to every wing")
+
+    def _require_writable(self) -> None:
+        if self._read_only:
+            raise InvalidInputError("this memory is read-only")
+
+    def _operation(self) -> Operation:
+        from ingest.operation import Operation
+
+        self._require_writable()
+        actor = self._cleaner.field(self._actor or _login_name())
+        return Operation(self._store, actor, self._create_store)
+
+    def _create_store(self) -> None:
+        log = self._shared.log
+        if self.settings.timezone and log.folder.exists():
+            return
+        with storage_errors(f"create the store {self.path}"), log.writing():
+            if not log.folder.exists():
+                if {entry.name for entry in self.path.iterdir()} <= {"locks", "config.toml"}:
+                    with suppress(OSError):  # an empty folder made for the store
+                        self.path.chmod(PRIVATE_FOLDER)
+                if not self.settings.timezone:
+                    log.head_file.forget()
+                log.disk.make_folder(log.folder)
+            if not self.settings.timezone:
+                update_settings(self.path, {"timezone": self._store.zone})
+
+    def _model(self) -> tuple[str, str]:
+        """The embedding model's name or folder, and its endpoint if it has one."""
+        from projections.models.hub import DEFAULT_MODEL
+
+        if self._shared.given_embedder:
+            return self._shared.given_embedder.name, ""
+        if chosen := os.environ.get("MNEMOLOG_MODEL"):
+            return chosen, ""
+        return self.settings.model or DEFAULT_MODEL, self.settings.endpoint
+
+    def _vectors(
+        self, *, download: bool = False, model: tuple[str, str] | None = None
+    ) -> VectorIndex:
+        """Raises ModelUnavailableError, saying why."""
+        if model is None and self._shared.given_embedder:
+            return self._store.vectors(self._shared.given_embedder)
+        name, endpoint = model = model or self._model()
+        if name == NO_MODEL:
+            raise ModelUnavailableError("the model is set to none")
+        if model not in self._shared.embedders:
+            from projections.models.loading import load_embedder
+
+            self._shared.embedders[model] = load_embedder(
+                name, download=download, endpoint=endpoint or None, api_key=api_key()
+            )
+        return self._store.vectors(self._shared.embedders[model])
+
+
+def api_key() -> str | None:
+    return os.environ.get("MNEMOLOG_API_KEY")
+
+
+def require_count(value: int, name: str, *, least: int = 1, most: int = 10_000) -> int:
+    if not least <= value <= most:
+        raise InvalidInputError(f"{name} must be between {least} and {most}, not {value}")
+    return value
+
+
+def _login_name() -> str:
+    import getpass
+
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return "user"

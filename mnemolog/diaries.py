@@ -1,0 +1,7 @@
+"""`Memory`'s methods for agent diaries."""
+
+from mnemolog.core import MemoryCore
+
+
+class DiaryMethods(MemoryCore):
+    pass

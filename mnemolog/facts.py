@@ -1,0 +1,7 @@
+"""`Memory`'s methods for facts."""
+
+from mnemolog.core import MemoryCore
+
+
+class FactMethods(MemoryCore):
+    pass

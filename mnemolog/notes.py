@@ -1,0 +1,75 @@
+"""`Memory`'s methods for single memories."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from mnemolog.core import MemoryCore, public, require_count
+from query.asked import When, ask, read_period
+
+if TYPE_CHECKING:
+    from ingest.notes import Written
+    from query.history import History
+    from query.showing import Shown
+
+
+class NoteMethods(MemoryCore):
+    @public
+    def add(
+        self,
+        text: str,
+        *,
+        wing: str | None = None,
+        room: str | None = None,
+        at: When = None,
+        speaker: str | None = None,
+        source: str | None = None,
+        supersedes: str | None = None,
+    ) -> Written:
+        """Stores a note. `supersedes` names a memory that it replaces from its own time on."""
+        from ingest.notes import Note, add_note
+
+        note = Note(
+            text=text,
+            wing=self._wing(wing),
+            room=room,
+            at=read_period(at, self._store.zone),
+            speaker=speaker,
+            source=source,
+            supersedes=supersedes,
+        )
+        return add_note(self._operation(), self._cleaner, note, confined_to=self._confined_to)
+
+    @public
+    def edit(self, id: str, text: str) -> Written:
+        """Corrects a whole message or note at every as-of. Earlier known-at views keep the old."""
+        from ingest.notes import edit
+
+        return edit(self._operation(), self._cleaner, id, text, confined_to=self._confined_to)
+
+    @public
+    def forget(self, id: str) -> Written:
+        """Hides a whole message, note or file at every as-of. Its text stays in the log."""
+        from ingest.notes import forget
+
+        return forget(self._operation(), id, confined_to=self._confined_to)
+
+    @public
+    def show(
+        self, id: str, *, context: int = 0, as_of: When = None, known_at: When = None
+    ) -> Shown:
+        """The whole message or file that a chunk is part of, with `context` messages each side."""
+        from query.showing import show
+
+        asked = ask(self._store.zone, as_of=as_of, known_at=known_at)
+        require_count(context, "context", least=0)
+        with self._store.reading() as view:
+            return show(view, id, asked, context=context, wing=self._confined_to)
+
+    @public
+    def history(self, id: str) -> History:
+        """Everything recorded about a message, note or file."""
+        from query.history import history
+
+        with self._store.reading() as view:
+            return history(view, id, wing=self._confined_to)

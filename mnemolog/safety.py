@@ -1,0 +1,7 @@
+"""`Memory`'s methods for erasure, backup and repair."""
+
+from mnemolog.core import MemoryCore
+
+
+class SafetyMethods(MemoryCore):
+    pass

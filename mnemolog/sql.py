@@ -1,0 +1,7 @@
+"""`Memory`'s methods for SQL."""
+
+from mnemolog.core import MemoryCore
+
+
+class SqlMethods(MemoryCore):
+    pass

@@ -1,0 +1,7 @@
+"""`Memory`'s methods for tunnels."""
+
+from mnemolog.core import MemoryCore
+
+
+class TunnelMethods(MemoryCore):
+    pass

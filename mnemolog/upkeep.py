@@ -1,0 +1,124 @@
+"""`Memory`'s methods that look after the store."""
+
+from __future__ import annotations
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec import Struct, field
+
+from eventlog.errors import InvalidInputError, ModelUnavailableError, NotFoundError
+from mnemolog.core import MemoryCore, Progress, public, require_count
+from mnemolog.settings import NO_MODEL, update_settings
+
+if TYPE_CHECKING:
+    from eventlog.compaction import Compaction
+    from eventlog.verification import Verification
+    from query.history import RecentBatches
+
+
+class Embedding(Struct, frozen=True, kw_only=True):
+    embedded: int  # texts computed now
+    model: str
+    notices: list[str] = field(default_factory=list)
+
+
+class Rebuilt(Struct, frozen=True, kw_only=True):
+    events: int
+    embedded: int  # texts computed now; the rest came from the cache
+    model: str | None
+    notices: list[str] = field(default_factory=list)
+
+
+class UpkeepMethods(MemoryCore):
+    @public
+    def embed(self, *, download: bool = True, progress: Progress | None = None) -> Embedding:
+        """Computes the vectors that are still missing. Safe to interrupt."""
+        vectors = self._vectors(download=download)
+        count = vectors.embed_pending(progress and partial(progress, "embedding"))
+        if self._store.log.origins():
+            vectors.graph.save()
+        return Embedding(embedded=count, model=vectors.embedder.name)
+
+    @public
+    def rebuild(
+        self,
+        *,
+        model: str | None = None,
+        endpoint: str | None = None,
+        embed: bool = True,
+        progress: Progress | None = None,
+    ) -> Rebuilt:
+        """Builds every projection again from the log alone, aside, then swaps it in.
+
+        With `model`, the old model serves until the new one has embedded everything.
+        """
+        self._require_upkeep("rebuilding")
+        if endpoint and not model:
+            raise InvalidInputError("an endpoint needs the name of a model")
+        if model and not embed:
+            raise InvalidInputError("a new model cannot be taken up without embedding")
+        if model and not endpoint and Path(model).expanduser().is_dir():
+            model = str(Path(model).expanduser().resolve())
+        chosen = (model, endpoint or "") if model else None
+        vectors, notices, count = None, [], 0
+        try:
+            vectors = self._vectors(download=True, model=chosen) if embed else None
+        except ModelUnavailableError as error:
+            if model and model != NO_MODEL:
+                raise
+            notices.append(f"searchable by keyword only: {error}")
+        if progress:
+            progress("reading the log", 0, None)
+        self._store.rebuild()
+        if vectors:
+            count = vectors.embed_pending(progress and partial(progress, "embedding"))
+            vectors.graph.rebuild()
+        if model:
+            update_settings(self.path, {"model": model, "endpoint": endpoint})
+            if self._model() != chosen:
+                notices.append(
+                    f"MNEMOLOG_MODEL is set, so {self._model()[0]} is still the one used"
+                )
+        with self._store.reading() as view:
+            events = sum(view.totals().values())
+        name = vectors.embedder.name if vectors else None
+        return Rebuilt(events=events, embedded=count, model=name, notices=notices)
+
+    @public
+    def verify(self) -> Verification:
+        """Reads the whole log, and checks every page, digest and link of the chain."""
+        from eventlog.verification import verify
+
+        self._require_whole_store("verifying")
+        self._require_store()
+        return verify(self._store.log)
+
+    @public
+    def compact(self) -> Compaction:
+        """Merges small segments now. It also happens by itself."""
+        from eventlog.compaction import compact
+
+        self._require_upkeep("compacting")
+        result = compact(self._store.log)
+        self._store.catalog.apply()
+        return result
+
+    @public
+    def log(self, *, limit: int = 20) -> RecentBatches:
+        """The latest batches: who wrote what, and when."""
+        from query.history import recent_batches
+
+        self._require_whole_store("reading the log")
+        with self._store.reading() as view:
+            return recent_batches(view, require_count(limit, "limit", most=10**9))
+
+    def _require_upkeep(self, action: str) -> None:
+        self._require_whole_store(action)
+        self._require_writable()
+        self._require_store()
+
+    def _require_store(self) -> None:
+        if not self._store.log.folder.is_dir():
+            raise NotFoundError(f"there is no store at {self.path}")

@@ -1,0 +1,72 @@
+"""A chunk as results show it."""
+
+from datetime import datetime
+from typing import Any
+
+from msgspec import Struct
+
+from eventlog import times
+from eventlog.folding import FOREVER
+from projections.catalog.records import Scope, Span, split_names
+from projections.catalog.rules import version_at, versions_of
+from projections.catalog.view import CatalogView
+
+
+class Chunk(Struct, frozen=True, kw_only=True):
+    id: str
+    text: str
+    wing: str
+    room: str
+    hall: str | None
+    kind: str
+    speaker: str | None
+    source: str | None
+    line: int | None  # of a file's chunk, in the version asked about
+    conversation: str | None
+    at: datetime
+    date: str  # `at` as it was given, or on the store's clock
+    inferred: bool  # `at` is the conversation's or the file's time, not the message's own
+    recorded_at: datetime
+    people: list[str]
+    projects: list[str]
+
+
+def chunk_fields(
+    view: CatalogView, span: Span, text: str, scope: Scope, zone: str
+) -> dict[str, Any]:
+    """The arguments of `Chunk`, for the result types that extend it."""
+    return {
+        "id": span.id,
+        "text": text,
+        "wing": span.wing,
+        "room": span.room,
+        "hall": span.hall,
+        "kind": span.kind,
+        "speaker": span.speaker,
+        "source": span.source,
+        "line": _line(view, span, scope) if span.kind == "file" else None,
+        "conversation": span.conversation,
+        "at": times.to_datetime(span.at),
+        "date": shown_time(span.at, span.precision, span.zone or zone),
+        "inferred": bool(span.inferred),
+        "recorded_at": times.to_datetime(span.recorded_at),
+        "people": split_names(span.people),
+        "projects": split_names(span.projects),
+    }
+
+
+def shown_time(moment: int, precision: str | None, zone: str) -> str:
+    if precision in (None, "instant"):
+        return times.to_local(moment, zone).isoformat(" ", "minutes")[:16]
+    return times.display(moment, precision, zone)
+
+
+def optional_time(moment: int | None) -> datetime | None:
+    return None if moment is None or abs(moment) >= FOREVER - 1 else times.to_datetime(moment)
+
+
+def _line(view: CatalogView, span: Span, scope: Scope) -> int | None:
+    version = version_at(versions_of(view.entries(span.key, scope.known_at)), scope.as_of)
+    if version is None or span.id not in version.file.chunk_keys:
+        return None
+    return version.file.lines[version.file.chunk_keys.index(span.id)]
