@@ -13,7 +13,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from eventlog.errors import InvalidInputError, NotFoundError, StorageError
-from ingest.sources.archives import archive_errors, files_in
+from ingest.sources.archives import files_in, reading_errors
 from ingest.sources.records import Problem
 from ingest.sources.registry import detect
 from ingest.sources.source import Piece
@@ -81,7 +81,7 @@ def _pieces(path: Path, problems: list[str]) -> Iterator[tuple[str, str, Piece]]
     """Each piece, with a key for its part and that part's file suffix."""
     formats = set()
     try:
-        with archive_errors():
+        with reading_errors():
             for name, file in files_in(path):
                 if isinstance(file, InvalidInputError):
                     raise file

@@ -52,16 +52,18 @@ def files_in(path: Path) -> Iterator[Found]:
 
 
 @contextmanager
-def archive_errors() -> Iterator[None]:
+def reading_errors() -> Iterator[None]:
     try:
         yield
     except _ZIP_ERRORS as error:
         raise InvalidInputError(f"damaged or unsupported zip archive: {error}") from error
+    except RecursionError as error:
+        raise InvalidInputError("nested too deeply to be read") from error
 
 
 def _expand(name: str, file: SourceFile, allowance: _Allowance, depth: int) -> Iterator[Found]:
     try:
-        with archive_errors():
+        with reading_errors():
             if file.head_bytes.startswith(_ZIP_MARK):
                 yield from _members(name, file, allowance, depth + 1)
                 return

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ingest.sources.conversation import INJECTED, Conversation, ignored
 from ingest.sources.exports import ExportFormat, Node
-from ingest.sources.records import Record
+from ingest.sources.records import Problem, Record
 from ingest.sources.values import Json, as_dict, as_id, as_list, as_text, content_text, dicts_in
 
 _THINKING = ("thoughts", "reasoning_recap")
@@ -52,7 +52,7 @@ def _text(content: object) -> str:
 
 def _records(conversation: Conversation, id: str, message: Json) -> Iterator[Record]:
     author = as_dict(message.get("author"))
-    role = author.get("role")
+    role = as_text(author.get("role")).strip().lower()
     kind = as_dict(message.get("content")).get("content_type")
     recipient = as_text(message.get("recipient")) or "all"
     hidden = as_dict(message.get("metadata")).get("is_visually_hidden_from_conversation")
@@ -74,7 +74,7 @@ def _records(conversation: Conversation, id: str, message: Json) -> Iterator[Rec
     elif role in ("user", "assistant"):
         yield from conversation.say(id, "user" if role == "user" else "assistant", text)
     else:
-        yield ignored(role, "message")
+        yield Problem(f"message {id!r} has the unknown role {role!r}")
 
 
 SOURCE = ExportFormat(

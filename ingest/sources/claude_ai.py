@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from eventlog.keys import derive_key
-from ingest.sources.conversation import Conversation, ignored, part_id
+from ingest.sources.conversation import Conversation, part_id
 from ingest.sources.exports import ExportFormat, Node
-from ingest.sources.records import Record, Role
+from ingest.sources.records import Problem, Record, Role
 from ingest.sources.values import Json, as_id, as_text, content_text, dicts_in, first_of
 
 _ROLES: dict[str, Role] = {"human": "user", "user": "user", "assistant": "assistant"}
@@ -42,9 +42,9 @@ def _nodes(export: Json) -> dict[str, Node] | None:
 
 def _records(conversation: Conversation, id: str, message: Json) -> Iterator[Record]:
     sender = as_text(first_of(message, "sender", "role"))
-    role = _ROLES.get(sender.lower())
+    role = _ROLES.get(sender.strip().lower())
     if role is None:
-        yield ignored(sender, "message")
+        yield Problem(f"message {id!r} has the unknown sender {sender!r}")
         return
     blocks = dicts_in(message.get("content"))
     spoken = [b for b in blocks if b.get("type", "text") == "text" and as_text(b.get("text"))]

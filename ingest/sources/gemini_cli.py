@@ -91,7 +91,7 @@ class _Session:
         yield from conversation.title(derive_key("title", conversation.id, title), title)
 
     def _message(self, conversation: Conversation, id: str, message: Json) -> Iterator[Record]:
-        kind = message.get("type")
+        kind = as_text(message.get("type")).strip().lower()
         if kind not in ("user", "gemini"):
             yield ignored(kind)
             return

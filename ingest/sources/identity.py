@@ -1,13 +1,15 @@
 """Ids for formats that have none."""
 
+import unicodedata
 from collections.abc import Iterable
 
 from eventlog.keys import derive_key
 
 
 def fingerprint(role: str, text: str, at: int | None) -> str:
-    """A turn's content, whatever line endings and outer space it was saved with."""
-    return derive_key(role, text.replace("\r\n", "\n").strip(), str(at or ""))
+    """A turn's content, whatever line endings, accents and outer space it was saved with."""
+    words = unicodedata.normalize("NFC", text.replace("\r\n", "\n").strip())
+    return derive_key(role, words, str(at or ""))
 
 
 def opening_is_complete(times: list[int | None]) -> bool:

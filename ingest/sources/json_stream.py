@@ -39,7 +39,7 @@ def read_json(file: SourceFile, *, unwrap: bool = False) -> Iterator[Item | Prob
         if wrapper:
             yield from _Scanner(stream, skip=wrapper.end()).array(1)
         elif not _ARRAY.match(head) and ("\n" not in head.strip() or _WHOLE_LINE.search(head)):
-            yield from _read_lines(stream)
+            yield from _read_lines(stream, named_as_log=".jsonl" in file.path.suffixes)
         else:
             yield from _Scanner(stream).values()
 
@@ -53,8 +53,9 @@ def read_objects(file: SourceFile, *, unwrap: bool = False) -> Iterator[Item | P
             yield item
 
 
-def _read_lines(stream: IO[str]) -> Iterator[Item | Problem]:
+def _read_lines(stream: IO[str], *, named_as_log: bool) -> Iterator[Item | Problem]:
     number = 0
+    is_log = named_as_log  # as opposed to one document on one line, which never grows
     while line := stream.readline(limits.MAX_RECORD_CHARACTERS + 1):
         number += 1
         if len(line) > limits.MAX_RECORD_CHARACTERS:
@@ -65,15 +66,16 @@ def _read_lines(stream: IO[str]) -> Iterator[Item | Problem]:
         try:
             value = _decode_quickly(line)
         except (ValueError, RecursionError):
-            yield from _read_odd_line(line, number)
+            yield from _read_odd_line(line, number, may_grow=is_log and line[-1] != "\n")
         else:
+            is_log = True
             if _too_deep(value, line.count("[") + line.count("{")):
                 yield Problem(f"line {number}: {limits.TOO_DEEP}")
             else:
                 yield Item(value, number)
 
 
-def _read_odd_line(line: str, number: int) -> Iterator[Item | Problem]:
+def _read_odd_line(line: str, number: int, *, may_grow: bool) -> Iterator[Item | Problem]:
     """Lone surrogates, NaN, a crash's zero bytes, or two records that `cat` ran together."""
     text = line.strip("\x00")
     end = 0
@@ -84,8 +86,7 @@ def _read_odd_line(line: str, number: int) -> Iterator[Item | Problem]:
             yield Problem(f"line {number}: {limits.TOO_DEEP}")
             return
         except ValueError as error:
-            # A last line without its end is still being written, unless it is the whole file.
-            if line.endswith("\n") or number == 1:
+            if not may_grow:
                 yield _broken(number, error)
             return
         if _too_deep(value, end - start.start()):
@@ -125,6 +126,7 @@ class _Scanner:
         self._text = stream.read(max(_WINDOW, skip + 1))
         self._at = 0
         self._line = 1
+        self._broken = 0
         self._move_to(skip)
 
     def values(self) -> Iterator[Item | Problem]:
@@ -154,6 +156,14 @@ class _Scanner:
         self._move_to(self._at + 1)
 
     def _value(self, array: int) -> Item | Problem:
+        item = self._decode(array)
+        self._broken += isinstance(item, Problem)
+        if self._broken > limits.MAX_BROKEN_VALUES:
+            limit = f"more than the limit of {limits.MAX_BROKEN_VALUES} broken values"
+            raise InvalidInputError(f"line {self._line}: {limit}")
+        return item
+
+    def _decode(self, array: int) -> Item | Problem:
         while True:
             try:
                 value, end = DECODER.raw_decode(self._text, self._at)

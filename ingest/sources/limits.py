@@ -4,6 +4,7 @@ MEGABYTE = 1024 * 1024
 
 MAX_RECORD_CHARACTERS = 256 * MEGABYTE  # one line, one conversation of an export, one text file
 MAX_DEPTH = 500  # levels of JSON
+MAX_BROKEN_VALUES = 1000  # in one array or indented file; each costs a search for the next
 MAX_ARCHIVE_DEPTH = 4
 MAX_ARCHIVE_MEMBERS = 1_000_000
 MAX_EXPANSION = 500  # times the size on disk

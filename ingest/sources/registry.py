@@ -9,7 +9,7 @@ from pathlib import Path
 from eventlog.errors import InvalidInputError
 from eventlog.keys import derive_key
 from ingest.sources import chatgpt, claude_ai, claude_code, codex, gemini_cli, generic, slack, text
-from ingest.sources.archives import archive_errors, files_in
+from ingest.sources.archives import files_in, reading_errors
 from ingest.sources.records import Record
 from ingest.sources.source import Source, SourceFile
 
@@ -39,7 +39,7 @@ class Transcript:
 
     def records(self) -> Iterator[Record]:
         """Stream the records. May raise InvalidInputError or OSError part way."""
-        with archive_errors():
+        with reading_errors():
             yield from self._read()
 
 
@@ -54,7 +54,7 @@ def open_transcripts(path: Path, *, prose: bool = True) -> Iterator[Transcript]:
         try:
             if isinstance(file, InvalidInputError):
                 raise file
-            with archive_errors():
+            with reading_errors():
                 source = detect(file, prose=prose)
         except InvalidInputError as error:
             if prose:

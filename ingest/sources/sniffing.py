@@ -12,6 +12,7 @@ TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[\]{},]', re.DOTALL)
 VALUE_AT_LINE_START = re.compile(r'^(?:\{\s*"|\[\s*[{\[])', re.MULTILINE)
 
 _START = re.compile(r'\s*(?=\{\s*"|\[\s*[{\[])')
+_LEADING_NOTE = re.compile(r"(?:```jsonl?|//.*)\r?\n")
 _OBJECT_LINE = re.compile(r'^\{".*\}\r?$', re.MULTILINE)
 _MAX_SAMPLES = 200
 _MAX_FAILURES = 5
@@ -42,7 +43,8 @@ def sample_json(head: str) -> list[Json]:
 
 
 def _first_value(head: str) -> int | None:
-    if start := _START.match(head):
+    note = _LEADING_NOTE.match(head)
+    if start := _START.match(head, note.end() if note else 0):
         return start.end()
     # JSON Lines whose first line is damaged, as `tail -c` leaves it. Prose that merely quotes
     # some JSON has other lines too.

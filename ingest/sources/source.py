@@ -40,6 +40,14 @@ class SourceFile:
     @cached_property
     def head(self) -> str:
         """The text of the first 64 KB; empty for a binary file."""
+        return self._raw_head.replace("\r", "\n") if self._ends_lines_with_cr else self._raw_head
+
+    @property
+    def _ends_lines_with_cr(self) -> bool:
+        return "\n" not in self._raw_head and "\r" in self._raw_head[:-1]
+
+    @cached_property
+    def _raw_head(self) -> str:
         if self.encoding is None:
             return ""
         return self.head_bytes.decode(self.encoding, error_handler(self.encoding))
@@ -55,11 +63,12 @@ class SourceFile:
         return samples
 
     def open_text(self) -> IO[str]:
-        """The decoded text. Lines end at a line feed only, and their endings are kept."""
+        """The decoded text. Lines keep their endings, unless all are bare carriage returns."""
         if self.encoding is None:
             raise InvalidInputError("not a text file")
         errors = error_handler(self.encoding)
-        return io.TextIOWrapper(self.open_bytes(), self.encoding, errors, newline="\n")
+        newline = None if self._ends_lines_with_cr else "\n"
+        return io.TextIOWrapper(self.open_bytes(), self.encoding, errors, newline)
 
 
 class Piece(NamedTuple):

@@ -48,6 +48,7 @@ def zipped(members):
 SAVED_AS = {
     "bom": lambda text: text.encode("utf-8-sig"),
     "crlf": lambda text: text.replace("\n", "\r\n"),
+    "cr": lambda text: text.replace("\n", "\r"),
     "utf-16": lambda text: text.encode("utf-16"),
     "utf-16-be without bom": lambda text: text.encode("utf-16-be"),
     "utf-32": lambda text: text.encode("utf-32"),
@@ -116,9 +117,10 @@ def test_what_is_no_time(value):
 @SEEDED
 @given(data=st.data())
 def test_any_conversation_reads_back_and_keeps_its_ids_as_it_grows(read, format, data):
-    words = st.text(st.characters(exclude_categories=[]), min_size=1, max_size=40)
-    if format == "text":
-        words = st.text(st.characters(codec="utf-8", categories="LNPZ"), min_size=1).map(str.strip)
+    # Built from characters: st.text would also draw the markers that it finds in our source.
+    letters = st.characters(**{"categories": "LNPZ"} if format == "text" else {})
+    words = st.lists(letters, min_size=1, max_size=20).map("".join)
+    words = words.map(str.strip) if format == "text" else words
     # JSON joins two adjacent halves of a surrogate pair into one character.
     words = words.map(
         lambda text: text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
@@ -194,3 +196,31 @@ def test_records_past_the_size_limit(read, monkeypatch):
     for format in ("chatgpt", "text"):
         with pytest.raises(InvalidInputError, match="larger than the limit"):
             read(transcript(format, ["a", "b", "x" * 2_000_000]))
+
+
+@pytest.mark.parametrize("format", JSON_FORMATS)
+@pytest.mark.parametrize("wrapper", ["```json\n%s```\n", "// saved on Monday\n%s"])
+def test_json_pasted_with_a_fence_or_a_comment(read, format, wrapper):
+    reading = read(wrapper % transcript(format, TEXTS))
+    assert [m.text for m in reading.speech] == TEXTS
+    assert reading.problems[0] == "line 1: not valid JSON (expecting value)"
+
+
+def test_a_cut_document_is_reported_but_a_growing_log_is_not(read):
+    assert read("\n" + transcript("generic", TEXTS)[:-9], "chat.json").problems
+    growing = read(transcript("claude-code", ["hi"])[:-9], "chat.jsonl")
+    assert (growing.formats, growing.problems) == (["claude-code"], [])
+
+
+@pytest.mark.parametrize("format", JSON_FORMATS)
+@pytest.mark.parametrize("depth", [480, 900])
+def test_deeply_nested_content_is_no_crash(tmp_path, format, depth):
+    nested = "[" * depth + '"deep"' + "]" * depth
+    text = transcript(format, ["zinc?", "no", "tin?"])
+    text = text.replace('"text": "no"', f'"blocks": {nested}').replace('"zinc?"', nested)
+    assert check_file(write(tmp_path / "deep", text)) != "not a transcript"
+
+
+def test_an_array_of_rubbish_is_given_up(read):
+    with pytest.raises(InvalidInputError, match="limit of 1000 broken values"):
+        read(transcript("chatgpt", TEXTS)[:-2] + ",x" * 500_000 + "]")

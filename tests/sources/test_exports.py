@@ -186,3 +186,11 @@ def test_companions_are_known_only_inside_an_export(workspace):
     assert is_companion(workspace / "gpt/chat.html")
     assert is_companion(workspace / "subagents/agent-1.meta.json")
     assert not is_companion(workspace / "app.meta.json")
+
+
+@pytest.mark.parametrize("format", EXPORTS)
+def test_words_of_an_unknown_speaker_are_reported(read, format):
+    text = transcript(format, ["hi", "hello"])
+    assert read(text.replace('"assistant"', '"Assistant"')).texts == ["hi", "hello"]
+    (problem,) = read(text.replace('"assistant"', '"oracle"')).problems
+    assert problem.endswith("'oracle'")
