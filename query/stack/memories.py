@@ -1,0 +1,114 @@
+"""The stored texts that a wake-up quotes, each as one line with its date and id."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from msgspec import structs
+
+from eventlog.folding import BEGINNING
+from projections.catalog.pins import pin_lineages
+from projections.catalog.records import Scope, Span
+from projections.catalog.view import CatalogView
+from query.chunks import shown_time
+from query.stack.sentences import key_sentence, opening, sentences_of
+
+# Notes that name no wing go there, so its pins hold for every project.
+SHARED_WING = "general"
+CANDIDATES = 60
+# Only so many of the latest chunks are "recent", which keeps the cost apart from the store's size.
+RECENT_SPANS = 20_000
+PARTS_READ = 12
+NOTE_TOKENS = 110
+SHORTEST_REMARK = 25
+
+
+class Line(NamedTuple):
+    id: str | None
+    text: str
+    gist: str  # lines with the same one repeat each other
+
+
+class Memories:
+    """`scope` is what the caller may see, and `wing` is what the wake-up is about."""
+
+    def __init__(self, view: CatalogView, scope: Scope, wing: str | None, zone: str) -> None:
+        self._view = view
+        self._visible = scope
+        self._scope = structs.replace(scope, wing=wing)
+        self._zone = zone
+
+    def pinned(self, tokens: int) -> Iterator[Line]:
+        wing = self._scope.wing
+        for lineage in pin_lineages(self._view, self._scope.known_at):
+            spans = self._view.spans_in(self._visible, "key", lineage)
+            span = min(spans, key=lambda span: (span.position, span.part), default=None)
+            if span and (wing is None or span.wing in (wing, SHARED_WING)):
+                yield self._opening(span, tokens)
+
+    def decisions(self) -> Iterator[Line]:
+        return self._key_sentences(
+            self._latest(("message", "note", "diary", "file"), "hall = 'facts'")
+        )
+
+    def notes(self) -> Iterator[Line]:
+        return (self._opening(span, NOTE_TOKENS) for span in self._latest(("note", "diary"), "1"))
+
+    def lessons(self) -> Iterator[Line]:
+        halls = "hall IN ('preferences', 'discoveries', 'events')"
+        return self._key_sentences(self._latest(("message",), halls))
+
+    def remarks(self) -> Iterator[Line]:
+        lines = self._key_sentences(self._latest(("message",), "role IS NOT 'assistant'"))
+        return (line for line in lines if len(line.gist.encode()) >= SHORTEST_REMARK)
+
+    def _latest(self, kinds: Iterable[str], condition: str) -> list[Span]:
+        found: list[Span] = []
+        for kind in kinds:
+            # Mined text is many times more than notes, so there the wing's index is the narrower.
+            by_wing = self._scope.wing is not None and kind in ("message", "file")
+            column, name = ("wing", self._scope.wing) if by_wing else ("kind", kind)
+            indexed = f"{column} = ? AND at <= ?"
+            floor = self._view.value(
+                f"SELECT at FROM spans WHERE {indexed} ORDER BY at DESC LIMIT 1 OFFSET ?",
+                [name, self._scope.as_of, RECENT_SPANS],
+            )
+            found += self._view.spans(
+                self._scope,
+                f"{indexed} AND at >= ? AND +kind = ? AND part = 0 AND {condition}",
+                [name, self._scope.as_of, BEGINNING if floor is None else floor, kind],
+                order="at DESC, position DESC, id",
+                limit=CANDIDATES,
+            )
+        return sorted(found, key=lambda span: (-span.at, -span.position, span.id))[:CANDIDATES]
+
+    def _key_sentences(self, spans: Iterable[Span]) -> Iterator[Line]:
+        for span in spans:
+            if sentence := key_sentence(self._text(span)[0], span.hall):
+                yield self._line(span, sentence)
+
+    def _opening(self, span: Span, tokens: int) -> Line:
+        text, is_whole = self._text(span)
+        shown = opening(text, tokens)
+        is_whole = is_whole and shown == text.strip()
+        return self._line(span, " ".join(shown.split()), "" if is_whole else " [goes on]")
+
+    def _text(self, span: Span) -> tuple[str, bool]:
+        """The start of the span's message, and whether that is all of it."""
+        if span.kind == "file":
+            return self._view.texts([span])[span.chunk], False
+        parts = self._view.spans(
+            self._visible, "key = ?", [span.key], order="part", limit=PARTS_READ
+        )
+        texts = self._view.texts(parts)
+        text = "".join(texts[part.chunk] for part in parts)
+        if span.parts <= PARTS_READ:
+            return text, True
+        return "\n".join(sentences_of(text)[:-1]), False
+
+    def _line(self, span: Span, text: str, mark: str = "") -> Line:
+        date = shown_time(span.at, span.precision, span.zone or self._zone)[:10]
+        who = span.source if span.kind == "file" else span.speaker
+        place = None if span.wing == self._scope.wing else f"in {span.wing}"
+        label = " ".join(", ".join(filter(None, (date, who, place))).split())
+        gist = text.casefold() or span.id
+        return Line(span.id, f"- {label}: {text}{mark} [{span.id}]", gist)

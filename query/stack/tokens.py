@@ -1,0 +1,42 @@
+"""Counts tokens without a tokenizer, erring high.
+
+The reader's tokenizer is unknown, so this follows GPT-2's, which needs more tokens than its
+successors for nearly every text. bench/compression.py compares the two.
+"""
+
+import math
+import re
+
+_PIECE = re.compile(r"(?P<plain>[A-Z]?[a-z]+(?![A-Za-z0-9]))|(?P<code>[A-Za-z0-9]+)| (?! )|.", re.S)
+_UNPRONOUNCEABLE = re.compile(r"[^aeiouy]{5}|q[^u]|[jvx][^aeiouypct]|^[^aeiouy]{3,}$|.{15}")
+_ENGLISH_WORDS = """the and to of that it for with you we is are this have has not be but on my
+from our will can at by or they he she what since because when how about would should its been"""
+_ENGLISH = frozenset(_ENGLISH_WORDS.split())
+_ENGLISH_SHARE = 0.12
+
+
+def estimate_tokens(text: str) -> int:
+    return sum(_line_tokens(line) + 1 for line in text.split("\n")) if text else 0
+
+
+def _line_tokens(line: str) -> int:
+    pieces = list(_PIECE.finditer(line))
+    words = [piece[0].lower() for piece in pieces if piece.lastgroup == "plain"]
+    is_english = sum(word in _ENGLISH for word in words) >= _ENGLISH_SHARE * len(words)
+    return math.ceil(sum(_piece_tokens(piece, is_english) for piece in pieces))
+
+
+def _piece_tokens(piece: re.Match[str], is_english: bool) -> float:
+    text = piece[0]
+    if piece.lastgroup == "plain":
+        if _UNPRONOUNCEABLE.search(text.lower()):
+            return 0.75 * len(text)
+        if not is_english:
+            return max(1, len(text) / 2)
+        return max(1, len(text) / (3 if text[0].isupper() else 4.5))
+    if piece.lastgroup == "code":
+        return max(1, len(text) * (0.55 if text.isdigit() else 0.8))
+    if text == " ":  # one space joins the word after it
+        after = piece.string[piece.end() : piece.end() + 1]
+        return 0 if after.isascii() and after.isprintable() and after.strip() else 1
+    return len(text.encode(errors="replace"))
