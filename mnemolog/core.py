@@ -124,6 +124,10 @@ class MemoryCore:
     def settings(self) -> Settings:
         return self._shared.current()[0]
 
+    @property
+    def read_only(self) -> bool:
+        return self._read_only
+
     def close(self) -> None:
         """Frees the open files. A later call opens them again."""
         self._shared.close()

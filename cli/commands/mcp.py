@@ -1,0 +1,21 @@
+"""Serve the memory to an assistant over MCP on standard input and output."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from mnemolog import Memory
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("--wing", help="confine every tool to this wing")
+    parser.add_argument("--read-only", action="store_true", help="offer no tool that writes")
+
+
+def run(memory: Memory, arguments: Namespace) -> None:
+    from cli.mcp.native import NATIVE
+    from cli.mcp.server import serve_stdio
+
+    serve_stdio(memory.restricted(wing=arguments.wing, read_only=arguments.read_only), NATIVE)

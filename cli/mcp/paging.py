@@ -1,0 +1,77 @@
+"""Keeps replies inside what a host accepts: Claude Code refuses more than 25,000 tokens."""
+
+from typing import Any
+
+import msgspec
+
+from mnemolog import InvalidInputError
+
+REPLY_BYTES = 32_000
+LONGEST_VALUE = 2_000
+
+Reply = dict[str, Any]
+
+
+def size(value: object) -> int:
+    return len(msgspec.json.encode(value))
+
+
+def as_reply(result: object) -> Reply:
+    reply: Reply = msgspec.to_builtins(result)
+    return reply
+
+
+def require_page(limit: int, offset: int, most: int) -> int:
+    """The limit to use. Asking for too much is harmless, since the reply says how to go on."""
+    if limit < 1 or offset < 0:
+        name, least, value = ("limit", 1, limit) if limit < 1 else ("offset", 0, offset)
+        raise InvalidInputError(f"{name} must be at least {least}, not {value}")
+    return min(limit, most)
+
+
+def paged(reply: Reply, key: str, *, offset: int, more: bool) -> Reply:
+    """Cuts the list under `key`, which starts at `offset`, to fit. `more` says that it goes on."""
+    items = [shortened(item) for item in reply[key]]
+    reply = shortened(reply | {key: []})
+    room, count = REPLY_BYTES - size(reply), 0
+    while count < len(items) and (room := room - size(items[count]) - 1) >= 0:
+        count += 1
+    count = max(count, min(len(items), 1))
+    truncated = more or count < len(items)
+    return reply | {
+        key: items[:count],
+        "truncated": truncated,
+        "next_offset": offset + count if truncated else None,
+    }
+
+
+def shortened(value: Any, longest: int = LONGEST_VALUE, most_items: int = 50) -> Any:
+    """Marks and cuts every long text and list inside `value`."""
+    if isinstance(value, str) and len(value) > longest:
+        return f"{value[:longest]}[… {len(value) - longest} more characters]"
+    if isinstance(value, dict):
+        return {key: shortened(item, longest, most_items) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        kept = [shortened(item, longest, most_items) for item in value[:most_items]]
+        return kept + [f"[… {len(value) - most_items} more]"] * (len(value) > most_items)
+    return value
+
+
+def paged_text(reply: Reply, offset: int) -> Reply:
+    """One page of `text`, from the character at `offset`."""
+    whole = reply["text"]
+    if not 0 <= offset <= len(whole):
+        raise InvalidInputError(f"offset must be between 0 and {len(whole)}, not {offset}")
+    rest, longest = reply | {"text": ""}, LONGEST_VALUE
+    while size(rest := shortened(rest, longest)) > REPLY_BYTES // 2 and longest > 100:
+        longest //= 2
+    page = whole[offset : offset + REPLY_BYTES]
+    while (excess := size(page) - max(REPLY_BYTES - size(rest), REPLY_BYTES // 4)) > 0:
+        page = page[: len(page) - 1 - excess * len(page) // size(page)]
+    end = offset + len(page)
+    return rest | {
+        "text": page,
+        "length": len(whole),
+        "truncated": end < len(whole),
+        "next_offset": end if end < len(whole) else None,
+    }
