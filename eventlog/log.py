@@ -6,11 +6,12 @@ from pathlib import Path
 
 from eventlog.disk import Disk, storage_errors
 from eventlog.events import Event
+from eventlog.keys import random_key
 from eventlog.locks import hold, try_hold
 from eventlog.origin import HeadFile
 from eventlog.position import Position, Stretch
 from eventlog.reading import read_stretches
-from eventlog.segments import Segment, list_origins, list_segments, uncovered
+from eventlog.segments import Segment, list_origins, list_segments, names_in, uncovered
 from eventlog.writer import Appended, Writer
 
 
@@ -21,6 +22,8 @@ class EventLog:
         self.store = store
         self.folder = store / "log"
         self.scratch = store / "tmp"
+        self.set_aside = store / "damaged"
+        self.erasure_notes = store / "erasing"
         self.disk = disk or Disk()
         self.head_file = HeadFile(store, self.disk, state_folder)
         self._last_appended: Appended | None = None
@@ -53,15 +56,22 @@ class EventLog:
     @contextmanager
     def writing(self) -> Iterator[Writer]:
         """Holds the append lock: check preconditions inside, append, and leave quickly."""
-        with hold(self._lock("append")):
-            yield Writer(self.folder, self.scratch, self.disk, self.head_file, self._remember)
+        with hold(self.lock_path("append")):
+            yield Writer(
+                self.folder,
+                self.scratch,
+                self.disk,
+                self.head_file,
+                self._remember,
+                self.note_erasure,
+            )
 
     def maintaining(self) -> AbstractContextManager[None]:
         """Held by whatever adds, replaces or removes segments other than by appending."""
-        return hold(self._lock("maintenance"), timeout=None)
+        return hold(self.lock_path("maintenance"), timeout=None)
 
     def try_maintaining(self) -> AbstractContextManager[bool]:
-        return try_hold(self._lock("maintenance"))
+        return try_hold(self.lock_path("maintenance"))
 
     def swap(self, old: Sequence[Segment], new: Segment, content: bytes) -> None:
         """Replaces segments by one that covers them, once it has read back whole."""
@@ -69,14 +79,35 @@ class EventLog:
         if new.path.read_bytes() != content:
             self.disk.remove(new.path)
             raise OSError(f"{new.path} did not read back as it was written")
-        for segment in old:
+        self._remove(old, new.folder)
+
+    def drop_covered(self, cover: Segment, covered: Sequence[Segment]) -> None:
+        """Finishes a swap that was killed, perhaps before it had synced `cover`."""
+        if covered:
+            self.disk.sync_folder(cover.folder)
+            self._remove(covered, cover.folder)
+
+    def note_erasure(self, name: str | None = None) -> None:
+        """Comes before an `erased` event does, so that a killed erasure is taken up again."""
+        note = self.erasure_notes / (name or random_key())
+        self.disk.make_folder(note.parent)
+        if not note.exists():
+            self.disk.write(note, b"")
+        self.disk.sync_folder(note.parent)
+        self.disk.sync_folder(self.store)
+
+    def unfinished_erasures(self) -> list[Path]:
+        return [self.erasure_notes / name for name in names_in(self.erasure_notes)]
+
+    def _remove(self, segments: Sequence[Segment], folder: Path) -> None:
+        for segment in segments:
             self.disk.remove(segment.path)
-        self.disk.sync_folder(new.folder)
+        self.disk.sync_folder(folder)
 
     def _remember(self, appended: Appended) -> None:
         self._last_appended = appended
 
-    def _lock(self, name: str) -> Path:
+    def lock_path(self, name: str) -> Path:
         with storage_errors(f"create the store {self.store}"):
             self.disk.make_folder(self.store / "locks")
         return self.store / "locks" / f"{name}.lock"

@@ -1,5 +1,6 @@
 """The Arrow schema of format 1, and segments as Parquet. Importing this imports Arrow."""
 
+import errno
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from eventlog.errors import DamagedLogError, StorageError
-from eventlog.rows import Row, require_known
+from eventlog.rows import Row, first_fault, require_known
 from eventlog.segments import Segment
 
 _TEXT, _INT, _TIME = pa.string(), pa.int64(), pa.timestamp("us", tz="UTC")
@@ -119,6 +120,22 @@ def encode(table: Any) -> bytes:
     return bytes(sink.getvalue())
 
 
+def encode_checked(table: Any, segment: Segment) -> bytes:
+    """For a file that is to replace others."""
+    content = encode(table)
+    if not decode(content, segment).equals(table):
+        raise DamagedLogError(f"{segment.path} would not hold the same events, so it was not made")
+    return content
+
+
+def checked_rows(table: Any, segment: Segment, previous: bytes | None = None) -> list[Row]:
+    """The rows, checked against their digests and the chain that leads up to `previous`."""
+    rows = to_rows(table)
+    if fault := first_fault(rows, previous):
+        raise DamagedLogError(f"{segment.path} is damaged: {fault}")
+    return rows
+
+
 def read_table(segment: Segment, columns: Sequence[str] | None = None) -> Any:
     """The segment's rows. Raises FileNotFoundError if compaction has just replaced it."""
     try:
@@ -126,7 +143,8 @@ def read_table(segment: Segment, columns: Sequence[str] | None = None) -> Any:
     except FileNotFoundError:
         raise
     except OSError as error:
-        raise StorageError(f"cannot read {segment.path}: {error.strerror}") from error
+        kind = DamagedLogError if error.errno == errno.EIO else StorageError
+        raise kind(f"cannot read {segment.path}: {error.strerror}") from error
     return decode(content, segment, columns)
 
 

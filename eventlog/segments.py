@@ -29,6 +29,9 @@ class Segment(NamedTuple):
     def path(self) -> Path:
         return self.folder / self.name
 
+    def covers(self, other: "Segment") -> bool:
+        return self.first <= other.first and other.last <= self.last
+
     def stamp(self) -> str:
         """Changes when the file is replaced or rewritten."""
         status = self.path.stat()
@@ -48,17 +51,19 @@ def origin_folder(log: Path, origin: str) -> Path:
 
 
 def list_origins(log: Path) -> list[str]:
-    return [match[1] for name in _names(log) if (match := _ORIGIN.fullmatch(name))]
+    return [match[1] for name in names_in(log) if (match := _ORIGIN.fullmatch(name))]
 
 
 def list_segments(log: Path, origin: str, *, reaching: int = 0) -> list[Segment]:
     """An origin's files, covered ones too. Months wholly before batch `reaching` are left out."""
     found: list[Segment] = []
     parent = origin_folder(log, origin)
-    for month in reversed(_names(parent)):
+    for month in reversed(names_in(parent)):
         if _MONTH.fullmatch(month):
             folder = parent / month
-            found += filter(None, (parse_segment(folder, origin, name) for name in _names(folder)))
+            found += filter(
+                None, (parse_segment(folder, origin, name) for name in names_in(folder))
+            )
             if any(segment.first <= reaching for segment in found):
                 break
     return found
@@ -78,7 +83,7 @@ def last_segment(log: Path, origin: str) -> Segment | None:
     return segments[-1] if segments else None
 
 
-def _names(folder: Path) -> list[str]:
+def names_in(folder: Path) -> list[str]:
     try:
         return sorted(os.listdir(folder))
     except (FileNotFoundError, NotADirectoryError):

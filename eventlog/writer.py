@@ -11,7 +11,7 @@ from msgspec import Struct
 from eventlog import times
 from eventlog.disk import Disk, storage_errors
 from eventlog.errors import DamagedLogError, InvalidInputError
-from eventlog.events import Event, Payload
+from eventlog.events import Erased, Event, Payload
 from eventlog.origin import Head, HeadFile, new_origin
 from eventlog.position import Cursor, Position, Stretch
 from eventlog.rows import FIRST_HASH, seal, to_event
@@ -62,12 +62,14 @@ class Writer:
         disk: Disk,
         head_file: HeadFile,
         on_append: Callable[[Appended], None],
+        before_erasure: Callable[[], None],
     ) -> None:
         self._folder = folder
         self._scratch = scratch
         self._disk = disk
         self._head_file = head_file
         self._on_append = on_append
+        self._before_erasure = before_erasure
         self.notices: list[str] = []
 
     def append(
@@ -85,6 +87,8 @@ class Writer:
             seen += [draft.recorded_at for draft in drafts if isinstance(draft, Carried)]
             moment = max(times.now(), max(seen, default=0) + 1)
             content, events = _encode_batch(drafts, head, moment, operation, actor)
+            if any(isinstance(event.payload, Erased) for event in events):
+                self._before_erasure()
             segment = self._publish(head, moment, content)
         last = events[-1]
         self._head_file.write(Head(last.origin, last.seq, last.batch, last.hash, moment), unmatched)

@@ -1,7 +1,7 @@
 """Builds a projection aside and swaps it in, while other processes keep reading the old one."""
 
-import os
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +12,7 @@ from eventlog.locks import hold
 
 POINTER = "CURRENT"
 LOCK = "build.lock"
+SWEEP_TRIES, SWEEP_PAUSE_SECONDS = 20, 0.1
 
 
 class Generations:
@@ -47,9 +48,21 @@ class Generations:
         finally:
             self._sweep()
 
-    def _sweep(self) -> None:
+    def sweep(self) -> None:
+        """Removes every other generation from the disk, or raises OSError. Needs `exclusive`."""
+        for _ in range(SWEEP_TRIES):  # a process that still uses one may add a file meanwhile
+            self._sweep()
+            if not self._stale():
+                Disk().sync_folder(self.folder)
+                return
+            time.sleep(SWEEP_PAUSE_SECONDS)
+        raise OSError(f"{self._stale()[0]} is in use; stop other mnemolog processes and try again")
+
+    def _stale(self) -> list[Path]:
         keep = self.current()
-        for entry in os.scandir(self.folder):
-            if entry.is_dir() and Path(entry.path) != keep:
-                # Windows cannot delete what a reader has open; the next sweep takes it.
-                shutil.rmtree(entry.path, ignore_errors=True)
+        return [path for path in self.folder.iterdir() if path.is_dir() and path != keep]
+
+    def _sweep(self) -> None:
+        for path in self._stale():
+            # Windows cannot delete what a reader has open; the next sweep takes it.
+            shutil.rmtree(path, ignore_errors=True)

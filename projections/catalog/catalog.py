@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -75,6 +75,18 @@ class Catalog:
                 self.notices.append(f"the catalog was rebuilt from the log: {cause}")
                 self._build(None)
         self._catch_up(self._handle().connection)
+
+    def sweep(self) -> None:
+        """Makes sure that no older generation is left on the disk."""
+        with self._generations.exclusive():
+            self._generations.sweep()
+
+    def erasures(self) -> dict[str, int]:
+        """The erasures applied so far, which the log may have lost since. Builds nothing."""
+        with suppress(sqlite3.Error, DamagedProjectionError):
+            if handle := self._open_if_usable():
+                return dict(handle.connection.execute("SELECT key, horizon FROM erased"))
+        return {}
 
     def current_folder(self) -> Path | None:
         return self._generations.current()

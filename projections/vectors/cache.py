@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
 import sqlite3
 import struct
 import threading
@@ -69,6 +68,7 @@ class EmbeddingCache:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self.notices: list[str] = []
         self._generations = Generations(folder)
         self._lock = threading.RLock()
         self._database: sqlite3.Connection | None = None
@@ -84,6 +84,10 @@ class EmbeddingCache:
     def cursor(self) -> int:
         """The cursor after the last row."""
         return self._run(_last_arrival)
+
+    def hashes(self) -> list[int]:
+        """Of every vector. Reads the whole cache."""
+        return self._run(lambda database: [row[1] for row in _every_row(database)])
 
     def missing(self, hashes: Iterable[int]) -> set[int]:
         wanted = set(hashes)
@@ -155,10 +159,22 @@ class EmbeddingCache:
                 )
             self._set_high_water(_last_arrival(database))
 
-        if doomed:
-            self._run(erase)
-            with storage_errors(f"erase from {self.folder}"), self._generations.exclusive():
-                _remove_abandoned(self._generations)
+        self._run(erase)
+        with storage_errors(f"erase from {self.folder}"), self._generations.exclusive():
+            self._generations.sweep()  # a repair that was killed leaves a copy of the rows
+
+    def verify(self) -> None:
+        """Reads every page and row, and heals."""
+
+        def check(database: sqlite3.Connection) -> None:
+            with _transaction(database, "DEFERRED"):
+                if _value(database, "PRAGMA integrity_check(1)") != b"ok":
+                    raise sqlite3.DatabaseError("its pages do not fit together")
+                _epoch(database)
+                for _ in _every_row(database):
+                    pass
+
+        self._run(check)
 
     def close(self) -> None:
         """Frees the file. A later call opens it again."""
@@ -186,6 +202,7 @@ class EmbeddingCache:
                         break
                 try:
                     self._renew(generation)
+                    self.notices.append(f"the embedding cache was damaged and repaired: {cause}")
                 except _FAILURES as error:
                     cause = error
                     break
@@ -266,6 +283,12 @@ def _after(database: sqlite3.Connection, cursor: int, limit: int) -> list[Row]:
     return database.execute(query, (cursor, limit)).fetchall()
 
 
+def _every_row(database: sqlite3.Connection) -> Iterator[Row]:
+    cursor = database.execute(_SELECT)
+    while rows := cursor.fetchmany(BATCH_ROWS):
+        yield from _checked(rows)
+
+
 def _find(database: sqlite3.Connection, hashes: Iterable[int]) -> Iterator[Row]:
     keys = sorted(map(int, hashes))  # neighbours share pages of the index
     for start in range(0, len(keys), BATCH_ROWS):
@@ -320,10 +343,3 @@ def _matrix(blobs: list[bytes]) -> NDArray[np.float32]:
 
     shape = (len(blobs), len(blobs[0]) // 4 if blobs else 0)
     return np.frombuffer(bytearray().join(blobs), "<f4").reshape(shape)
-
-
-def _remove_abandoned(generations: Generations) -> None:
-    """A repair that was killed leaves a copy of the rows behind."""
-    for entry in generations.folder.iterdir():
-        if entry.is_dir() and entry != generations.current():
-            shutil.rmtree(entry)

@@ -96,6 +96,29 @@ class VectorGraph:
         with storage_errors(action), self._generations.exclusive():
             self._build(extend=False)
 
+    def purge(self) -> None:
+        """Leaves no file with a vector that the cache has discarded."""
+        action = f"erase from {self._generations.folder}"
+        with storage_errors(action), self._generations.exclusive():
+            with self._lock:
+                self._refresh()
+            if self._saved is None and self._generation is not None:
+                self._build(extend=False)
+            self._generations.sweep()
+
+    def verify(self) -> None:
+        """Reads every file, also those that opening trusts, and builds a damaged graph again."""
+        with self._lock:
+            self._refresh()
+            try:
+                for name in self._saved.manifest.files if self._saved else ():
+                    assert self._saved is not None
+                    self._saved.check(name)
+            except UnusableGraphError as problem:
+                self._reject(problem)
+        if self._saved is None and (self._generations.folder / POINTER).exists():
+            self.rebuild()
+
     def _search(
         self,
         query: NDArray[np.float32],

@@ -1,6 +1,6 @@
 """One model's vectors as a projection: embeds the catalog's texts, the most useful first."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import msgspec
@@ -16,6 +16,7 @@ from projections.vectors.graph import VectorGraph
 
 Progress = Callable[[int, int], None]
 
+CACHES, GRAPHS = Path("cache", "embeddings"), Path("projections", "vectors")
 EMBED_BATCH = 64
 LOOKUP_BATCH = 20_000
 # A search embeds a backlog of up to this many spans itself, so a fresh note is found by meaning.
@@ -39,11 +40,11 @@ class VectorIndex:
     ) -> None:
         self.embedder = embedder
         self.machine_text = machine_text
-        self.cache = EmbeddingCache(store / "cache" / "embeddings" / embedder.identity)
-        self.graph = VectorGraph(store / "projections" / "vectors" / embedder.identity, self.cache)
+        self.cache = EmbeddingCache(store / CACHES / embedder.identity)
+        self.graph = VectorGraph(store / GRAPHS / embedder.identity, self.cache)
         self._catalog = catalog
-        self._mark_name = f"vectors:{embedder.identity}:{machine_text}"
-        self._embeddable = "1" if machine_text else f"+kind NOT IN {MACHINE_KINDS}"
+        self._mark_name = _mark_name(embedder.identity, machine_text)
+        self._embeddable = _embeddable(machine_text)
 
     def position(self) -> Position:
         with self._catalog.reading() as view:
@@ -132,6 +133,48 @@ class VectorIndex:
         missing = self.cache.missing(hashes)
         with self._catalog.reading() as view:
             texts = view.texts_by_hash(key for key in hashes if key in missing)
+            erasures = view.totals().get("erased")
         if texts:
             self.cache.put(list(texts), self.embedder.embed_documents(list(texts.values())))
+            self._take_back_erased(list(texts), erasures)
         return len(texts)
+
+    def _take_back_erased(self, hashes: list[int], erasures_before: int | None) -> None:
+        """An erasure may have been through the cache while these were being computed."""
+        self._catalog.apply()
+        with self._catalog.reading() as view:
+            unchanged = view.totals().get("erased") == erasures_before
+            erased = [] if unchanged else unknown_hashes(view, hashes)
+        if erased:
+            self.cache.discard(erased)
+            self.graph.purge()
+
+
+def unknown_hashes(view: CatalogView, hashes: Iterable[int]) -> list[int]:
+    """Those that belong to no text in the catalog, on either axis."""
+    known = "SELECT 1 FROM spans WHERE text_hash = value"
+    sql = f"SELECT value FROM json_each(?) WHERE NOT EXISTS ({known})"
+    return [key for (key,) in view.rows(sql, [msgspec.json.encode(list(hashes)).decode()])]
+
+
+def restore_marks(catalog: Catalog, cache: EmbeddingCache) -> None:
+    """Works out how far embedding had come, for a new catalog or a new epoch of the cache."""
+    epoch, have = cache.epoch(), set(cache.hashes())
+    for machine_text in (False, True):
+        with catalog.reading() as view:
+            sql = f"SELECT span, text_hash FROM spans WHERE {_embeddable(machine_text)}"
+            waiting = min((span for span, key in view.rows(sql) if key not in have), default=None)
+            if waiting is None:
+                mark = _Mark(epoch, view.last_span(), view.position())
+            else:
+                mark = _Mark(epoch, waiting - 1)
+        name = _mark_name(cache.folder.name, machine_text)
+        catalog.write_meta(name, msgspec.json.encode(mark).decode(), generation=view.folder)
+
+
+def _mark_name(identity: str, machine_text: bool) -> str:
+    return f"vectors:{identity}:{machine_text}"
+
+
+def _embeddable(machine_text: bool) -> str:
+    return "1" if machine_text else f"+kind NOT IN {MACHINE_KINDS}"

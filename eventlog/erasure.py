@@ -1,0 +1,133 @@
+"""Removes erased payloads from segments. Envelopes and digests stay, so the chain verifies."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from eventlog.errors import DamagedLogError
+from eventlog.events import Erased, type_name
+from eventlog.folding import BEGINNING, erasure_horizon
+from eventlog.log import EventLog
+from eventlog.rows import Row, blanked, is_blank
+from eventlog.segments import Segment, list_segments, uncovered
+
+# For each erased key, the recording time up to which its events lose their payload.
+Erasures = Mapping[str, int]
+
+ERASED = type_name(Erased)
+REWRITING = "rewriting"  # the note left by a scrub, as opposed to that of a new `erased` event
+_DECIDING_COLUMNS = ("type", "key", "recorded_at", "salt")
+
+
+def united(*several: Iterable[tuple[str, int]]) -> dict[str, int]:
+    erasures: dict[str, int] = {}
+    for pairs in several:
+        for key, horizon in pairs:
+            erasures[key] = max(horizon, erasures.get(key, horizon))
+    return erasures
+
+
+def erasures_among(rows: Iterable[Row]) -> dict[str, int]:
+    return united(
+        (row["key"], erasure_horizon(row["recorded_at"], row.get("forever", False)))
+        for row in rows
+        if row["type"] == ERASED
+    )
+
+
+def read_erasures(log: EventLog) -> dict[str, int]:
+    """Those of every readable segment. Call it while maintaining, so that none vanishes."""
+    from eventlog import parquet
+
+    found = []
+    for origin in log.origins():
+        for segment in list_segments(log.folder, origin):
+            with suppress(DamagedLogError):
+                table = parquet.read_table(segment, ["type", "key", "recorded_at", "forever"])
+                if ERASED in table["type"].to_pylist():
+                    found.append(erasures_among(parquet.to_rows(table)).items())
+    return united(*found)
+
+
+def is_doomed(row: Row, erasures: Erasures) -> bool:
+    """Whether the row still has a payload that it must lose."""
+    return (
+        not is_blank(row)
+        and row["type"] != ERASED
+        and row["recorded_at"] <= erasures.get(row["key"], BEGINNING)
+    )
+
+
+def scrubbed(segment: Segment, rows: Iterable[Row], erasures: Erasures) -> tuple[Segment, bytes]:
+    """The segment without erased payloads, under the name that counts its blank rows."""
+    from eventlog import parquet
+
+    kept = [blanked(row) if is_doomed(row, erasures) else row for row in rows]
+    renamed, table = segment._replace(erased=sum(map(is_blank, kept))), parquet.to_table(kept)
+    return renamed, parquet.encode_checked(table, renamed)
+
+
+def scrub(log: EventLog, erasures: Erasures) -> list[str]:
+    """Rewrites the segments that hold erased payloads. Call it while maintaining.
+
+    Returns what is wrong with those that could not be read.
+    """
+    problems = []
+    for origin in log.origins():
+        files = list_segments(log.folder, origin)
+        while files:
+            outermost = uncovered(files)
+            files = [file for file in files if file not in outermost]
+            for segment in outermost:
+                inside = [file for file in files if segment.covers(file)]
+                try:
+                    _scrub_segment(log, segment, inside, erasures)
+                except DamagedLogError as error:
+                    problems.append(str(error))  # the files that it covers stand in for it
+                else:
+                    files = [file for file in files if file not in inside]
+    return problems
+
+
+def _scrub_segment(
+    log: EventLog, segment: Segment, covered: list[Segment], erasures: Erasures
+) -> None:
+    from eventlog import parquet
+
+    is_due = _holds_doomed(parquet.read_table(segment, _DECIDING_COLUMNS), erasures)
+    if not (is_due or covered):
+        return
+    rows = parquet.checked_rows(parquet.read_table(segment), segment)
+    log.note_erasure(REWRITING)
+    log.drop_covered(segment, covered)
+    if is_due:
+        log.swap([segment], *scrubbed(segment, rows, erasures))
+
+
+def _holds_doomed(table: Any, erasures: Erasures) -> bool:
+    from eventlog import parquet
+
+    if erasures.keys().isdisjoint(table["key"].to_pylist()):
+        return False
+    return any(is_doomed(row, erasures) for row in parquet.to_rows(table))
+
+
+def clear_leftovers(log: EventLog, *, set_aside: bool) -> None:
+    """Deletes files that may hold any text and cannot be rewritten. Call it while maintaining."""
+    with log.writing():
+        _empty(log, log.scratch)
+    if set_aside:
+        _empty(log, log.set_aside)
+    # A killed scrub may have removed a file without syncing its folder.
+    for origin in log.origins():
+        for folder in {segment.folder for segment in log.segments(origin)}:
+            log.disk.sync_folder(folder)
+
+
+def _empty(log: EventLog, folder: Path) -> None:
+    if folder.is_dir():
+        for path in sorted(folder.rglob("*")):
+            if not path.is_dir():
+                log.disk.remove(path)
+        log.disk.sync_folder(folder)

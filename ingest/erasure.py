@@ -1,0 +1,64 @@
+"""Makes the disk agree with the log's `erased` events."""
+
+import shutil
+from contextlib import suppress
+
+from eventlog.disk import storage_errors
+from eventlog.erasure import REWRITING, clear_leftovers, read_erasures, scrub, united
+from eventlog.locks import hold, try_hold
+from projections.store import Store
+from projections.vectors.upkeep import discard_erased
+
+
+def enforce(store: Store) -> None:
+    """Removes every erased payload from the log and from all that was derived from it.
+
+    Call it after adding events from elsewhere, holding no lock and no view. It is idempotent,
+    and rebuilds nothing unless an erasure is new or a segment had to be rewritten.
+    """
+    if store.log.origins():
+        with hold(store.log.lock_path("erasure"), timeout=None):
+            _enforce(store)
+
+
+def finish_interrupted(store: Store) -> None:
+    """Takes up an erasure that was killed, unless another process is at it."""
+    with try_hold(store.log.lock_path("erasure")) as taken:
+        if taken and store.log.unfinished_erasures():
+            _enforce(store)
+            store.notices.append("an interrupted erasure was finished")
+
+
+def _enforce(store: Store) -> None:
+    log = store.log
+    with storage_errors(f"erase from {store.path}"):
+        with log.maintaining():
+            # Under both locks, each note's events are in the log or never will be.
+            with log.writing():
+                notes = log.unfinished_erasures()
+            erasures = united(read_erasures(log).items(), store.catalog.erasures().items())
+            problems = scrub(log, erasures) if erasures else []
+            if not notes and not log.unfinished_erasures():
+                return
+            # What was set aside after an erasure had been through it already.
+            is_new = any(note.name != REWRITING for note in notes)
+            clear_leftovers(log, set_aside=is_new and bool(erasures))
+        store.notices += [
+            f"erased text may remain in a file that cannot be read: {problem}; "
+            "run `mnemolog repair`"
+            for problem in problems
+        ]
+        if erasures:
+            _renew_derived(store)
+        for note in {*notes, log.erasure_notes / REWRITING}:
+            log.disk.remove(note)
+
+
+def _renew_derived(store: Store) -> None:
+    if (store.path / "projections").is_dir():
+        store.rebuild()
+        store.catalog.sweep()
+    if (store.path / "cache").is_dir() or (store.path / "projections").is_dir():
+        discard_erased(store.path, store.catalog)
+    with suppress(FileNotFoundError):
+        shutil.rmtree(store.path / "hooks" / "cache")
