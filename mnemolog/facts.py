@@ -1,7 +1,222 @@
 """`Memory`'s methods for facts."""
 
-from mnemolog.core import MemoryCore
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from eventlog import times
+from eventlog.errors import InvalidInputError
+from mnemolog.core import MemoryCore, public, require_count
+from query.asked import When, ask, read_period
+
+if TYPE_CHECKING:
+    from ingest.facts.writing import FactWritten
+    from query.facts.asking import Facts, Question
+    from query.facts.stats import FactStats
+
+Sources = str | Sequence[str] | None
+MOST_HOPS = 10
+MOST_FACTS = 10**9
 
 
 class FactMethods(MemoryCore):
-    pass
+    @public
+    def kg_add(
+        self,
+        subject: str,
+        predicate: str,
+        object: str,
+        *,
+        valid_from: When = None,
+        valid_to: When = None,
+        ended: When = None,
+        source: Sources = None,
+        confidence: float | None = None,
+        wing: str | None = None,
+    ) -> FactWritten:
+        """Makes a triple true over a range, beside any other values. A source is an id or text."""
+        dates = {"valid_from": valid_from, "valid_to": valid_to, "ended": ended}
+        return self._write("add", (subject, predicate, object), dates, source, confidence, wing)
+
+    @public
+    def kg_set(
+        self,
+        subject: str,
+        predicate: str,
+        object: str,
+        *,
+        valid_from: When = None,
+        valid_to: When = None,
+        ended: When = None,
+        source: Sources = None,
+        confidence: float | None = None,
+        wing: str | None = None,
+    ) -> FactWritten:
+        """Makes this the only value from `valid_from`, else now, until one that starts later."""
+        dates = {"valid_from": valid_from, "valid_to": valid_to, "ended": ended}
+        return self._write("set", (subject, predicate, object), dates, source, confidence, wing)
+
+    @public
+    def kg_end(
+        self,
+        subject: str,
+        predicate: str,
+        object: str,
+        *,
+        ended: When = None,
+        valid_to: When = None,
+        source: Sources = None,
+        confidence: float | None = None,
+        wing: str | None = None,
+    ) -> FactWritten:
+        """Closes the interval that contains `ended`, else now."""
+        dates = {"valid_to": valid_to, "ended": ended}
+        return self._write("end", (subject, predicate, object), dates, source, confidence, wing)
+
+    @public
+    def kg_retract(
+        self,
+        subject: str,
+        predicate: str,
+        object: str,
+        *,
+        valid_from: When = None,
+        valid_to: When = None,
+        ended: When = None,
+        source: Sources = None,
+        confidence: float | None = None,
+        wing: str | None = None,
+    ) -> FactWritten:
+        """Says that it was never true, or not in this range. Earlier known-at views keep it."""
+        dates = {"valid_from": valid_from, "valid_to": valid_to, "ended": ended}
+        return self._write("retract", (subject, predicate, object), dates, source, confidence, wing)
+
+    @public
+    def kg_alias(self, name: str, entity: str) -> FactWritten:
+        """Makes `name` another name of `entity`, in every wing."""
+        from ingest.facts.claims import ClaimMaker
+        from ingest.facts.writing import write_alias
+
+        self._require_whole_store("an alias")
+        maker = ClaimMaker(self._cleaner)
+        return write_alias(
+            self._operation(), maker.name(name, "name"), maker.name(entity, "entity")
+        )
+
+    @public
+    def kg_query(
+        self,
+        entity: str | None = None,
+        *,
+        as_of: When = None,
+        known_at: When = None,
+        direction: str = "both",
+        hops: int = 1,
+        predicate: str | None = None,
+        wing: str | None = None,
+        limit: int | None = None,
+        offset: int = 0,
+    ) -> Facts:
+        """The facts that hold about an entity and those `hops` away, or all that hold."""
+        from query.facts.asking import Question
+
+        asked = ask(self._store.zone, as_of=as_of, known_at=known_at)
+        question = Question(
+            entity=_given(entity),
+            as_of=asked.as_of,
+            direction=direction,
+            hops=require_count(hops, "hops", most=MOST_HOPS),
+            predicate=_given(predicate),
+            limit=limit,
+            offset=offset,
+        )
+        return self._answer(question, asked.known_at, wing, asked.read_as)
+
+    @public
+    def kg_timeline(
+        self,
+        entity: str | None = None,
+        *,
+        known_at: When = None,
+        predicate: str | None = None,
+        wing: str | None = None,
+        limit: int | None = None,
+        offset: int = 0,
+    ) -> Facts:
+        """Every fact about an entity, or in the graph, in order of its start."""
+        from query.facts.asking import Question
+
+        asked = ask(self._store.zone, known_at=known_at)
+        question = Question(
+            entity=_given(entity),
+            as_of=None,
+            predicate=_given(predicate),
+            limit=limit,
+            offset=offset,
+        )
+        return self._answer(question, asked.known_at, wing, asked.read_as)
+
+    @public
+    def kg_stats(
+        self, *, as_of: When = None, known_at: When = None, wing: str | None = None
+    ) -> FactStats:
+        """How many entities and facts there are, and under which predicates."""
+        from query.facts.stats import fact_stats
+
+        asked = ask(self._store.zone, as_of=as_of, known_at=known_at)
+        with self._store.triples.reading(known_at=asked.known_at, wing=self._wing(wing)) as graph:
+            return fact_stats(graph, asked.as_of, asked.read_as)
+
+    def _answer(
+        self, question: Question, known_at: int, wing: str | None, read_as: dict[str, str]
+    ) -> Facts:
+        from query.facts.asking import answer
+
+        if question.limit is not None:
+            require_count(question.limit, "limit", most=MOST_FACTS)
+        require_count(question.offset, "offset", least=0, most=MOST_FACTS)
+        with self._store.triples.reading(known_at=known_at, wing=self._wing(wing)) as graph:
+            return answer(graph, question, read_as)
+
+    def _write(
+        self,
+        verb: str,
+        names: tuple[str, str, str],
+        dates: dict[str, When],
+        source: Sources,
+        confidence: float | None,
+        wing: str | None,
+    ) -> FactWritten:
+        from ingest.facts.claims import ClaimMaker, end_of, ended_in, start_of
+        from ingest.facts.writing import write_fact
+
+        operation, maker, now = self._operation(), ClaimMaker(self._cleaner), times.now()
+        periods = {
+            name: period
+            for name, value in dates.items()
+            if (period := read_period(value, self._store.zone, now))
+        }
+        if "ended" in periods and "valid_to" in periods:
+            raise InvalidInputError("give the end once: either --to or --ended")
+        ended = periods.get("ended")
+        claim = maker.claim(
+            *names,
+            wing=self._wing(wing),
+            start=start_of(periods.get("valid_from")),
+            end=ended_in(ended, now) if ended else end_of(periods.get("valid_to")),
+            sources=[source] if isinstance(source, str) else source or (),
+            confidence=confidence,
+        )
+        return write_fact(
+            operation,
+            verb,
+            claim,
+            confined_to=self._confined_to,
+            redactions=maker.redactions,
+            read_as={name: period.describe() for name, period in periods.items()},
+        )
+
+
+def _given(name: str | None) -> str | None:
+    return name.encode(errors="replace").decode() if name and name.strip() else None

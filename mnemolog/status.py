@@ -29,6 +29,8 @@ class StatusMethods(MemoryCore):
     @public
     def status(self) -> Status:
         """What the store holds today."""
+        from query.facts.stats import count_facts
+
         store, notices = self._store, []
         scope = ask(store.zone).scope(wing=self._confined_to)
         condition, values = scope.sql()
@@ -45,11 +47,13 @@ class StatusMethods(MemoryCore):
             )
             embedded, pending = vectors.coverage(view, scope) if vectors and wings else (0, 0)
             events = None if self._confined_to else sum(view.totals().values())
+            with store.triples.reading(wing=self._confined_to) as graph:
+                facts = count_facts(graph, scope.as_of)
         return Status(
             store=str(self.path).encode(errors="replace").decode(),
             events=events,
             chunks=sum(row[1] for row in wings),
-            facts=0,
+            facts=facts,
             embedded=embedded,
             pending=pending,
             model=vectors.embedder.name if vectors else None,

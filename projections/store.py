@@ -18,6 +18,7 @@ from projections.projection import DamagedProjectionError
 if TYPE_CHECKING:
     from projections.models.embedder import Embedder
     from projections.text.index import TextIndex
+    from projections.triples.triples import Triples
     from projections.vectors.index import VectorIndex
 
 Result = TypeVar("Result")
@@ -50,6 +51,14 @@ class Store:
         index.notices = self.catalog.notices
         return index
 
+    @cached_property
+    def triples(self) -> "Triples":
+        from projections.triples.triples import Triples
+
+        triples = Triples(self.log, self.catalog)
+        triples.notices = self.notices
+        return triples
+
     def vectors(self, embedder: "Embedder") -> "VectorIndex":
         """Each model has a cache and a graph of its own, so vectors of two models never meet."""
         from projections.vectors.index import VectorIndex
@@ -73,6 +82,7 @@ class Store:
         """Everything but the vectors, which depend on a model."""
         if self.log.origins():
             self.catalog.rebuild(self.text.build_in)
+            self.triples.rebuild()
 
     def healing(self, action: Callable[[], Result]) -> Result:
         """Runs `action`, once more after a rebuild if it meets a damaged catalog."""
@@ -104,6 +114,7 @@ class Store:
     def close(self) -> None:
         self.catalog.close()
         self.__dict__.pop("text", None)
+        self.__dict__.pop("triples", None)
         for index in self._vectors.values():
             index.close()
         self._vectors.clear()

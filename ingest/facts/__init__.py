@@ -1,0 +1,1 @@
+"""Turns what a writer means into assertions and invalidations over explicit ranges."""

@@ -1,0 +1,223 @@
+"""What `add`, `set`, `end` and `retract` each put in a draft."""
+
+from collections.abc import Callable, Iterable
+
+from msgspec import Struct, field, structs
+
+from eventlog.errors import InvalidInputError, NotFoundError
+from ingest.facts.claims import Claim, require_order
+from ingest.facts.draft import Draft, Histories, intervals_of
+from projections.triples.fold import (
+    Interval,
+    describe_interval,
+    describe_range,
+    shown,
+    standing_pieces,
+)
+from projections.triples.records import OPEN_END, OPEN_START, Bound, FactEvent
+
+
+class Outcome(Struct, kw_only=True):
+    changed: bool
+    made_true: list[str] = field(default_factory=list)  # each a triple and a range, in words
+    made_false: list[str] = field(default_factory=list)
+    conflicts: list[str] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+
+
+Verb = Callable[[Draft, Claim, Bound], Outcome]
+
+
+def add(draft: Draft, claim: Claim, now: Bound) -> Outcome:
+    histories = draft.histories(triple := draft.triple(claim))
+    asserted = [event for events in histories.values() for event in events if event.asserted]
+    start, end = claim.start or OPEN_START, claim.end or OPEN_END
+    if asserted and not (claim.start or claim.end):
+        if _is_said(claim, asserted):
+            return _unchanged(claim, histories, now)
+        if intervals_of(histories):
+            return _attach(draft, claim, histories, now)
+    same_range = [e for e in asserted if (e.valid_from, e.valid_to) == (start.at, end.at)]
+    if same_range and _is_said(claim, same_range):
+        return _unchanged(claim, histories, now)
+    # Recorded even where it already holds, so that a repeat after a later `end` is recognised.
+    before = _state(histories)
+    draft.make_true(claim, "add", start, end)
+    if before and before == _state(draft.histories(triple)):
+        return _unchanged(claim, histories, now)
+    outcome = Outcome(changed=True, made_true=[_described(draft, start, end)])
+    if draft.was_set(triple):
+        for rival in intervals_of(draft.family(triple)):
+            if triple.rivals(rival.triple) and rival.overlaps(start.at, end.at):
+                outcome.conflicts.append(draft.graph.names_of(rival)[2])
+                outcome.notices.append(
+                    f"{claim.object} conflicts with {_named(draft, rival)} "
+                    f"({describe_interval(rival)}), and both are kept: `kg set` replaces a value"
+                )
+    return outcome
+
+
+def set_value(draft: Draft, claim: Claim, now: Bound) -> Outcome:
+    family = draft.family(triple := draft.triple(claim))
+    start = claim.start or now
+    require_order(start, given_end := claim.end or OPEN_END)
+    pieces = [piece for events in family.values() for piece in standing_pieces(events)]
+    later = [(begun, event) for begun, _, event in pieces if start.at < begun.at < given_end.at]
+    end, following = min(later, key=lambda pair: pair[0].at, default=(given_end, None))
+    intervals = [i for i in intervals_of(family) if i.overlaps(start.at, end.at)]
+    rivals = [interval for interval in intervals if interval.triple.object != triple.object]
+    covering = [i for i in intervals if i.start.at <= start.at and end.at <= i.end.at]
+    is_so = not rivals and any(_is_shown(claim, interval) for interval in covering)
+    if is_so:
+        # A dated repeat of the value is still recorded once: it stops a later backfill there.
+        is_marked = any(
+            event.verb == "set" and (claim.start is None or begun.at == start.at)
+            for begun, _, event in pieces
+        )
+        if not is_marked:
+            draft.make_true(structs.replace(claim, wing=covering[0].triple.wing), "set", start, end)
+        notice = f"{claim} already holds ({describe_interval(covering[0])}), so nothing changed"
+        return Outcome(changed=False, notices=[notice])
+    outcome = Outcome(changed=True)
+    for rival in rivals:
+        _falsify(draft, outcome, rival, claim, "set", start, end)
+    draft.make_true(claim, "set", start, end)
+    outcome.made_true.append(_described(draft, start, end))
+    if following and draft.graph.triple_of(following).object != triple.object:
+        outcome.notices.append(f"it stops where {following.object} starts ({shown(end)})")
+    return outcome
+
+
+def end(draft: Draft, claim: Claim, now: Bound) -> Outcome:
+    moment, intervals = claim.end or now, _known(draft, claim)
+    containing = [i for i in intervals if i.start.at < moment.at <= i.end.at]
+    if not containing:
+        if any(interval.start.at == moment.at for interval in intervals) and (
+            moment.precision == "instant"
+        ):
+            raise InvalidInputError(f"{claim} begins at {shown(moment)}: retract it instead")
+        when = f"at {shown(moment, end=True)}" if claim.end else "now"
+        raise NotFoundError(f"not found: {claim} does not hold {when}, only {_ranges(intervals)}")
+    outcome = Outcome(changed=False)
+    for interval in containing:
+        if moment.at < interval.end.at:
+            _falsify(draft, outcome, interval, claim, "end", moment, interval.end)
+    if not outcome.changed:
+        outcome.notices.append(f"{claim} already ends then, so nothing changed")
+    return outcome
+
+
+def retract(draft: Draft, claim: Claim, now: Bound) -> Outcome:
+    start, end = claim.start or OPEN_START, claim.end or OPEN_END
+    histories = draft.histories(draft.triple(claim))
+    if not histories:
+        raise _not_found(draft, claim)
+    outcome = Outcome(changed=False)
+    for interval in intervals_of(histories):
+        if interval.overlaps(start.at, end.at):
+            _falsify(draft, outcome, interval, claim, "retract", start, end)
+    if not outcome.changed:
+        then = " then" * bool(claim.start or claim.end)
+        outcome.notices.append(f"{claim} is already not true{then}, so nothing changed")
+    return outcome
+
+
+VERBS: dict[str, Verb] = {"add": add, "set": set_value, "end": end, "retract": retract}
+
+
+def _falsify(
+    draft: Draft,
+    outcome: Outcome,
+    interval: Interval,
+    claim: Claim,
+    verb: str,
+    start: Bound,
+    end: Bound,
+) -> None:
+    draft.make_false(interval, claim, verb, start, end)
+    outcome.changed = True
+    if interval.start.at < start.at:
+        left = "now " + describe_range(shown(interval.start), shown(start, end=True))
+        left += f" and again from {shown(end)}" * (end.at < interval.end.at)
+    elif end.at < interval.end.at:
+        left = "now " + describe_range(shown(end), shown(interval.end, end=True))
+    else:
+        left = "was " + describe_interval(interval)
+    outcome.made_false.append(f"{_named(draft, interval)} ({left})")
+
+
+def _attach(draft: Draft, claim: Claim, histories: Histories, now: Bound) -> Outcome:
+    """Over exactly the interval that holds now, or else the latest, so that no date moves."""
+    intervals = intervals_of(histories)
+    current = [interval for interval in intervals if interval.holds(now.at)]
+    outcome = Outcome(changed=True)
+    for interval in current or [max(intervals, key=lambda interval: interval.start.at)]:
+        first = interval.support[0]
+        same = structs.replace(claim, subject=first.subject, object=first.object, wing=first.wing)
+        draft.make_true(same, "add", interval.start, interval.end)
+        outcome.made_true.append(_described(draft, interval.start, interval.end))
+    given = "source" if claim.sources else "confidence"
+    outcome.notices.append(f"{claim} {_standing(histories, now)}; only the {given} was attached")
+    return outcome
+
+
+def _unchanged(claim: Claim, histories: Histories, now: Bound) -> Outcome:
+    notice = f"{claim} {_standing(histories, now)}, so nothing changed"
+    if not any(interval.end.at > now.at for interval in intervals_of(histories)):
+        notice += "; give a new --from to make it true again"
+    return Outcome(changed=False, notices=[notice])
+
+
+def _standing(histories: Histories, now: Bound) -> str:
+    intervals = intervals_of(histories)
+    if not intervals:
+        return "was retracted or replaced"
+    if all(interval.end.at <= now.at for interval in intervals):
+        return f"is known and has ended ({_ranges(intervals)})"
+    return f"is already known ({_ranges(intervals)})"
+
+
+def _is_said(claim: Claim, events: list[FactEvent]) -> bool:
+    """Whether these events already carry the claim's sources and confidence."""
+    cited = {source for event in events for source in event.sources}
+    confidences = {None, *(event.confidence for event in events)}
+    return cited.issuperset(claim.sources) and claim.confidence in confidences
+
+
+def _is_shown(claim: Claim, interval: Interval) -> bool:
+    has_sources = set(interval.sources).issuperset(claim.sources)
+    return has_sources and claim.confidence in (None, interval.confidence)
+
+
+def _state(histories: Histories) -> list[object]:
+    return [
+        (i.triple, i.start.at, i.end.at, i.sources, i.confidence) for i in intervals_of(histories)
+    ]
+
+
+def _known(draft: Draft, claim: Claim) -> list[Interval]:
+    if intervals := intervals_of(draft.histories(draft.triple(claim))):
+        return intervals
+    raise _not_found(draft, claim)
+
+
+def _not_found(draft: Draft, claim: Claim) -> NotFoundError:
+    others = intervals_of(draft.family(draft.triple(claim)))
+    values = list(dict.fromkeys(draft.graph.names_of(other)[2] for other in others))
+    hint = f"; its known values are {', '.join(values[:5])}" * bool(values)
+    return NotFoundError(f"not found: there is no fact {claim}{hint}")
+
+
+def _ranges(intervals: Iterable[Interval]) -> str:
+    return ", ".join(list(dict.fromkeys(map(describe_interval, intervals)))[-3:])
+
+
+def _named(draft: Draft, interval: Interval) -> str:
+    wing = interval.triple.wing
+    return " ".join(draft.graph.names_of(interval)) + f" in wing {wing}" * bool(wing)
+
+
+def _described(draft: Draft, start: Bound, end: Bound) -> str:
+    last = draft.changes[-1]
+    when = describe_range(shown(start), shown(end, end=True))
+    return f"{last.subject} {last.predicate} {last.object} ({when})"

@@ -1,0 +1,1 @@
+"""The temporal knowledge graph: fact events, indexed, and folded into intervals."""

@@ -1,0 +1,141 @@
+"""`kg query` and `kg timeline`."""
+
+from msgspec import Struct, field
+
+from eventlog.errors import InvalidInputError
+from projections.triples.fold import Interval
+from projections.triples.graph import SIDES, Graph
+from projections.triples.names import predicate_id
+from query.facts.fact import Fact, Families, facts_of
+from query.suggestions import near_names
+
+DIRECTIONS = {"both": SIDES, "outgoing": ("subject",), "incoming": ("object",)}
+_SUGGESTION_POOL = 200
+
+
+class Facts(Struct, frozen=True, kw_only=True):
+    facts: list[Fact]
+    total: int  # before `limit` and `offset`
+    truncated: bool = False  # more follow this page
+    suggestions: list[str] = field(default_factory=list)  # near names, for an unknown entity
+    read_as: dict[str, str] = field(default_factory=dict)
+    notices: list[str] = field(default_factory=list)
+
+
+class Question(Struct, frozen=True, kw_only=True):
+    entity: str | None
+    as_of: int | None  # None asks for every interval, in order of time
+    direction: str = "both"
+    hops: int = 1
+    predicate: str | None = None
+    limit: int | None = None
+    offset: int = 0
+
+
+def answer(graph: Graph, question: Question, read_as: dict[str, str]) -> Facts:
+    if question.direction not in DIRECTIONS:
+        raise InvalidInputError(
+            f"the direction must be both, outgoing or incoming, not {question.direction[:50]!r}"
+        )
+    suggestions: list[str] = []
+    notices: list[str] = []
+    if question.entity is None:
+        facts, total = _page_of_all(graph, question)
+    else:
+        intervals = _around(graph, question.entity, question)
+        page = intervals[question.offset :][: question.limit]
+        facts, total = facts_of(graph, page, question.as_of), len(intervals)
+        if not intervals:
+            suggestions, notices = _explain_nothing(graph, question.entity)
+    if disputed := sorted({f"{f.subject} {f.predicate}" for f in facts if f.conflicts_with}):
+        notices.append(
+            f"conflicting values for {', '.join(disputed[:3])}{', ...' * (len(disputed) > 3)}: "
+            "settle it with `kg set`, `kg end` or `kg retract`"
+        )
+    return Facts(
+        facts=facts,
+        total=total,
+        truncated=question.offset + len(facts) < total,
+        suggestions=suggestions,
+        read_as=read_as,
+        notices=notices,
+    )
+
+
+def similar_entities(graph: Graph, name: str) -> list[str]:
+    """Reads every name, so it is only for an entity that was not found."""
+    if graph.is_empty:
+        return []
+    from projections.triples.view import connected
+
+    wanted = graph.entity(name)
+    query = """
+        WITH names AS (SELECT subject_id AS id, subject AS name FROM visible
+                       UNION SELECT object_id, object FROM visible)
+        SELECT name, contains(' ' || id || ' ', ' ' || $name || ' ') AS has_it FROM names
+        ORDER BY has_it DESC, jaro_winkler_similarity(id, $name) DESC, name LIMIT $most
+    """
+    with connected(graph, names_only=True) as connection:
+        rows = connection.execute(query, {"name": wanted, "most": _SUGGESTION_POOL}).fetchall()
+    longer = [other for other, has_it in rows if has_it]
+    return list(dict.fromkeys([*longer[:3], *near_names(wanted, (row[0] for row in rows))]))[:3]
+
+
+def _around(graph: Graph, name: str, question: Question) -> list[Interval]:
+    """Nearest first; within a hop, what the entity is the subject of comes first."""
+    predicate = predicate_id(question.predicate) if question.predicate else None
+    frontier = reached = {graph.entity(name)}
+    found: dict[object, Interval] = {}
+    for _ in range(question.hops):
+        events = graph.about(frontier, DIRECTIONS[question.direction], predicate)
+        intervals = [
+            interval
+            for interval in graph.intervals(events)
+            if question.as_of is None or interval.holds(question.as_of)
+        ]
+        intervals.sort(key=lambda i: (i.triple.subject not in frontier, _name_order(i)))
+        for interval in intervals:
+            found.setdefault((interval.triple, interval.start.at), interval)
+        frontier = {end for i in intervals for end in (i.triple.subject, i.triple.object)} - reached
+        reached = reached | frontier
+    if question.as_of is None:
+        return sorted(found.values(), key=lambda interval: (interval.start.at, interval.end.at))
+    return list(found.values())
+
+
+def _name_order(interval: Interval) -> tuple[str, str, int, str, str]:
+    subject, predicate, value, wing = interval.triple
+    return subject, predicate, interval.start.at, value, wing or ""
+
+
+def _page_of_all(graph: Graph, question: Question) -> tuple[list[Fact], int]:
+    if graph.is_empty:
+        return [], 0
+    from projections.triples.view import HOLDS, ORDER, connected
+
+    order = ORDER if question.as_of is not None else f"valid_from, valid_to, {ORDER}"
+    predicate = predicate_id(question.predicate) if question.predicate else None
+    with connected(graph) as connection:
+        connection.execute(
+            "CREATE TABLE found AS SELECT s, p, o, wing, valid_from, valid_to FROM intervals "
+            f"WHERE {HOLDS} AND ($predicate IS NULL OR p = $predicate)",
+            {"as_of": question.as_of, "predicate": predicate},
+        )
+        ((total,),) = connection.execute("SELECT count(*) FROM found").fetchall()
+        page = connection.execute(
+            f"SELECT s, p, o, wing, valid_from FROM found ORDER BY {order} LIMIT ? OFFSET ?",
+            [question.limit, question.offset],
+        ).fetchall()
+    families = Families(graph, graph.of_families({row[:2] for row in page}))
+    by_row = {(*interval.triple, interval.start.at): interval for interval in families.all()}
+    return [families.fact(by_row[row], question.as_of) for row in page if row in by_row], total
+
+
+def _explain_nothing(graph: Graph, name: str) -> tuple[list[str], list[str]]:
+    if events := graph.about([graph.entity(name)]):
+        if graph.intervals(events):
+            return [], [f"{name} has other facts: see `mnemolog kg timeline`"]
+        return [], [f"every fact about {name} was retracted or replaced from its start"]
+    near = similar_entities(graph, name)
+    guess = f"; did you mean {' or '.join(map(repr, near))}?" * bool(near)
+    return near, [f"no fact names {name[:100]!r}{guess}"]

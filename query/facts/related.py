@@ -1,0 +1,162 @@
+"""The facts that belong beside a search result or in a wake-up."""
+
+from collections.abc import Collection, Iterable
+from datetime import datetime
+
+from msgspec import Struct
+
+from eventlog import times
+from projections.store import Store
+from projections.triples import terms
+from projections.triples.fold import Interval
+from projections.triples.graph import Graph
+from projections.triples.names import cited_key
+from query.facts.fact import Fact, Families, facts_of
+from query.facts.mentions import COMMON_WORDS, possible_names, words_of
+
+QUERY_CHARACTERS = 400  # from the end, where a question stands after a pasted prompt
+EVENTS_PER_NAME = 64
+POINTERS_PER_PREDICATE = 1000
+_PREDICATE_WORDS = 4
+
+
+class EndedFact(Struct, frozen=True, kw_only=True):
+    fact: Fact
+    replaced_by: list[Fact]  # empty if it just ended
+
+    @property
+    def ended_at(self) -> datetime | None:
+        return self.fact.valid_to
+
+
+def current_facts(
+    store: Store, *, as_of: int, known_at: int, wing: str | None, limit: int
+) -> list[Fact]:
+    """Most recently begun first, then the undated ones."""
+    with store.triples.reading(known_at=known_at, wing=wing) as graph:
+        return facts_of(graph, _latest(graph, None, as_of, limit), as_of)
+
+
+def facts_named_in(
+    store: Store, text: str, *, as_of: int, known_at: int, wing: str | None, limit: int
+) -> list[Fact]:
+    """Those that `text` names most fully come first. Of a much-used name, only some are tried."""
+    with store.triples.reading(known_at=known_at, wing=wing) as graph:
+        if graph.is_empty or limit < 1:
+            return []
+        text = text[-QUERY_CHARACTERS:]
+        entities = {graph.aliases.leader(mention.name) for mention in possible_names(text)}
+        words = words_of(text)
+        wordings = _wordings(words)
+        by_predicate = [
+            interval
+            for wording in sorted(wordings)
+            for interval in _latest(graph, wording, as_of, limit, POINTERS_PER_PREDICATE)
+        ]
+        predicates = {interval.triple.predicate for interval in by_predicate}
+        found = [*by_predicate, *_about(graph, entities, predicates, as_of)]
+        stems = {word.removesuffix("s") for word in words if word not in COMMON_WORDS}
+
+        def relevance(interval: Interval) -> tuple[float, int, tuple[str, ...]]:
+            subject, predicate, value, own_wing = interval.triple
+            own = {word.removesuffix("s") for word in words_of(interval.support[0].predicate)}
+            named = max(terms.wording(predicate) in wordings, 0.5 * bool(own & stems))
+            score = 1.2 * (subject in entities) + 1.1 * (value in entities) + named
+            return -score, _rank(interval), (subject, predicate, value, own_wing or "")
+
+        best = sorted({interval.triple: interval for interval in found}.values(), key=relevance)
+        return facts_of(graph, best[:limit], as_of)
+
+
+def ended_facts_citing(
+    store: Store, chunk_ids: Iterable[str], *, as_of: int, known_at: int, wing: str | None
+) -> dict[str, list[EndedFact]]:
+    """For each id whose message is the source of facts that had ended by `as_of`: those facts."""
+    ids = {chunk: cited_key(chunk) or chunk for chunk in chunk_ids}
+    with store.triples.reading(known_at=known_at, wing=wing) as graph:
+        intervals = graph.intervals(graph.events_citing(ids))
+        holding = {interval.triple[:3] for interval in intervals if interval.holds(as_of)}
+        ended = [i for i in intervals if i.end.at <= as_of and i.triple[:3] not in holding]
+        families = Families(graph, graph.of_families({i.triple[:2] for i in ended}))
+        by_key: dict[str, list[EndedFact]] = {}
+        for interval in ended:
+            successors = _successors(families, interval, as_of)
+            entry = EndedFact(
+                fact=families.fact(interval, as_of=interval.end.at - 1),
+                replaced_by=[families.fact(successor, as_of) for successor in successors],
+            )
+            for key in {cited_key(source) or source for source in interval.sources}:
+                by_key.setdefault(key, []).append(entry)
+    return {chunk: by_key[key] for chunk, key in ids.items() if key in by_key}
+
+
+def _successors(families: Families, ended: Interval, as_of: int) -> list[Interval]:
+    """Where a predicate has many values, only one that began as this one ended replaces it."""
+    family = ended.triple[:2]
+    others = [i for i in families.intervals.get(family, ()) if ended.triple.rivals(i.triple)]
+    if family in families.single_valued and (current := [i for i in others if i.holds(as_of)]):
+        return current
+    return [other for other in others if other.start.at == ended.end.at]
+
+
+def _wordings(words: list[str]) -> set[str]:
+    runs = (
+        words[start : start + length]
+        for start in range(len(words))
+        for length in range(1, _PREDICATE_WORDS + 1)
+    )
+    return {terms.wording("".join(run)) for run in runs if not COMMON_WORDS.issuperset(run)} - {""}
+
+
+def _about(
+    graph: Graph, entities: Collection[str], predicates: Collection[str], as_of: int
+) -> list[Interval]:
+    names = {name for entity in entities for name in graph.aliases.members(entity)}
+    sampled = graph.sample(names, EVENTS_PER_NAME)
+    named = {name for event in sampled for name in (event.subject_id, event.object_id)} & names
+    for predicate in predicates:
+        sampled += graph.sample(named, EVENTS_PER_NAME, predicate=predicate)
+    # A sample may miss what ended a fact, so each family is read whole.
+    likely = (e for e in sampled if e.asserted and e.valid_from <= as_of < e.valid_to)
+    families = {graph.triple_of(event)[:2] for event in likely}
+    return [
+        interval
+        for interval in graph.intervals(graph.of_families(families))
+        if interval.holds(as_of)
+        and (interval.triple.subject in entities or interval.triple.object in entities)
+    ]
+
+
+def _latest(
+    graph: Graph, wording: str | None, as_of: int, limit: int, budget: int = times.LATEST
+) -> list[Interval]:
+    """Follows the list of beginnings until no later entry can be among the first `limit`."""
+    found: dict[object, Interval] = {}
+    visited: set[int] = set()
+    best: list[Interval] = []
+    if limit < 1:
+        return best
+    for pointers in graph.pointers(terms.recent_term(wording, graph.wing), as_of, limit):
+        families = {family for _, family in pointers} - visited
+        visited |= families
+        for interval in graph.intervals(graph.pointed_to(families)):
+            if interval.holds(as_of) and wording in (
+                None,
+                terms.wording(interval.triple.predicate),
+            ):
+                found[interval.triple] = interval
+        best = sorted(found.values(), key=_list_order)[:limit]
+        if len(pointers) >= budget or (
+            len(best) == limit and _list_order(best[-1])[:2] <= pointers[-1]
+        ):
+            break
+    return best
+
+
+def _rank(interval: Interval) -> int:
+    return terms.rank_of(interval.start.at, interval.support[0].recorded_at)
+
+
+def _list_order(interval: Interval) -> tuple[int, int, str]:
+    first = interval.support[0]
+    return _rank(interval), terms.family_term(first.subject_id, first.predicate_id), first.event_id
