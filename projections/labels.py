@@ -11,7 +11,7 @@ from projections.labelling.keywords import KeywordGroups, match_keywords
 from projections.labelling.names import people_in, projects_in, speaker_as_person
 from projections.labelling.rooms import GENERAL, folders_of, room_of_folders, room_of_topic
 
-__all__ = ["HALLS", "RULES_VERSION", "Labeller", "Labels", "match_keywords"]
+__all__ = ["HALLS", "RULES_VERSION", "Labeller", "Labels", "is_prose", "match_keywords"]
 
 # Raise it with any change to the rules, so that stored labels are derived again.
 RULES_VERSION = 1
@@ -56,12 +56,12 @@ class Labeller:
         room = (path and self._rooms_by_path.best(path)) or self._rooms.best(text)
         if path:
             room = room or room_of_folders(folders_of(path))
-            if room and not _is_prose(path):
+            if room and not is_prose(path):
                 return Labels(room, None, (), ())
         spaced = _spaced(text)
         lowered = set(spaced.lower().split())
         room = room or room_of_topic(lowered)
-        if path and not _is_prose(path):
+        if path and not is_prose(path):
             return Labels(room, None, (), ())
         words = set(spaced.split())
         people = people_in(text, words)
@@ -71,7 +71,7 @@ class Labeller:
         return Labels(room, hall, tuple(people), tuple(projects_in(text, words)))
 
 
-def _is_prose(path: str) -> bool:
+def is_prose(path: str) -> bool:
     """In code, capitalised words are classes and "you should" is an error message."""
     _, dot, ending = path.rpartition("/")[2].rpartition(".")
     return not dot or ending.lower() in _PROSE_ENDINGS

@@ -27,6 +27,9 @@ def configure(parser: ArgumentParser) -> None:
         default="auto",
         help="take everything as project files, or take transcripts only",
     )
+    parser.add_argument(
+        "--git-history", action="store_true", help="also past versions, at their commit times"
+    )
     parser.add_argument("--no-embed", action="store_true", help="leave the vectors for later")
     parser.add_argument("--dry-run", action="store_true", help="report, but store nothing")
     parser.add_argument(
@@ -41,6 +44,7 @@ def run(memory: Memory, arguments: Namespace) -> MineReport:
             wing=arguments.wing,
             room=arguments.room,
             mode=arguments.mode,
+            git_history=arguments.git_history,
             embed=not arguments.no_embed,
             dry_run=arguments.dry_run,
             progress=progress,
@@ -57,6 +61,7 @@ def render(report: MineReport) -> Iterator[str]:
     )
     figures = [
         f"{'would add' if report.dry_run else 'added'} {counted(report.added, 'chunk')}",
+        *[f"{counted(report.versions, 'past version')} from git"] * bool(report.versions),
         *[f"retired {report.retired:,}"] * bool(report.retired),
         *[f"embedded {report.embedded:,}"] * bool(report.embedded),
         *[f"redacted {counted(report.redactions, 'secret')}"] * bool(report.redactions),

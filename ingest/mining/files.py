@@ -9,10 +9,13 @@ from typing import NamedTuple
 from msgspec import structs
 
 from eventlog import times
-from eventlog.events import ChunkAdded, FileVersion, Payload
+from eventlog.errors import InvalidInputError
+from eventlog.events import ChunkAdded, FileVersion
 from eventlog.keys import derive_key
 from ingest.chunking import CHUNKER_VERSION, split_text
-from ingest.mining.batching import Effect, State
+from ingest.decoding import decode_text
+from ingest.documents import is_document, read_document
+from ingest.mining.batching import Effect, FileRun, State
 from ingest.mining.report import printable
 from ingest.mining.walking import repository_of
 from ingest.texts import REDACTION_MARK, Cleaned
@@ -57,6 +60,37 @@ def _has_files(folder: str) -> bool:
         return False
 
 
+class SkipError(Exception):
+    """The file holds nothing to store."""
+
+
+def text_of(run: FileRun, content: bytes, *, is_code: bool) -> str:
+    text = _decoded(run, content, is_code=is_code)
+    if text is None:
+        raise SkipError("binary")
+    if not text.strip():
+        raise SkipError("empty")
+    return text
+
+
+def _decoded(run: FileRun, content: bytes, *, is_code: bool) -> str | None:
+    """In a software project HTML is source code, and is kept as it is written."""
+    if not is_document(run.path):
+        return decode_text(content)
+    markup = decode_text(content) if "htm" in run.path.suffix.lower() else None
+    if is_code and markup is not None:
+        return markup
+    try:
+        return read_document(run.path)
+    except InvalidInputError as error:
+        if not isinstance(error.__cause__, ImportError):
+            raise
+        run.fingerprint = None  # read it again once the extra is installed
+        if markup is None:
+            raise SkipError(str(error)) from error
+        return markup
+
+
 class FileSeen(NamedTuple):
     version: FileVersion  # its start is the one proposed: a commit or modification time
     texts: dict[str, str]  # by chunk key
@@ -91,7 +125,7 @@ class FileSeen(NamedTuple):
             [*self.new_chunks(state), version], added, retired, version.wing, self.cleaned
         )
 
-    def new_chunks(self, state: State) -> list[Payload]:
+    def new_chunks(self, state: State) -> list[ChunkAdded]:
         return [
             ChunkAdded(
                 key=key,

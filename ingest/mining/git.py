@@ -3,14 +3,34 @@ or filters are used."""
 
 import hashlib
 import os
+import shutil
 import subprocess
-from collections.abc import Generator
-from contextlib import suppress
+import tempfile
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
+from eventlog.errors import InvalidInputError
+from ingest.mining.report import printable
 from ingest.mining.walking import repository_of
+
+# The user's git settings must neither run programs nor change what the log prints.
+_SETTINGS = (
+    "core.fsmonitor=false",
+    "log.showSignature=false",
+    "log.showRoot=true",
+    "log.follow=false",
+    "log.diffMerges=first-parent",
+    "i18n.logOutputEncoding=UTF-8",
+)
+_LOG = "log -z --first-parent -m --raw --no-abbrev --no-renames --no-color --relative"
+_BLOCK = 2**16
+
+
+class GitError(InvalidInputError):
+    """Git is missing, or it failed."""
 
 
 class Commit(NamedTuple):
@@ -18,36 +38,130 @@ class Commit(NamedTuple):
     at: int
 
 
-def git_fields(root: Path, *arguments: str) -> Generator[bytes, None, None]:
-    """A command's output, split at NULs as it comes. Empty if git is missing or fails."""
-    command = ["git", "-c", "core.fsmonitor=false", "-c", "log.showSignature=false", *arguments]
+class FileChange(NamedTuple):
+    path: bytes
+    commit: Commit
+    blob: str | None  # None if the path is no longer a regular file
+
+
+@contextmanager
+def _git(root: Path, *arguments: str) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+    """The command's input and output. Raises GitError afterwards if it failed."""
+    settings = [word for setting in _SETTINGS for word in ("-c", setting)]
     environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     environment["GIT_NO_LAZY_FETCH"] = "1"  # a partial clone must not go to the network
-    with (
-        suppress(OSError),
-        subprocess.Popen(
-            command,
-            cwd=root,
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-        ) as process,
-    ):
-        assert process.stdout is not None
+    with tempfile.TemporaryFile() as complaints:
+        try:
+            process = subprocess.Popen(
+                ["git", "--literal-pathspecs", *settings, *arguments],
+                cwd=root,
+                env=environment,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=complaints,
+            )
+        except OSError as error:
+            raise GitError(f"cannot run git: {error.strerror}") from error
+        with suppress(BrokenPipeError), process:
+            assert process.stdin is not None and process.stdout is not None
+            with suppress(EOFError):  # git stopped, and says why below
+                yield process.stdin, process.stdout
+        if process.wait():
+            complaints.seek(0)
+            first = complaints.readline(500).decode(errors="replace").strip()
+            raise GitError(f"git: {first.removeprefix('fatal: ') or 'failed'}")
+
+
+def git_fields(root: Path, *arguments: str) -> Generator[bytes, None, None]:
+    """A command's output, split at NULs as it comes."""
+    with _git(root, *arguments) as (_, output):
         rest = b""
-        while block := process.stdout.read(2**16):
+        while block := output.read(_BLOCK):
             *fields, rest = (rest + block).split(b"\0")
             yield from fields
+        if rest.strip():
+            yield rest.strip()
+
+
+def require_repository(path: Path) -> None:
+    folder = path if path.is_dir() else path.parent
+    if repository_of(folder) is None:
+        raise GitError(f"{printable(path)} is not in a git repository, so it has no history")
+    if shutil.which("git") is None:
+        raise GitError("reading a repository's history needs git, which is not on the PATH")
+    try:
+        list(git_fields(folder, "rev-parse", "--git-dir"))
+    except GitError as error:
+        raise GitError(f"cannot read the history of {printable(path)}: {error}") from error
+
+
+def has_commits(root: Path) -> bool:
+    return any(git_fields(root, "rev-list", "-1", "--ignore-missing", "HEAD"))
+
+
+def is_shallow(root: Path) -> bool:
+    return list(git_fields(root, "rev-parse", "--is-shallow-repository")) == [b"true"]
+
+
+def file_changes(root: Path, inside: str = ".") -> Generator[FileChange, None, None]:
+    """Along HEAD's first parents, newest first. A rename is a deletion and an addition."""
+    commit, blob, expects_path = Commit("", 0), None, False
+    for field in git_fields(root, *_LOG.split(), "--format=%H %ct", "HEAD", "--", inside):
+        words = [] if expects_path else field.decode().split()
+        if expects_path:
+            yield FileChange(field, commit, blob)
+            expects_path = False
+        elif words and words[0].startswith(":"):
+            blob, expects_path = words[3] if words[1].startswith("100") else None, True
+        elif words:
+            commit = Commit(words[0], int(words[1]) * 1_000_000 if words[1:] else 0)
+
+
+class Blobs:
+    """Reads file contents, one at a time, from one git process."""
+
+    def __init__(self, requests: IO[bytes], replies: IO[bytes]) -> None:
+        self._requests = requests
+        self._replies = replies
+
+    def read(self, blob: str, limit: int) -> bytes | None:
+        """None if it is larger than `limit`."""
+        self._requests.write(f"{blob}\n".encode())
+        self._requests.flush()
+        header = self._replies.readline().split()
+        if not header:
+            raise EOFError
+        if len(header) != 3:
+            raise InvalidInputError("its content is not in this clone")
+        size = int(header[2])
+        if size <= limit:
+            return self._exactly(size + 1)[:-1]
+        for start in range(0, size + 1, _BLOCK):
+            self._exactly(min(_BLOCK, size + 1 - start))
+        return None
+
+    def _exactly(self, size: int) -> bytes:
+        if len(content := self._replies.read(size)) < size:
+            raise EOFError
+        return content
+
+
+@contextmanager
+def reading_blobs(root: Path) -> Iterator[Blobs]:
+    with _git(root, "cat-file", "--batch") as pipes:
+        yield Blobs(*pipes)
 
 
 class CommitTimes:
-    """The last commit of each clean tracked file. Reads only as much history as it must."""
+    """The last commit of each clean tracked file. Reads only as much history as it must.
+
+    Where git is missing or fails, no file has one.
+    """
 
     def __init__(self, root: Path) -> None:
         self._root = root
         self._last: dict[bytes, Commit] = {}
-        self._history = self._read_history()
+        self._history = file_changes(root)
 
     def of(self, relative: str, content: bytes) -> Commit | None:
         path = os.fsencode(relative)
@@ -57,8 +171,9 @@ class CommitTimes:
             _blob_id(c, blob) for c in (content, content.replace(b"\r\n", b"\n"))
         ):
             return None
-        while path not in self._last and (change := next(self._history, None)):
-            self._last.setdefault(*change)
+        with suppress(GitError):
+            while path not in self._last and (change := next(self._history, None)):
+                self._last.setdefault(change.path, change.commit)
         return self._last.get(path)
 
     def close(self) -> None:
@@ -71,18 +186,10 @@ class CommitTimes:
         entries = (
             line.split(b"\t", 1) for line in git_fields(self._root, "ls-tree", "-rz", "HEAD")
         )
-        return {path: details.split()[2].decode() for details, path in entries}
-
-    def _read_history(self) -> Generator[tuple[bytes, Commit], None, None]:
-        arguments = ("log", "-z", "--format=/%H %ct", "--name-only", "--no-renames", "--relative")
-        commit, first = Commit("", 0), False
-        for field in git_fields(self._root, *arguments, "HEAD", "--", "."):
-            if field.startswith(b"/"):  # no path does
-                name, seconds = field[1:].decode().split()
-                commit, first = Commit(name, int(seconds) * 1_000_000), True
-            else:
-                yield field.removeprefix(b"\n") if first else field, commit
-                first = False
+        try:
+            return {path: details.split()[2].decode() for details, path in entries}
+        except GitError:
+            return {}
 
 
 def _blob_id(content: bytes, like: str) -> str:

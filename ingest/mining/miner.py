@@ -4,19 +4,19 @@ import os
 import stat
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import structs
 
 from eventlog import times
 from eventlog.errors import InvalidInputError
-from eventlog.events import FileVersion
 from eventlog.keys import derive_key
-from ingest.decoding import decode_text
-from ingest.documents import is_document, read_document
-from ingest.mining.batching import Batcher, FileRun
-from ingest.mining.files import FileGone, FileSeen, Project, project_of
-from ingest.mining.git import CommitTimes
-from ingest.mining.report import MineOptions, MineReport, printable
+from ingest.mining.batching import FileRun
+from ingest.mining.files import FileGone, FileSeen, SkipError, project_of, text_of
+from ingest.mining.git import CommitTimes, require_repository
+from ingest.mining.placement import PlacingBatcher
+from ingest.mining.report import MineOptions, MineReport
+from ingest.mining.scans import Scan
 from ingest.mining.transcripts import TranscriptMiner
 from ingest.mining.walking import Unreadable, Walk, repository_of
 from ingest.mining.wings import Router
@@ -28,28 +28,6 @@ PROJECT_MARKERS = ("pyproject.toml", "package.json", "Cargo.toml", "go.mod", "po
 # File systems stamp coarsely, so a file this fresh could change again without its times changing.
 SETTLING_NANOSECONDS = 20_000_000
 PROJECT_FILE, TRANSCRIPT = "file", "transcript"
-
-
-class _SkipError(Exception):
-    """The file holds nothing to store."""
-
-
-@dataclass
-class _Scan:
-    """One path given to `mine`."""
-
-    project: Project
-    commits: CommitTimes
-    prose: bool  # whether text and Markdown may be transcripts
-    named: bool  # whether the user named this very file
-    kept: set[str] = field(default_factory=set)  # files that exist, or that could not be checked
-    unreadable: list[str] = field(default_factory=list)
-
-    def relative(self, path: Path) -> str:
-        return printable(path.relative_to(self.project.root).as_posix())
-
-    def prefix(self, folder: Path) -> str:
-        return "" if folder == self.project.root else self.relative(folder) + "/"
 
 
 class Miner:
@@ -64,19 +42,31 @@ class Miner:
         self._cleaner = cleaner
         self._options = options
         self._report = MineReport(dry_run=options.dry_run)
-        self._batcher = Batcher(operation, self._report, lambda: progress(self._report))
+        self._batcher = PlacingBatcher(
+            operation, self._report, lambda: progress(self._report), options
+        )
         self._router = Router(self._store, options)
         self._transcripts = TranscriptMiner(
             self._store, self._batcher, self._router, cleaner, options, self._report
         )
-        self._recipe = derive_key(parsers_version(), options.mode, str(options.max_file_bytes))
+        self._recipe = derive_key(
+            parsers_version(),
+            options.mode,
+            str(options.max_file_bytes),
+            str((options.wing, options.room, *options.leave_out)),
+        )
         with self._store.reading() as view:
             self._projects: list[tuple[str, str]] = view.rows("SELECT root, project FROM projects")
 
     def mine(self, paths: Sequence[Path]) -> MineReport:
-        for path in dict.fromkeys(Path(os.path.realpath(path)) for path in paths):
+        paths = list(dict.fromkeys(Path(os.path.realpath(path)) for path in paths))
+        if self._options.git_history:
+            for path in filter(os.path.exists, paths):
+                require_repository(path)
+        for path in paths:
             self._mine_path(path)
         self._batcher.flush()
+        self._report.notices += self._batcher.notices()
         return self._report
 
     def _mine_path(self, path: Path) -> None:
@@ -89,13 +79,26 @@ class Miner:
         is_code = repository_of(path) == path or any((path / m).exists() for m in PROJECT_MARKERS)
         prose = self._options.mode == "convos" or not (is_folder and is_code)
         with closing(CommitTimes(project.root)) as commits:
-            scan = _Scan(project, commits, prose, named=not is_folder)
+            scan = Scan(project, self._router.wing_of(project), commits, prose, named=not is_folder)
             if is_folder:
                 self._mine_folder(path, scan)
             else:
                 self._mine_file(path, scan)
+        if self._options.git_history:
+            self._mine_history(path, scan)
 
-    def _mine_folder(self, folder: Path, scan: _Scan) -> None:
+    def _mine_history(self, path: Path, scan: Scan) -> None:
+        from ingest.mining.git_history import HistoryMiner
+
+        miner = HistoryMiner(
+            self._store, self._batcher, self._cleaner, self._options, self._report, scan
+        )
+        try:
+            miner.mine(path)
+        except (InvalidInputError, OSError) as error:
+            self._fail(FileRun(path), f"its history could not be read to the end: {error}")
+
+    def _mine_folder(self, folder: Path, scan: Scan) -> None:
         walk = Walk(folder, project=scan.project.root, store=self._store.path)
         for found in walk:
             if isinstance(found, Unreadable):
@@ -109,7 +112,7 @@ class Miner:
         elif self._options.mode != "convos":
             self._end_vanished(folder, scan)
 
-    def _end_vanished(self, folder: Path, scan: _Scan) -> None:
+    def _end_vanished(self, folder: Path, scan: Scan) -> None:
         with self._store.reading() as view:
             known = view.rows(
                 "SELECT source, key FROM files WHERE project = ?", [scan.project.name]
@@ -119,14 +122,14 @@ class Miner:
             if source.startswith(inside) and not source.startswith(unsure) and key not in scan.kept:
                 self._batcher.add(FileGone(key), None)
 
-    def _mine_file(self, path: Path, scan: _Scan) -> None:
+    def _mine_file(self, path: Path, scan: Scan) -> None:
         run = FileRun(path)
         key = scan.project.file_key(scan.relative(path))
         try:
             status = self._inspect(path, scan, run)
             if not self._recall(run):
                 run.outcome = self._read(run, scan, status)
-        except _SkipError as skip:
+        except SkipError as skip:
             run.skipped = run.outcome = str(skip)
         except (InvalidInputError, OSError) as error:
             scan.kept.add(key)
@@ -141,12 +144,12 @@ class Miner:
         self._report.complain(run.path, reason)
         self._batcher.finish(run)
 
-    def _inspect(self, path: Path, scan: _Scan, run: FileRun) -> os.stat_result:
+    def _inspect(self, path: Path, scan: Scan, run: FileRun) -> os.stat_result:
         if path.is_symlink():
-            raise _SkipError("a symbolic link")
+            raise SkipError("a symbolic link")
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
-            raise _SkipError("not a regular file")
+            raise SkipError("not a regular file")
         if abs(times.now() * 1000 - status.st_ctime_ns) > SETTLING_NANOSECONDS:
             marks = (status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
             context = (scan.project.name, scan.relative(path), scan.prose, scan.named)
@@ -161,29 +164,29 @@ class Miner:
             return False
         run.fingerprint, run.outcome = None, remembered[1]
         if run.outcome not in (PROJECT_FILE, TRANSCRIPT):
-            raise _SkipError(run.outcome)
+            raise SkipError(run.outcome)
         return True
 
-    def _read(self, run: FileRun, scan: _Scan, status: os.stat_result) -> str:
+    def _read(self, run: FileRun, scan: Scan, status: os.stat_result) -> str:
         if status.st_size == 0:
-            raise _SkipError("empty")
+            raise SkipError("empty")
         modified = status.st_mtime_ns // 1000
         if self._options.mode != "projects":
             if is_companion(run.path):
-                raise _SkipError("part of an export, but not a conversation")
+                raise SkipError("part of an export, but not a conversation")
             if self._read_transcripts(run, scan, min(modified, times.now())):
                 return TRANSCRIPT
         if self._options.mode == "convos":
             problem = "not a transcript in a known format"
-            raise InvalidInputError(problem) if scan.named else _SkipError(problem)
+            raise InvalidInputError(problem) if scan.named else SkipError(problem)
         if status.st_size > self._options.max_file_bytes:
-            raise _SkipError(
+            raise SkipError(
                 f"larger than the setting max_file_bytes ({self._options.max_file_bytes})"
             )
         self._read_project_file(run, scan, modified)
         return PROJECT_FILE
 
-    def _read_transcripts(self, run: FileRun, scan: _Scan, modified: int) -> bool:
+    def _read_transcripts(self, run: FileRun, scan: Scan, modified: int) -> bool:
         found = messages = problems = 0
         for transcript in open_transcripts(run.path, prose=scan.prose):
             found += 1
@@ -197,25 +200,15 @@ class Miner:
         if found and not messages:
             run.failed = run.failed or problems > 0
             if not run.failed:
-                raise _SkipError("a transcript without messages")
+                raise SkipError("a transcript without messages")
         return found > 0
 
-    def _read_project_file(self, run: FileRun, scan: _Scan, modified: int) -> None:
+    def _read_project_file(self, run: FileRun, scan: Scan, modified: int) -> None:
         content = run.path.read_bytes()
-        text = _text_of(run, content, is_code=not scan.prose)
-        if text is None:
-            raise _SkipError("binary")
-        if not text.strip():
-            raise _SkipError("empty")
-        project, relative = scan.project, scan.relative(run.path)
-        commit = scan.commits.of(run.path.relative_to(project.root).as_posix(), content)
-        version = FileVersion(
-            key=project.file_key(relative),
-            project=project.name,
-            source=self._cleaner.field(relative),
-            root=printable(project.root),
-            wing=self._router.wing(project.folder_name),
-            room=self._options.room,
+        text = text_of(run, content, is_code=not scan.prose)
+        commit = scan.commits.of(run.path.relative_to(scan.project.root).as_posix(), content)
+        version = structs.replace(
+            scan.version(run.path, self._cleaner, self._options),
             valid_from=commit.at if commit else modified,
             revision=commit.id if commit else None,
         )
@@ -224,21 +217,3 @@ class Miner:
         self._batcher.add(
             FileSeen.of(version, self._cleaner.clean(text, keep_lines=True)), run, len(text)
         )
-
-
-def _text_of(run: FileRun, content: bytes, *, is_code: bool) -> str | None:
-    """In a software project HTML is source code, and is kept as it is written."""
-    if not is_document(run.path):
-        return decode_text(content)
-    markup = decode_text(content) if "htm" in run.path.suffix.lower() else None
-    if is_code and markup is not None:
-        return markup
-    try:
-        return read_document(run.path)
-    except InvalidInputError as error:
-        if not isinstance(error.__cause__, ImportError):
-            raise
-        run.fingerprint = None  # read it again once the extra is installed
-        if markup is None:
-            raise _SkipError(str(error)) from error
-        return markup

@@ -16,6 +16,8 @@ class MineOptions(Struct, frozen=True, kw_only=True):
     room: str | None = None
     mode: Mode = "auto"
     dry_run: bool = False
+    git_history: bool = False
+    leave_out: Sequence[tuple[int, int]] = ()  # messages said in these intervals
     wing_keywords: Mapping[str, Sequence[str]] = {}
     max_file_bytes: int = 20_000_000
 
@@ -38,6 +40,7 @@ class FileProblem(Struct, frozen=True):
 class MineReport(Struct, kw_only=True):
     added: int = 0  # chunks
     retired: int = 0  # chunks that a rewind, a new revision or a new file version ended
+    versions: int = 0  # of files, from git history; a deletion counts as one
     embedded: int = 0
     files: FileCounts = field(default_factory=FileCounts)
     problems: list[FileProblem] = field(default_factory=list)

@@ -41,12 +41,12 @@ class Walk:
         self._folder = folder
         self._project = project
         self._store = store.resolve()
+        self._entered: dict[Path, list[_Rules] | None] = {}
         self.saw_anything = False  # ignored files count: a folder of only those was not emptied
 
     def __iter__(self) -> Iterator[Path | Unreadable]:
-        rules = [_Rules(_slashed(self._folder), GitIgnoreSpec.from_lines(USUALLY_IGNORED))]
         try:
-            waiting = [(self._folder, rules + self._inherited_rules())]
+            waiting = [(self._folder, self._first_rules())]
         except OSError as error:
             yield Unreadable(self._folder, f"cannot read {error.filename}: {error.strerror}")
             return
@@ -72,6 +72,30 @@ class Walk:
                 elif Path(entry.path) != self._store:
                     below.append((Path(entry.path), rules))
             waiting += reversed(below)
+
+    def admits(self, file: Path) -> bool:
+        """Whether a walk would list this path, which need not exist any more."""
+        rules = self._rules_inside(file.parent)
+        return rules is not None and not _is_ignored(file.as_posix(), rules)
+
+    def _rules_inside(self, folder: Path) -> list[_Rules] | None:
+        """None if a walk would not enter the folder."""
+        if folder not in self._entered:
+            rules = None
+            if folder == self._folder:
+                rules = self._first_rules()
+            elif folder.is_relative_to(self._folder) and folder != self._store:
+                above = self._rules_inside(folder.parent)
+                is_open = above is not None and folder.name not in VERSION_CONTROL
+                rules = (
+                    above if is_open and not _is_ignored(_slashed(folder), above or []) else None
+                )
+            self._entered[folder] = None if rules is None else rules + _rules_in(folder)
+        return self._entered[folder]
+
+    def _first_rules(self) -> list[_Rules]:
+        usual = _Rules(_slashed(self._folder), GitIgnoreSpec.from_lines(USUALLY_IGNORED))
+        return [usual, *self._inherited_rules()]
 
     def _inherited_rules(self) -> list[_Rules]:
         top = repository_of(self._folder) or self._project

@@ -1,0 +1,192 @@
+"""Slips a repository's past versions in underneath what is known of its files."""
+
+import io
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from msgspec import structs
+
+from eventlog import times
+from eventlog.errors import InvalidInputError
+from eventlog.events import FileVersion, Payload
+from eventlog.keys import KEY_LENGTH
+from ingest.documents import is_document
+from ingest.mining import git
+from ingest.mining.batching import BATCH_CHARACTERS, Batcher, Effect, FileRun, State
+from ingest.mining.files import FileSeen, SkipError, text_of
+from ingest.mining.report import MineOptions, MineReport, printable
+from ingest.mining.scans import Scan
+from ingest.mining.walking import Walk
+from ingest.sources.registry import detect, is_companion
+from ingest.sources.source import SourceFile
+from ingest.texts import Cleaned, Cleaner
+from projections.catalog.rules import versions_of
+from projections.store import Store
+
+_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
+
+
+@dataclass
+class _PastVersions:
+    """Some versions of one file. Storing them leaves the file's present as it is."""
+
+    stored: dict[object, int]  # how many were new, for the report
+    versions: list[FileVersion] = field(default_factory=list)
+    texts: dict[str, str] = field(default_factory=dict)
+    redactions: int = 0
+    characters: int = 0
+
+    def add(self, seen: FileSeen) -> None:
+        new = {key: text for key, text in seen.texts.items() if key not in self.texts}
+        self.versions.append(seen.version)
+        self.texts |= new
+        self.redactions = max(self.redactions, seen.cleaned.redactions)
+        self.characters += sum(map(len, new.values())) + KEY_LENGTH * (len(seen.texts) + 20)
+
+    def effect(self, state: State) -> Effect | None:
+        first = self.versions[0]
+        known = [version.file for version in versions_of(state.entries(first.key))]
+        have = {(version.valid_from, version.revision) for version in known}
+        new = [v for v in self.versions if (v.valid_from, v.revision) not in have]
+        if state.view.is_erased(first.key):
+            new = []
+        self.stored[first.key, first.valid_from] = len(new)
+        if not new:
+            return None
+        present = known[-1] if known else _without_content(first)
+        # `new` is newest first. An uncommitted change may be dated before the last commit.
+        covers = not known or new[0].valid_from >= present.valid_from
+        if covers and new[0].chunk_keys != present.chunk_keys:
+            start = max(times.now(), new[0].valid_from + 1)
+            new.append(structs.replace(present, valid_from=start, revision=None))
+        before = {key for version in known for key in version.chunk_keys}
+        texts = {key: text for key, text in self.texts.items() if key not in before}
+        chunks = FileSeen(first, texts, Cleaned("", self.redactions)).new_chunks(state)
+        for version in new:
+            state.plan(version)
+        payloads: list[Payload] = [*chunks, *new]
+        redactions = Cleaned("", sum(chunk.redactions for chunk in chunks))
+        return Effect(payloads, added=len(texts), wing=first.wing, cleaned=redactions)
+
+
+@dataclass
+class HistoryMiner:
+    store: Store
+    batcher: Batcher
+    cleaner: Cleaner
+    options: MineOptions
+    report: MineReport
+    scan: Scan
+    _stored: dict[object, int] = field(default_factory=dict)
+    _left_out: Counter[str] = field(default_factory=Counter)
+
+    def mine(self, path: Path) -> None:
+        """Comes after the present state of `path` was mined."""
+        self.batcher.flush()
+        root, name = self.scan.project.root, printable(path)
+        if not git.has_commits(root):
+            self.report.notices.append(f"{name} has no commits yet, so it has no history")
+            return
+        if git.is_shallow(root):
+            self.report.notices.append(
+                f"{name} is a shallow clone: `git fetch --unshallow` gets its earlier history"
+            )
+        walk = Walk(path, project=root, store=self.store.path)
+        try:
+            timelines = self._timelines(path)
+            with git.reading_blobs(root) as blobs:
+                for relative, changes in sorted(timelines.items()):
+                    file = root / os.fsdecode(relative)
+                    if file == path or walk.admits(file):
+                        self._mine_file(file, changes, blobs)
+        finally:
+            self.batcher.flush()
+            self.report.versions += sum(self._stored.values())
+        for reason, count in self._left_out.items():
+            self.report.notices.append(f"past versions left out of {name}: {count:,} {reason}")
+
+    def _timelines(self, path: Path) -> dict[bytes, list[git.FileChange]]:
+        """Each file's changes, newest first, without those that were never current.
+
+        At any time the current version is the last one committed with a date up to that time.
+        """
+        root, now = self.scan.project.root, times.now()
+        timelines: dict[bytes, list[git.FileChange]] = {}
+        for change in git.file_changes(root, path.relative_to(root).as_posix()):
+            later = timelines.setdefault(change.path, [])
+            if change.commit.at > now:
+                self._left_out["dated in the future"] += 1
+            elif later and change.commit.at >= later[-1].commit.at:
+                self._left_out["replaced by a commit with the same or an earlier date"] += 1
+            else:
+                later.append(change)
+        return timelines
+
+    def _mine_file(self, file: Path, changes: Sequence[git.FileChange], blobs: git.Blobs) -> None:
+        group = _PastVersions(self._stored)
+        for seen in self._unknown_versions(file, changes, blobs):
+            group.add(seen)
+            if group.characters >= BATCH_CHARACTERS:
+                self.batcher.add(group, None, group.characters)
+                group = _PastVersions(self._stored)
+        if group.versions:
+            self.batcher.add(group, None, group.characters)
+
+    def _unknown_versions(
+        self, file: Path, changes: Sequence[git.FileChange], blobs: git.Blobs
+    ) -> Iterator[FileSeen]:
+        template = self.scan.version(file, self.cleaner, self.options)
+        with self.store.reading() as view:
+            known = [version.file for version in versions_of(view.entries(template.key))]
+        if known:  # a file's past lies where its present does
+            template = structs.replace(template, wing=known[-1].wing, room=known[-1].room)
+        have = {(version.valid_from, version.revision): version for version in known}
+        ending: FileVersion | None = None  # stored only if something came before it
+        for _, commit, blob in changes:
+            version = structs.replace(template, valid_from=commit.at, revision=commit.id)
+            stored = have.get((commit.at, commit.id))
+            text = self._text(file, commit, blob, blobs) if blob and not stored else None
+            if stored and stored.deleted:
+                ending = None
+            elif stored or text:
+                if ending:
+                    yield FileSeen(ending, {}, Cleaned(""))
+                if text:
+                    yield FileSeen.of(version, self.cleaner.clean(text, keep_lines=True))
+                ending = None
+            else:
+                ending = _without_content(version)
+
+    def _text(self, file: Path, commit: git.Commit, blob: str, blobs: git.Blobs) -> str | None:
+        try:
+            return self._decoded(file, blobs.read(blob, self.options.max_file_bytes))
+        except SkipError as skip:
+            if str(skip) != "empty":
+                self._left_out[str(skip)] += 1
+        except InvalidInputError as error:
+            self.report.complain(file, f"at commit {commit.id[:12]}: {error}")
+        return None
+
+    def _decoded(self, file: Path, content: bytes | None) -> str:
+        if content is None:
+            raise SkipError("larger than the setting max_file_bytes")
+        if content.startswith(_LFS_POINTER):
+            raise SkipError("kept in Git LFS")
+        if self.options.mode != "projects":
+            source = SourceFile(file, lambda: io.BytesIO(content), lambda _: None, on_disk=False)
+            if is_companion(file) or detect(source, prose=self.scan.prose):
+                raise SkipError("of transcripts")
+        if not is_document(file):
+            return text_of(FileRun(file), content, is_code=not self.scan.prose)
+        with TemporaryDirectory() as folder:  # the document readers take a path
+            copy = Path(folder, file.name)
+            copy.write_bytes(content)
+            return text_of(FileRun(copy), content, is_code=not self.scan.prose)
+
+
+def _without_content(version: FileVersion) -> FileVersion:
+    return structs.replace(version, chunk_keys=(), lines=(), deleted=True)
