@@ -41,7 +41,7 @@ def connected(target, **options):
 
 
 def server(store, *flags, **options):
-    """`with server(store) as call: call("search", query="x")`. Pass mode="legacy" for 2025-11-25."""
+    """`with server(store) as call: call("search", query="x")`. `options` go to the client."""
     command, *arguments = Command(store).argv("mcp", *flags)
     parameters = mcp.StdioServerParameters(command=command, args=arguments, env=dict(os.environ))
     return connected(parameters, **options)
