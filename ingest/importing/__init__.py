@@ -1,0 +1,1 @@
+"""Brings in exports, MemPalace stores and AMCP records."""

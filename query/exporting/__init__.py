@@ -1,0 +1,1 @@
+"""Writes a store out as JSONL, AMCP records or Markdown."""
