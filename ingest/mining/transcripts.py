@@ -48,6 +48,8 @@ class TranscriptMiner:
         self._fields.clear()
         for record in self._router.with_projects(transcript.records()):
             match record:
+                case Message(at=int(at)) if any(a <= at < b for a, b in self._options.leave_out):
+                    ignored["said while capture was paused"] += 1
                 case Message(text=text) if text:
                     seen = self._message(record, transcript, source, modified)
                     messages += 1
