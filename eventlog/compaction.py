@@ -51,17 +51,19 @@ def _count_files(log: EventLog) -> int:
 
 
 def _compact_origin(log: EventLog, origin: str) -> list[str]:
-    files = list_segments(log.folder, origin)
-    problems = []
-    for _, month in groupby(uncovered(files), key=lambda segment: segment.folder):
-        for group in _groups(list(month)):
-            inside = [s for s in files if group[0].first <= s.first and s.last <= group[-1].last]
-            try:
+    """Merges around a damaged segment, and leaves it and the files that it covers alone."""
+    damaged: dict[Segment, str] = {}
+    while True:
+        known = len(damaged)
+        files = list_segments(log.folder, origin)
+        whole = [segment for segment in uncovered(files) if segment not in damaged]
+        for _, month in groupby(whole, key=lambda segment: segment.folder):
+            for group in _groups(list(month)):
+                inside = [s for s in files if group[0].first <= s.first <= group[-1].last]
                 if len(inside) > 1:
-                    _merge(log, group, inside)
-            except DamagedLogError as error:
-                problems.append(str(error))
-    return problems
+                    damaged |= _merge(log, group, inside)
+        if len(damaged) == known:
+            return list(damaged.values())
 
 
 def _groups(segments: list[Segment]) -> Iterator[list[Segment]]:
@@ -81,20 +83,24 @@ def _groups(segments: list[Segment]) -> Iterator[list[Segment]]:
         start = stop
 
 
-def _merge(log: EventLog, group: list[Segment], inside: list[Segment]) -> None:
+def _merge(log: EventLog, group: list[Segment], inside: list[Segment]) -> dict[Segment, str]:
+    """Returns the damaged segment that stopped it, if any."""
     import pyarrow as pa
 
     from eventlog import parquet
 
-    table = pa.concat_tables(parquet.read_table(segment) for segment in group)
+    tables, previous = [], None
+    for segment in group:
+        try:
+            tables.append(parquet.read_table(segment))
+            # Fresh checksums must not vouch for what the chain would have refused.
+            previous = parquet.checked_rows(tables[-1], segment, previous)[-1]["hash"]
+        except DamagedLogError as error:
+            return {segment: str(error)}
     if len(group) == 1:
-        # An interrupted merge left its parts, and may not have synced the whole.
-        log.disk.sync_folder(group[0].folder)
-        for covered in set(inside) - set(group):
-            log.disk.remove(covered.path)
-        return
-    merged = group[0]._replace(last=group[-1].last, erased=table["salt"].null_count)
-    content = parquet.encode(table)
-    if not parquet.decode(content, merged).equals(table):
-        raise DamagedLogError(f"{merged.path} would not hold the same events, so it was not made")
-    log.swap(inside, merged, content)
+        log.drop_covered(group[0], [segment for segment in inside if segment != group[0]])
+    else:
+        table = pa.concat_tables(tables)
+        merged = group[0]._replace(last=group[-1].last, erased=table["salt"].null_count)
+        log.swap(inside, merged, parquet.encode_checked(table, merged))
+    return {}

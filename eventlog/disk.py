@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from zlib import crc32
 
 from eventlog.errors import StorageError
 from eventlog.keys import random_key
@@ -19,6 +20,17 @@ def storage_errors(action: str) -> Iterator[None]:
         yield
     except OSError as error:
         raise StorageError(f"cannot {action}: {error.strerror or error}") from error
+
+
+def with_checksum(body: bytes) -> bytes:
+    return b"%08x %s" % (crc32(body), body)
+
+
+def without_checksum(content: bytes) -> bytes:
+    """Raises ValueError unless `content` is as `with_checksum` made it."""
+    if with_checksum(content[9:]) != content:
+        raise ValueError("it fails its checksum")
+    return content[9:]
 
 
 def make_private_folder(path: Path) -> None:

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from eventlog.disk import Disk, storage_errors
+from eventlog.errors import DamagedLogError
 from eventlog.events import Event
 from eventlog.keys import random_key
 from eventlog.locks import hold, try_hold
@@ -54,7 +55,7 @@ class EventLog:
             yield from stretch.events
 
     @contextmanager
-    def writing(self) -> Iterator[Writer]:
+    def writing(self, *, erasure_note: str | None = None) -> Iterator[Writer]:
         """Holds the append lock: check preconditions inside, append, and leave quickly."""
         with hold(self.lock_path("append")):
             yield Writer(
@@ -63,7 +64,7 @@ class EventLog:
                 self.disk,
                 self.head_file,
                 self._remember,
-                self.note_erasure,
+                lambda: self.note_erasure(erasure_note),
             )
 
     def maintaining(self) -> AbstractContextManager[None]:
@@ -75,6 +76,8 @@ class EventLog:
 
     def swap(self, old: Sequence[Segment], new: Segment, content: bytes) -> None:
         """Replaces segments by one that covers them, once it has read back whole."""
+        if new in old:
+            raise DamagedLogError(f"{new.path} is damaged: its name miscounts its erased events")
         self.disk.publish(new.path, content, self.scratch)
         if new.path.read_bytes() != content:
             self.disk.remove(new.path)
@@ -103,6 +106,10 @@ class EventLog:
         for segment in segments:
             self.disk.remove(segment.path)
         self.disk.sync_folder(folder)
+
+    def has_just_written(self, segment: Segment) -> bool:
+        last = self._last_appended
+        return last is not None and (last.segment, last.stamp) == (segment, segment.stamp())
 
     def _remember(self, appended: Appended) -> None:
         self._last_appended = appended

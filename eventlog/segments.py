@@ -46,6 +46,15 @@ def parse_segment(folder: Path, origin: str, name: str) -> Segment | None:
     return None
 
 
+def parse_name(name: str) -> Segment | None:
+    """A segment from its path within a store, such as a remote lists it."""
+    match name.split("/"):
+        case ["log", parent, month, file] if _MONTH.fullmatch(month):
+            if origin := _ORIGIN.fullmatch(parent):
+                return parse_segment(Path("log", parent, month), origin[1], file)
+    return None
+
+
 def origin_folder(log: Path, origin: str) -> Path:
     return log / f"origin={origin}"
 

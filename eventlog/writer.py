@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from eventlog import times
 from eventlog.disk import Disk, storage_errors
@@ -89,6 +89,8 @@ class Writer:
             content, events = _encode_batch(drafts, head, moment, operation, actor)
             if any(isinstance(event.payload, Erased) for event in events):
                 self._before_erasure()
+            if not head.batch:  # or a writer killed after publishing would leave a stray origin
+                self._head_file.write(structs.replace(head, appended_at=moment), unmatched)
             segment = self._publish(head, moment, content)
         last = events[-1]
         self._head_file.write(Head(last.origin, last.seq, last.batch, last.hash, moment), unmatched)
@@ -112,7 +114,10 @@ class Writer:
     def _own_head(self, heads: dict[str, Head | None]) -> tuple[Head, tuple[Head, ...]]:
         record = self._head_file.read()
         unmatched = record.unmatched if record else ()
-        if record:
+        if record and not record.head.batch:  # nothing is known to have been written under it
+            if stored := heads.get(record.head.origin):
+                return stored, unmatched
+        elif record:
             stored = heads.get(record.head.origin)
             if stored and (stored == record.head or reaches(self._folder, record.head)):
                 return stored, unmatched

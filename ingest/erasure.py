@@ -5,7 +5,9 @@ from contextlib import suppress
 
 from eventlog.disk import storage_errors
 from eventlog.erasure import REWRITING, clear_leftovers, read_erasures, scrub, united
+from eventlog.errors import StorageError
 from eventlog.locks import hold, try_hold
+from eventlog.rescued import scrub_rescued
 from projections.store import Store
 from projections.vectors.upkeep import discard_erased
 
@@ -23,10 +25,12 @@ def enforce(store: Store) -> None:
 
 def finish_interrupted(store: Store) -> None:
     """Takes up an erasure that was killed, unless another process is at it."""
-    with try_hold(store.log.lock_path("erasure")) as taken:
-        if taken and store.log.unfinished_erasures():
-            _enforce(store)
-            store.notices.append("an interrupted erasure was finished")
+    try:
+        with try_hold(store.log.lock_path("erasure")) as taken:
+            if taken and store.log.unfinished_erasures():
+                store.healing(lambda: _enforce(store))
+    except StorageError as error:
+        store.notices.append(f"an erasure is unfinished, so its text is still on disk: {error}")
 
 
 def _enforce(store: Store) -> None:
@@ -50,6 +54,7 @@ def _enforce(store: Store) -> None:
         ]
         if erasures:
             _renew_derived(store)
+            scrub_rescued(log, erasures)
         for note in {*notes, log.erasure_notes / REWRITING}:
             log.disk.remove(note)
 
@@ -58,7 +63,6 @@ def _renew_derived(store: Store) -> None:
     if (store.path / "projections").is_dir():
         store.rebuild()
         store.catalog.sweep()
-    if (store.path / "cache").is_dir() or (store.path / "projections").is_dir():
-        discard_erased(store.path, store.catalog)
+    discard_erased(store.path, store.catalog)
     with suppress(FileNotFoundError):
         shutil.rmtree(store.path / "hooks" / "cache")

@@ -3,7 +3,6 @@
 import os
 import sqlite3
 import threading
-import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import cached_property
@@ -13,10 +12,16 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from eventlog.disk import touch_private
+from eventlog.errors import StorageError
 from eventlog.keys import derive_key
 from eventlog.log import EventLog
+from eventlog.losses import is_recorded, read_losses
 from eventlog.position import Gap, Position, PositionLostError
+from eventlog.rescued import keep_rescued, rescued_files
+from eventlog.survey import Survey
 from projections.catalog import database
+from projections.catalog.handle import Handle
+from projections.catalog.pages import PageFile
 from projections.catalog.view import CatalogView
 from projections.generations import Generations
 from projections.projection import DamagedProjectionError
@@ -25,21 +30,13 @@ if TYPE_CHECKING:
     from projections.labels import Labeller
 
 
-class _Handle:
-    """One thread's connection to one generation."""
-
-    def __init__(self, folder: Path | None) -> None:
-        self.folder = folder
-        self.connection = database.connect(folder and folder / database.FILE_NAME)
-        weakref.finalize(self, self.connection.close)
-
-
 class Catalog:
     def __init__(self, folder: Path, log: EventLog, rooms: Mapping[str, Sequence[str]]) -> None:
         self._generations = Generations(folder)
         self._log = log
         self._rooms = rooms
         self._threads = threading.local()
+        self._survey = Survey(log)
         self.notices: list[str] = []
         self.gaps: tuple[Gap, ...] = ()  # as of the last catching up
 
@@ -53,7 +50,9 @@ class Catalog:
         folder = self._generations.current()
         try:
             if (handle := self._handle()).folder is not None:
-                self._catch_up(handle.connection)
+                folder = handle.folder
+                handle.check()
+                self._catch_up(handle.connection, handle.after_writing)
         except PositionLostError as lost:
             self.heal(folder, f"{lost}; run `mnemolog verify`")
         except (DamagedProjectionError, sqlite3.Error) as error:
@@ -74,7 +73,37 @@ class Catalog:
             if self._generations.current() in (damaged, None):
                 self.notices.append(f"the catalog was rebuilt from the log: {cause}")
                 self._build(None)
-        self._catch_up(self._handle().connection)
+        handle = self._handle()
+        self._catch_up(handle.connection, handle.after_writing)
+
+    def verify(self) -> None:
+        """Reads every page and text, also those that opening trusts, and heals."""
+        self.apply()
+        handle = self._handle()
+        try:
+            handle.check(thorough=True)
+            with self.reading() as view:
+                if (verdict := view.value("PRAGMA quick_check(1)")) != "ok":
+                    raise DamagedProjectionError(verdict)
+                for _ in view.spans_with_text(None):
+                    pass
+        except DamagedProjectionError as error:
+            self.heal(handle.folder, str(error))
+
+    def log_warnings(self) -> list[str]:
+        """Damage to the log, whether it came before or after its events were applied."""
+        losses = read_losses(self._log) if self.gaps else []
+        reasons = [
+            g.reason for g in self.gaps if not is_recorded(losses, g.origin, g.first, g.last)
+        ]
+        warnings = [
+            f"answers may leave out part of the log: {reason}; run `mnemolog verify`"
+            for reason in self._survey.warnings() or reasons
+        ]
+        return warnings + [
+            f"memories that the log has lost are kept in {path}; `mnemolog repair` puts them back"
+            for path in rescued_files(self._log)
+        ]
 
     def sweep(self) -> None:
         """Makes sure that no older generation is left on the disk."""
@@ -110,6 +139,7 @@ class Catalog:
         handle = self._handle()
         if handle.folder == generation:
             database.write_meta(handle.connection, name, value)
+            handle.after_writing()
 
     def remember_files(self, fingerprints: Iterable[tuple[Path, str, str]]) -> None:
         handle = self._handle()
@@ -118,6 +148,7 @@ class Catalog:
             with database.transaction(handle.connection):
                 statement = "INSERT OR REPLACE INTO fingerprints VALUES (?, ?, ?)"
                 handle.connection.executemany(statement, rows)
+            handle.after_writing()
 
     def close(self) -> None:
         self._threads = threading.local()
@@ -136,8 +167,8 @@ class Catalog:
         rooms = msgspec.json.encode(dict(self._rooms)).decode()
         return derive_key(str(database.SCHEMA_VERSION), str(RULES_VERSION), rooms)
 
-    def _handle(self) -> _Handle:
-        handle: _Handle | None = getattr(self._threads, "handle", None)
+    def _handle(self) -> Handle:
+        handle: Handle | None = getattr(self._threads, "handle", None)
         if handle and getattr(self._threads, "view", None):
             return handle
         has_events = bool(self._log.origins())
@@ -147,48 +178,72 @@ class Catalog:
             self._threads.handle = handle
         return handle
 
-    def _open_empty(self) -> _Handle:
-        handle = _Handle(None)
+    def _open_empty(self) -> Handle:
+        handle = Handle(None)
         database.create_tables(handle.connection)
         return handle
 
-    def _open_current(self) -> _Handle:
+    def _open_current(self) -> Handle:
         if handle := self._open_if_usable():
             return handle
         with self._generations.exclusive():
             if handle := self._open_if_usable():
                 return handle
-            return _Handle(self._build(None))
+            return Handle(self._build(None))
 
-    def _open_if_usable(self) -> _Handle | None:
+    def _open_if_usable(self) -> Handle | None:
         folder = self._generations.current()
         if folder is None or not (folder / database.FILE_NAME).exists():
             return None
         try:
-            handle = _Handle(folder)
+            handle = Handle(folder)
             recipe = database.read_meta(handle.connection, "recipe")
-        except sqlite3.OperationalError:
+        except (sqlite3.OperationalError, FileNotFoundError, DamagedProjectionError):
             if folder != self._generations.current():
                 return None
             raise
         return handle if recipe == self._recipe else None
 
     def _build(self, before_swap: Callable[[CatalogView], None] | None) -> Path:
+        old = self._generations.current()
         with self._generations.aside() as folder:
-            touch_private(folder / database.FILE_NAME)
-            with closing(database.connect(folder / database.FILE_NAME)) as connection:
+            path = folder / database.FILE_NAME
+            touch_private(path)
+            with closing(database.connect(path)) as connection:
                 database.create_tables(connection)
                 database.write_meta(connection, "recipe", self._recipe)
-                self._catch_up(connection)
-                if before_swap:
-                    before_swap(CatalogView(connection, folder))
+                try:
+                    self._catch_up(connection)
+                    if before_swap:
+                        before_swap(CatalogView(connection, folder))
+                    if old:
+                        self._rescue(old, connection)
+                except PositionLostError as lost:
+                    raise StorageError(f"the log changed while it was read: {lost}") from lost
+                # Closing would checkpoint too, but would not report a full disk.
+                connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            pages = PageFile.acquire(path)
+            try:
+                pages.seal()
+            finally:
+                pages.release()
         return folder
 
-    def _catch_up(self, connection: sqlite3.Connection) -> None:
-        while not self._follow(connection):
+    def _rescue(self, old: Path, connection: sqlite3.Connection) -> None:
+        """The old generation may be the last holder of text that the log has lost."""
+        from projections.catalog.rescue import lost_events
+
+        new = CatalogView(connection, None)
+        if lost := lost_events(old, new, lambda: self._catch_up(connection)):
+            keep_rescued(self._log, lost)
+
+    def _catch_up(
+        self, connection: sqlite3.Connection, after_commit: Callable[[], None] = lambda: None
+    ) -> None:
+        while not self._follow(connection, after_commit):
             pass
 
-    def _follow(self, connection: sqlite3.Connection) -> bool:
+    def _follow(self, connection: sqlite3.Connection, after_commit: Callable[[], None]) -> bool:
         """False if another process moved the position meanwhile."""
         view = CatalogView(connection, None)
         position = view.position()
@@ -202,5 +257,6 @@ class Catalog:
                     apply_events(connection, stretch.events, self._labeller)
                 position = stretch.position
                 database.write_meta(connection, "position", msgspec.json.encode(position).decode())
+            after_commit()
         self.gaps = position.gaps
         return True

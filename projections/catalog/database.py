@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from projections.catalog.pages import PAGE_BYTES
 from projections.catalog.records import name_terms
 
 FILE_NAME = "catalog.sqlite"
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
 BUSY_SECONDS = 120
 
 SCHEMA = """
@@ -29,6 +30,9 @@ CREATE TABLE entries (
 );
 CREATE INDEX entries_by_operation ON entries (operation);
 CREATE INDEX entries_by_type ON entries (type);
+-- A mark's payload ends with its target, which is KEY_LENGTH bytes long.
+CREATE INDEX entries_by_mark_target ON entries (substr(payload, -16))
+    WHERE type = 'duplicate_marked';
 CREATE TABLE erased (key TEXT PRIMARY KEY, horizon INTEGER) WITHOUT ROWID;
 
 -- `owner` is the key of the message, note or file that the text belongs to.
@@ -36,6 +40,7 @@ CREATE TABLE chunks (
     chunk INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT, slicing TEXT, part INTEGER, owner TEXT,
     text_hash INTEGER, text TEXT, UNIQUE (key, slicing, part)
 );
+CREATE INDEX chunks_by_file ON chunks (owner) WHERE owner != key;
 -- File chunks that a version names but that have not arrived yet.
 CREATE TABLE awaited (key TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE aliases (alias TEXT, key TEXT, PRIMARY KEY (alias, key)) WITHOUT ROWID;
@@ -66,9 +71,9 @@ CREATE TABLE fingerprints (path BLOB PRIMARY KEY, fingerprint TEXT, outcome TEXT
 """
 
 
-def connect(path: Path | None) -> sqlite3.Connection:
+def connect(path: Path | None, *, mode: str = "rw") -> sqlite3.Connection:
     """Opens an existing file, or an empty database in memory."""
-    target = ":memory:" if path is None else f"{path.absolute().as_uri()}?mode=rw"
+    target = ":memory:" if path is None else f"{path.absolute().as_uri()}?mode={mode}"
     connection = sqlite3.connect(
         target, uri=True, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
     )
@@ -79,7 +84,7 @@ def connect(path: Path | None) -> sqlite3.Connection:
         connection.execute("PRAGMA secure_delete = ON")
         connection.execute("PRAGMA temp_store = MEMORY")
         connection.execute("PRAGMA cache_size = -32000")
-        connection.execute("PRAGMA journal_size_limit = 8000000")
+        connection.execute("PRAGMA journal_size_limit = 0")
     except sqlite3.Error:
         connection.close()
         raise
@@ -87,6 +92,7 @@ def connect(path: Path | None) -> sqlite3.Connection:
 
 
 def create_tables(connection: sqlite3.Connection) -> None:
+    connection.execute(f"PRAGMA page_size = {PAGE_BYTES}")
     connection.execute("PRAGMA journal_mode = WAL")
     connection.executescript(f"BEGIN; {SCHEMA} COMMIT;")
 

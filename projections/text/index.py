@@ -3,7 +3,7 @@
 import math
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 
@@ -116,8 +116,11 @@ class TextIndex:
             try:
                 Inspector(current).check_segments(thorough=True)
             except DamagedProjectionError as error:
-                self.notices.append(f"the text index was rebuilt: {error}")
-                self.rebuild()
+                if current.exists():  # else another process has just replaced it
+                    self.notices.append(f"the text index was rebuilt: {error}")
+                    self.rebuild()
+            else:
+                self.apply()  # checks the list of segments against its seal
 
     @contextmanager
     def searching(self) -> Iterator[TextSearcher]:
@@ -139,6 +142,14 @@ class TextIndex:
                     return
             self._update(rebuild=False)
         raise StorageError("the text index keeps changing or failing; run `mnemolog rebuild`")
+
+    def committed(self, view: CatalogView) -> tuple[tantivy.Searcher | None, Marker]:
+        """The index as it stands, if it fits `view`. Never waits for a commit."""
+        with suppress(DamagedProjectionError):
+            searcher, marker = self._load(view.folder)
+            if _fits(marker, view):
+                return searcher, marker
+        return None, Marker()
 
     def close(self) -> None:
         self._open = None

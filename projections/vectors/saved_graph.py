@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 from zlib import crc32
 
-from eventlog.disk import Disk, touch_private
+from eventlog.disk import Disk, touch_private, with_checksum, without_checksum
 from eventlog.errors import StorageError
 
 if TYPE_CHECKING:
@@ -92,11 +92,11 @@ class SavedGraph:
 
     def _read_manifest(self) -> Manifest:
         try:
-            checksum, _, body = (self.folder / MANIFEST).read_bytes().partition(b" ")
+            body = without_checksum((self.folder / MANIFEST).read_bytes())
         except OSError as error:
             raise _unreadable(MANIFEST, error) from error
-        if checksum != b"%08x" % crc32(body):
-            raise UnusableGraphError(f"is damaged ({MANIFEST} fails its checksum)")
+        except ValueError as error:
+            raise UnusableGraphError(f"is damaged ({MANIFEST} fails its checksum)") from error
         fields = json.loads(body)
         if fields.get("parameters") != PARAMETERS:
             raise UnusableGraphError("was built by another version")
@@ -142,7 +142,7 @@ def write_graph(
             files[name] = _measure(folder / name)
     count, dimension = (0, 0) if index is None else (index.element_count, index.dim)
     body = json.dumps(Manifest(PARAMETERS, epoch, cursor, count, dimension, files)._asdict())
-    Disk().replace(folder / MANIFEST, b"%08x %s" % (crc32(body.encode()), body.encode()))
+    Disk().replace(folder / MANIFEST, with_checksum(body.encode()))
     return index
 
 

@@ -1,0 +1,80 @@
+"""The little that copying a log needs of a folder or an object store."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Protocol
+
+from eventlog.disk import Disk
+
+
+class Storage(Protocol):
+    """Names are relative, with forward slashes. `str()` says where the storage is.
+
+    Failures are OSError or StorageError.
+    """
+
+    def list(self, prefix: str) -> Mapping[str, int]:
+        """The size of every file at any depth under `prefix`, such as `log/`, by name."""
+
+    def read(self, name: str) -> bytes:
+        """Raises FileNotFoundError if the name is gone."""
+
+    def write(self, name: str, content: bytes) -> None:
+        """Whole and durable, or not at all. A name that exists may keep its content."""
+
+    def delete(self, name: str) -> None:
+        """Does nothing if the name is gone."""
+
+
+class FolderStorage:
+    def __init__(self, root: Path, disk: Disk | None = None) -> None:
+        self.root = root
+        self._disk = disk or Disk()
+        self._synced: set[Path] = set()
+
+    def __str__(self) -> str:
+        return str(self.root)
+
+    def list(self, prefix: str) -> Mapping[str, int]:
+        sizes = {}
+        for folder, _, names in os.walk(self.root / prefix, onerror=_raise_unless_gone):
+            for path in (Path(folder, name) for name in names):
+                with suppress(FileNotFoundError):
+                    sizes[path.relative_to(self.root).as_posix()] = path.stat().st_size
+        return sizes
+
+    def read(self, name: str) -> bytes:
+        return (self.root / name).read_bytes()
+
+    def write(self, name: str, content: bytes) -> None:
+        path = self.root / name
+        self._disk.make_folder(path.parent)
+        # A copy that was killed may have left any of these folders unsynced.
+        for folder in path.parents[1 : name.count("/") + 2]:
+            if path.parent not in self._synced:
+                self._disk.sync_folder(folder)
+        self._synced.add(path.parent)
+        try:
+            self._disk.publish(path, content, self.root / "tmp")
+        except FileExistsError:
+            self._disk.sync_folder(path.parent)
+            return
+        if path.read_bytes() != content:
+            self._disk.remove(path)
+            raise OSError(f"{path} did not read back as it was written")
+
+    def delete(self, name: str) -> None:
+        path = self.root / name
+        if path.exists():
+            self._disk.sync_folder(path.parent)  # whatever replaces it must be durable first
+            self._disk.remove(path)
+            self._disk.sync_folder(path.parent)
+
+
+def _raise_unless_gone(error: OSError) -> None:
+    if not isinstance(error, FileNotFoundError):
+        raise error

@@ -1,0 +1,90 @@
+"""Finds the events that an old catalog holds and the log has lost, before that catalog goes."""
+
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+
+import msgspec
+from msgspec import structs
+
+from eventlog.events import ChunkAdded, Erased, FileVersion, Payload
+from eventlog.writer import Carried
+from projections.catalog import database
+from projections.catalog.view import CatalogView
+from projections.projection import DamagedProjectionError
+
+_BATCHES = "SELECT origin, batch, appended_at FROM batches"
+_ENTRIES = "SELECT key, event_id, recorded_at, operation, actor, payload FROM entries ORDER BY 3, 2"
+_UNREADABLE = (sqlite3.Error, DamagedProjectionError, msgspec.DecodeError, UnicodeError, TypeError)
+
+
+def lost_events(old_folder: Path, new: CatalogView, catch_up: Callable[[], None]) -> list[Carried]:
+    """As many as can be read: the old catalog may itself be damaged. It holds no facts.
+
+    `catch_up` brings `new` level with the log, since other processes still feed the old one.
+    """
+    found: list[Carried] = []
+    path = old_folder / database.FILE_NAME
+    with ExitStack() as stack:
+        try:
+            connection = stack.enter_context(closing(database.connect(path, mode="ro")))
+            connection.execute("BEGIN")
+            batches = set(connection.execute(_BATCHES))
+        except _UNREADABLE:
+            return []
+        catch_up()
+        if batches <= set(new.rows(_BATCHES)):
+            return []
+        old = CatalogView(connection, old_folder)
+        stack.enter_context(suppress(*_UNREADABLE))
+        for key, event_id, recorded_at, operation, actor, packed in connection.execute(_ENTRIES):
+            with suppress(*_UNREADABLE):
+                if not _has_entry(new, key, event_id):
+                    entry = Carried(
+                        event_id=event_id,
+                        recorded_at=recorded_at,
+                        operation=operation,
+                        actor=actor,
+                        payload=msgspec.msgpack.decode(packed, type=Payload),
+                    )
+                    found += [event for event in _with_texts(old, entry) if is_lacking(new, event)]
+    return found
+
+
+def is_lacking(view: CatalogView, event: Carried) -> bool:
+    """Whether the catalog has neither this event nor an erasure of it."""
+    payload = event.payload
+    erased = "SELECT 1 FROM erased WHERE key = ? AND horizon >= ?"
+    if not isinstance(payload, Erased) and view.value(erased, [payload.key, event.recorded_at]):
+        return False
+    if isinstance(payload, ChunkAdded) and (payload.part or payload.kind == "file"):
+        return payload.part not in [part for _, part, _, _ in view.parts(payload)]
+    return not _has_entry(view, payload.key, event.event_id)
+
+
+def _has_entry(view: CatalogView, key: str, event_id: str) -> bool:
+    return bool(view.value("SELECT 1 FROM entries WHERE key = ? AND event_id = ?", [key, event_id]))
+
+
+def _with_texts(old: CatalogView, entry: Carried) -> Iterator[Carried]:
+    """The catalog keeps one entry for all the chunks of a message or of a file's version."""
+
+    def beside(number: int, chunk: ChunkAdded) -> Carried:
+        return structs.replace(entry, event_id=f"{entry.event_id}.{number:06d}", payload=chunk)
+
+    match entry.payload:
+        case ChunkAdded() as header:
+            for _, part, _, text in old.parts(header):
+                chunk = structs.replace(header, text=text, part=part)
+                rest = structs.replace(chunk, extra=None, aliases=None, redactions=0)
+                yield beside(part, rest) if part else structs.replace(entry, payload=chunk)
+        case FileVersion() as file:
+            for number, key in enumerate(dict.fromkeys(file.chunk_keys)):
+                for *_, text in old.chunk_rows(key):
+                    about = {"target": file.key, "wing": file.wing, "source": file.source}
+                    chunk = ChunkAdded(key=key, revision=key, text=text, kind="file", verb="mine")
+                    yield beside(number, structs.replace(chunk, **about))
+            yield entry
+        case _:
+            yield entry
