@@ -7,10 +7,18 @@ from pathlib import Path
 from msgspec import Struct, field
 
 from eventlog.errors import InvalidInputError, NotFoundError
-from eventlog.events import ChunkRetired, Moved, Payload, TunnelRemoved, WingRenamed
+from eventlog.events import (
+    ChunkRetired,
+    FactInvalidated,
+    Moved,
+    Payload,
+    TunnelRemoved,
+    WingRenamed,
+)
 from eventlog.folding import FOREVER
 from eventlog.keys import derive_key
 from ingest.mining.report import printable
+from ingest.moving_facts import moved_facts
 from ingest.operation import Operation
 from ingest.tunnels import renamed_tunnels
 from projections.catalog.items import find_item, load_item
@@ -144,7 +152,7 @@ def rename_wing(operation: Operation, old: str, new: str) -> RenameResult:
     def plan(view: CatalogView) -> list[Payload]:
         moves = [Moved(key=key, wing=new) for key in _keys_in(view, old)]
         tunnels = list(renamed_tunnels(view, old, new))
-        facts: list[Payload] = []
+        facts = moved_facts(operation.store, old, new)
         if not (moves or tunnels or facts):
             raise NotFoundError(f"there is no wing {old!r}: `mnemolog wings` lists them")
         merged = bool(view.spans(None, "wing = ? AND recorded_to = ?", [new, FOREVER], limit=1))
@@ -154,7 +162,7 @@ def rename_wing(operation: Operation, old: str, new: str) -> RenameResult:
                 new=new,
                 moved=len(moves),
                 tunnels=sum(isinstance(change, TunnelRemoved) for change in tunnels),
-                facts=len(facts),
+                facts=sum(isinstance(change, FactInvalidated) for change in facts),
                 merged=merged,
                 operation=operation.id,
             )

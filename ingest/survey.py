@@ -28,8 +28,8 @@ SAMPLE_BYTES = 32_000
 MOST_COMMITS = 5_000
 NAMES_LISTED = 20
 _AUTOMATION = re.compile(
-    r"(?i)bot\]?$|\b(?:renovate|dependabot|github|gitlab|actions|ci|jenkins|semantic-release"
-    r"|weblate|automation|root|jules|amp|openhands|cursoragent)\b"
+    r"(?i)\b(?:renovate|dependabot|github|gitlab|actions|ci|semantic-release|weblate|automation"
+    r"|openhands|cursoragent)\b|^(?:jenkins|root|jules|amp|\w+bot)$"
 )
 
 

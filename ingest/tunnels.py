@@ -128,7 +128,9 @@ def _removal(tunnel: TunnelChange) -> TunnelRemoved:
     )
 
 
-def renamed_tunnels(view: CatalogView, old: str, new: str) -> Iterator[TunnelCreated | TunnelRemoved]:
+def renamed_tunnels(
+    view: CatalogView, old: str, new: str
+) -> Iterator[TunnelCreated | TunnelRemoved]:
     """The events that carry a wing's tunnels, with their dates and old ids, to its new name."""
     touching = [t for t, _ in all_stretches(view) if old in (t.wing, t.target_wing)]
     yield from {tunnel.key: _removal(tunnel) for tunnel in touching}.values()

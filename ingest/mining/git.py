@@ -19,6 +19,7 @@ from ingest.mining.walking import repository_of
 # The user's git settings must neither run programs nor change what the log prints.
 _SETTINGS = (
     "core.fsmonitor=false",
+    "protocol.allow=never",
     "log.showSignature=false",
     "log.showRoot=true",
     "log.follow=false",

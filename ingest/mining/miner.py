@@ -18,7 +18,7 @@ from ingest.mining.placement import PlacingBatcher
 from ingest.mining.report import MineOptions, MineReport
 from ingest.mining.scans import Scan
 from ingest.mining.transcripts import TranscriptMiner
-from ingest.mining.walking import Unreadable, Walk, repository_of
+from ingest.mining.walking import Unreadable, Walk
 from ingest.mining.wings import Router
 from ingest.operation import Operation
 from ingest.sources.registry import is_companion, open_transcripts, parsers_version
@@ -28,6 +28,11 @@ PROJECT_MARKERS = ("pyproject.toml", "package.json", "Cargo.toml", "go.mod", "po
 # File systems stamp coarsely, so a file this fresh could change again without its times changing.
 SETTLING_NANOSECONDS = 20_000_000
 PROJECT_FILE, TRANSCRIPT = "file", "transcript"
+UNKNOWN_JSON = "not a transcript in a known format; --mode projects stores it as a file"
+
+
+class _UndecidedError(Exception):
+    """The rest of its folder must be seen first."""
 
 
 class Miner:
@@ -76,7 +81,7 @@ class Miner:
             self._fail(FileRun(path), f"{error.strerror}; what was mined from it is kept")
             return
         project = project_of(path, self._projects)
-        is_code = repository_of(path) == path or any((path / m).exists() for m in PROJECT_MARKERS)
+        is_code = _is_code(path)
         prose = self._options.mode == "convos" or not (is_folder and is_code)
         with closing(CommitTimes(project.root)) as commits:
             scan = Scan(project, self._router.wing_of(project), commits, prose, named=not is_folder)
@@ -106,6 +111,9 @@ class Miner:
                 self._fail(FileRun(found.path), found.reason)
             else:
                 self._mine_file(found, scan)
+        undecided, scan.undecided = scan.undecided or [], None
+        for path in undecided:
+            self._mine_file(path, scan)
         if not walk.saw_anything and not scan.unreadable:
             reason = "the folder has no files; what was mined from it is kept"
             self._batcher.finish(FileRun(folder, skipped=reason))
@@ -129,12 +137,15 @@ class Miner:
             status = self._inspect(path, scan, run)
             if not self._recall(run):
                 run.outcome = self._read(run, scan, status)
+        except _UndecidedError:
+            return
         except SkipError as skip:
             run.skipped = run.outcome = str(skip)
         except (InvalidInputError, OSError) as error:
             scan.kept.add(key)
             self._fail(run, getattr(error, "strerror", None) or str(error))
             return
+        scan.has_transcripts |= run.outcome == TRANSCRIPT
         if run.outcome == PROJECT_FILE:
             scan.kept.add(key)
         self._batcher.finish(run)
@@ -179,12 +190,33 @@ class Miner:
         if self._options.mode == "convos":
             problem = "not a transcript in a known format"
             raise InvalidInputError(problem) if scan.named else SkipError(problem)
+        if self._options.mode == "auto" and run.path.suffix.lower() in (".json", ".jsonl"):
+            self._refuse_stray_json(run, scan)
         if status.st_size > self._options.max_file_bytes:
             raise SkipError(
                 f"larger than the setting max_file_bytes ({self._options.max_file_bytes})"
             )
         self._read_project_file(run, scan, modified)
         return PROJECT_FILE
+
+    def _refuse_stray_json(self, run: FileRun, scan: Scan) -> None:
+        """Outside a project it is likely a transcript that a later version will understand."""
+        if not scan.prose:
+            return
+        if scan.named:
+            is_known = any(name == scan.project.name for _, name in self._projects)
+            if not (is_known or any(map(_is_code, run.path.parents))):
+                raise InvalidInputError(UNKNOWN_JSON)
+            return
+        with self._store.reading() as view:
+            if view.entries(scan.project.file_key(scan.relative(run.path))):
+                return  # it was taken as a project file before
+        if scan.has_transcripts:
+            run.fingerprint = None  # the verdict depends on other files
+            raise SkipError(UNKNOWN_JSON)
+        if scan.undecided is not None:
+            scan.undecided.append(run.path)
+            raise _UndecidedError
 
     def _read_transcripts(self, run: FileRun, scan: Scan, modified: int) -> bool:
         found = messages = problems = 0
@@ -217,3 +249,7 @@ class Miner:
         self._batcher.add(
             FileSeen.of(version, self._cleaner.clean(text, keep_lines=True)), run, len(text)
         )
+
+
+def _is_code(folder: Path) -> bool:
+    return any(os.path.exists(folder / name) for name in (".git", *PROJECT_MARKERS))

@@ -18,6 +18,9 @@ class Scan:
     prose: bool  # whether text and Markdown may be transcripts
     named: bool  # whether the user named this very file
     kept: set[str] = field(default_factory=set)  # files that exist, or that could not be checked
+    has_transcripts: bool = False
+    # JSON in no known format, held back until the folder shows what it is. None once it has.
+    undecided: list[Path] | None = field(default_factory=list)
     unreadable: list[str] = field(default_factory=list)
 
     def relative(self, path: Path) -> str:
