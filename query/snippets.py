@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Collection
+from functools import lru_cache
 
-from projections.text.analysis import is_unspaced, terms_of
+from projections.text.analysis import camel_pieces, is_unspaced, terms_of
 
 SNIPPET_CHARACTERS = 240
 _LEAD = 60
@@ -13,31 +14,32 @@ _WORD = re.compile(r"[cCfF](?:\+\+|#)|(?:[^\W_]|[\u0300-\u036f\u0900-\u0dff\u309
 def find_matches(text: str, terms: Collection[str]) -> list[tuple[int, int]]:
     """Start and end of each run of matching words."""
     found: list[tuple[int, int]] = []
-    verdicts: dict[str, list[str]] = {}
-    for match in _WORD.finditer(text) if terms else ():
-        word = match[0]
-        if word not in verdicts:
-            verdicts[word] = terms_of(word)
-        own = verdicts[word]
-        if not any(term in terms for term in own):
-            continue
-        places = [match.span()]
-        if len(own) > 1 and any(map(is_unspaced, own)):
-            places = [_shifted(piece.span(), match.start()) for piece in _pieces(word, terms)]
-        for start, end in places:
+    words = set(_WORD.findall(text)) if terms else ()
+    places = {word: _places(word, terms) for word in words if not _terms(word).isdisjoint(terms)}
+    for match in _WORD.finditer(text) if places else ():
+        for start, end in places.get(match[0], ()):
+            start, end = start + match.start(), end + match.start()
             if found and found[-1][1] == start:
                 start = found.pop()[0]
             found.append((start, end))
     return found
 
 
-def _pieces(word: str, terms: Collection[str]) -> list[re.Match[str]]:
-    pieces = re.finditer(r"[0-9A-Za-z]+|.", word)
-    return [piece for piece in pieces if any(term in terms for term in terms_of(piece[0]))]
+def _places(word: str, terms: Collection[str]) -> list[tuple[int, int]]:
+    """The whole word, or only those of its pieces that match."""
+    own = terms_of(word)
+    if len(own) > 1 and any(map(is_unspaced, own)):
+        pieces = list(re.finditer(r"[0-9A-Za-z]+|.", word))
+    elif any(term in terms for term in own):
+        return [(0, len(word))]
+    else:
+        pieces = camel_pieces(word)
+    return [piece.span() for piece in pieces if not _terms(piece[0]).isdisjoint(terms)]
 
 
-def _shifted(place: tuple[int, int], offset: int) -> tuple[int, int]:
-    return place[0] + offset, place[1] + offset
+@lru_cache(maxsize=1 << 14)
+def _terms(word: str) -> frozenset[str]:
+    return frozenset(terms_of(" ".join([word, *(piece[0] for piece in camel_pieces(word))])))
 
 
 def snippet(text: str, matches: list[tuple[int, int]]) -> str:

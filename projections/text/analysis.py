@@ -1,5 +1,6 @@
 """How text becomes terms, for the index and for queries alike."""
 
+import re
 import unicodedata
 from functools import cache
 
@@ -13,6 +14,10 @@ _TOKEN = (
     rf"|[[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]+"
     r"|\p{Emoji_Presentation}"
 )
+_HUMP = re.compile(r"[a-z][A-Z]|[A-Z]{2}[a-z]{2}")
+# Bounded, which leaves out base64 and the like.
+_LATIN_WORD = re.compile(r"(?<![A-Za-z0-9])[A-Za-z][A-Za-z0-9]{3,59}(?![A-Za-z0-9])")
+_CAMEL_PART = re.compile(r"[A-Z]?[a-z]+[0-9]*|[A-Z]+[0-9]*(?![a-z])")
 
 
 @cache
@@ -33,6 +38,19 @@ def normalise(text: str) -> str:
 
 def terms_of(text: str) -> list[str]:
     return analyzer().analyze(normalise(text))
+
+
+def camel_pieces(word: str) -> list[re.Match[str]]:
+    """`parse`, `HTTP` and `Header` in `parseHTTPHeader`; none in an ordinary word."""
+    is_camel = _HUMP.search(word) and _LATIN_WORD.fullmatch(word)
+    return list(_CAMEL_PART.finditer(word)) if is_camel else []
+
+
+def camel_parts(text: str) -> list[str]:
+    """The parts of each different camelCase word."""
+    runs = (run for run in text.split() if not run[1:].islower() and _HUMP.search(run))
+    words = dict.fromkeys(word for run in runs for word in _LATIN_WORD.findall(run))
+    return [piece[0] for word in words for piece in camel_pieces(word)]
 
 
 def is_unspaced(term: str) -> bool:

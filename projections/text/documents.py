@@ -10,10 +10,10 @@ from tantivy import Document, FieldType, Occur, Query
 from eventlog.folding import FOREVER
 from eventlog.position import Position
 from projections.catalog.records import Scope, Span, name_terms
-from projections.text.analysis import normalise
+from projections.text.analysis import camel_parts, normalise
 
 # Raise with any change to the schema or the analyzer; older indexes are then rebuilt.
-VERSION = 1
+VERSION = 2
 ANALYZER = "words"
 _EXACT = ("wing", "room", "hall", "speaker", "kind", "source", "conversation")
 _NAMES = ("people", "projects")
@@ -46,8 +46,9 @@ def schema() -> tantivy.Schema:
 
 
 def searchable_text(span: Span, text: str) -> str:
-    """A file is also found by its path."""
-    return normalise(f"{text}\n{span.source}" if span.kind == "file" else text)
+    """A file is also found by its path, and a camelCase word by its parts."""
+    text = normalise(f"{text}\n{span.source}" if span.kind == "file" else text)
+    return " ".join([text, *camel_parts(text)])
 
 
 def span_document(span: Span, text: str) -> Document:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from projections.text.documents import Marker, exact_term, schema, scope_filter,
 
 K1, B = 1.2, 0.75  # Tantivy's own, which it does not let us change
 COMPLETIONS = 8
+EXACT_BITS = 24  # of a score, which is a 32-bit float
 
 
 class Clause(NamedTuple):
@@ -41,28 +42,56 @@ class TextSearcher:
         self._frequencies: dict[str, tuple[int, int]] = {}
 
     def search(
-        self, clauses: Sequence[Clause], scope: Scope, limit: int
+        self, clauses: Sequence[Clause], scope: Scope, limit: int, *, machine_text: bool = True
     ) -> list[tuple[Span, float]]:
         """The best spans in scope that match any clause, best first."""
         clauses = [clause for clause in clauses if all(map(self.frequency, clause.terms))]
         if not clauses:
             return []
-        scores = self._score_tail(clauses)
+        scores = self._score_tail(clauses, self._tail)
         if self._searcher:
             matching = Query.boolean_query([(Occur.Should, self._query(c)) for c in clauses])
-            query = Query.boolean_query([(Occur.Must, matching), (Occur.Must, scope_filter(scope))])
+            query = _both(matching, self._filter(scope, machine_text))
             scores.update(self._top(query, limit + self._stale))
         spans = self.view.spans_in(scope, "span", scores)
+        spans = [span for span in spans if machine_text or span.kind not in MACHINE_KINDS]
         spans.sort(key=lambda span: (-scores[span.span], -span.at, span.id))
         return [(span, scores[span.span]) for span in spans[:limit]]
+
+    def examine(
+        self, spans: Collection[int], clauses: Sequence[Clause], groups: Sequence[Sequence[Clause]]
+    ) -> tuple[dict[int, float], dict[int, int]]:
+        """For these spans only: the score by `clauses`, and a bit for each of `groups` of which
+        the span matches a clause."""
+        tail = [document for document in self._tail if document.span in spans]
+        scores = self._score_tail(clauses, tail)
+        held = dict.fromkeys(spans, 0)
+        for bit, group in enumerate(groups):
+            for phrase in map(_spaced, (clause.terms for clause in group)):
+                for document in tail:
+                    held[document.span] |= (phrase in document.terms) << bit
+        indexed = [span for span in spans if span <= self._marker.last_span]
+        if self._searcher and indexed and groups:
+            among = Query.const_score_query(Query.term_set_query(schema(), "span", indexed), 0.0)
+            scores.update(self._top(_adding(among, map(self._query, clauses)), len(indexed)))
+            # Each group scores its own power of two, so a span's score is its set of bits.
+            for first in range(0, len(groups), EXACT_BITS):
+                marks = (
+                    Query.const_score_query(self._any(group), float(1 << bit))
+                    for bit, group in enumerate(groups[first : first + EXACT_BITS])
+                )
+                for span, bits in self._top(_adding(among, marks), len(indexed)).items():
+                    held[span] |= round(bits) << first
+        return scores, held
 
     def frequency(self, term: str) -> int:
         """In how many spans, of any scope, the term occurs."""
         return sum(self._frequency(term))
 
-    def rarity(self, term: str) -> float:
+    def rarity(self, *forms: str) -> float:
+        """Of a term, or of several taken as one."""
         indexed = self._searcher.num_docs if self._searcher else 0
-        return _idf(self.frequency(term), indexed + len(self._tail))
+        return _idf(sum(map(self.frequency, forms)), indexed + len(self._tail))
 
     def completions(self, prefix: str) -> list[str]:
         """Terms that begin with `prefix`, such as the whole of a shortened hash."""
@@ -80,29 +109,31 @@ class TextSearcher:
         found = [document.span for document in self._tail if fragment in document.terms]
         if self._searcher and fragment.isalnum():
             inside = Query.regex_query(schema(), "text", f".*{fragment}.*")
-            query = Query.boolean_query([(Occur.Must, inside), (Occur.Must, scope_filter(scope))])
-            found += self._top(query, limit + self._stale)
+            found += self._top(_both(inside, scope_filter(scope)), limit + self._stale)
         return self.view.spans_in(scope, "span", found)[:limit]
 
-    def text_hashes(self, scope: Scope, limit: int, *, machine_text: bool) -> set[int] | None:
-        """The hashes of all texts in scope, and perhaps a few more; None if over `limit`."""
+    def count(self, scope: Scope, *, machine_text: bool) -> int:
+        """How many spans in scope the index holds, which leaves out the latest few."""
+        if self._searcher is None:
+            return 0
+        found = self._searcher.search(self._filter(scope, machine_text), 1, count=True)
+        return int(found.count)  # type: ignore[attr-defined]
+
+    def text_hashes(self, scope: Scope, count: int, *, machine_text: bool) -> set[int]:
+        """The hashes of all texts in scope, and perhaps a few more, given the scope's `count`."""
         tail = self.view.spans(scope, "span > ?", [self._marker.last_span])
         hashes = {span.text_hash for span in tail}
-        if self._searcher:
-            left_out = () if machine_text else MACHINE_KINDS
-            query = Query.boolean_query(
-                [
-                    (Occur.Must, scope_filter(scope)),
-                    *((Occur.MustNot, exact_term("kind", kind)) for kind in left_out),
-                ]
-            )
-            count: int = self._searcher.search(query, 1, count=True).count  # type: ignore[attr-defined]
-            if count > limit:
-                return None
-            hits = self._searcher.search(query, count + 1, count=False).hits
+        if self._searcher and count:
+            hits = self._searcher.search(self._filter(scope, machine_text), count, count=False).hits
             values = self._searcher.fast_field_values("text_hash", [address for _, address in hits])
             hashes.update(int(value) for value in values if value is not None)
         return hashes
+
+    def _filter(self, scope: Scope, machine_text: bool) -> Query:
+        if machine_text:
+            return scope_filter(scope)
+        left_out = [(Occur.MustNot, exact_term("kind", kind)) for kind in MACHINE_KINDS]
+        return Query.boolean_query([(Occur.Must, scope_filter(scope)), *left_out])
 
     @cached_property
     def _stale(self) -> int:
@@ -129,28 +160,47 @@ class TextSearcher:
         spans = self._searcher.fast_field_values("span", [address for _, address in hits])
         return {int(span or 0): score for span, (score, _) in zip(spans, hits, strict=True)}
 
+    @staticmethod
+    def _any(clauses: Sequence[Clause]) -> Query:
+        queries = [_matching(clause) for clause in clauses]
+        return queries[0].or_should_match(*queries[1:]) if len(queries) > 1 else queries[0]
+
     def _query(self, clause: Clause) -> Query:
         assert self._searcher is not None
-        if len(clause.terms) == 1:
-            query = Query.term_query(schema(), "text", clause.terms[0], index_option="freq")
-        else:
-            query = Query.phrase_query(schema(), "text", list(clause.terms))
         # Tantivy weighs a term by its own documents; the tail's must count as well.
         own = sum(_idf(self._frequency(t)[0], self._searcher.num_docs) for t in clause.terms)
-        return Query.boost_query(query, clause.weight * sum(map(self.rarity, clause.terms)) / own)
+        weight = clause.weight * sum(map(self.rarity, clause.terms))
+        return Query.boost_query(_matching(clause), weight / own)
 
-    def _score_tail(self, clauses: Sequence[Clause]) -> dict[int, float]:
+    def _score_tail(self, clauses: Sequence[Clause], tail: list[_TailDocument]) -> dict[int, float]:
         scores: dict[int, float] = {}
         characters = self._marker.characters + sum(document.length for document in self._tail)
         average = max(characters / max(self._marker.documents + len(self._tail), 1), 1)
         for clause in clauses:
             phrase = _spaced(clause.terms)
             weight = clause.weight * sum(map(self.rarity, clause.terms)) * (K1 + 1)
-            for span, length, terms in self._tail:
+            for span, length, terms in tail:
                 if count := terms.count(phrase):
                     saturation = count / (count + K1 * (1 - B + B * length / average))
                     scores[span] = scores.get(span, 0.0) + weight * saturation
         return scores
+
+
+def _matching(clause: Clause) -> Query:
+    if len(clause.terms) == 1:
+        return Query.term_query(schema(), "text", clause.terms[0], index_option="freq")
+    return Query.phrase_query(schema(), "text", list(clause.terms))
+
+
+def _both(first: Query, second: Query) -> Query:
+    return Query.boolean_query([(Occur.Must, first), (Occur.Must, second)])
+
+
+def _adding(required: Query, optional: Iterable[Query]) -> Query:
+    """Nested, because side by side they form a union, which reads ahead instead of skipping."""
+    for query in optional:
+        required = Query.boolean_query([(Occur.Must, required), (Occur.Should, query)])
+    return required
 
 
 def _idf(frequency: int, documents: int) -> float:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from projections.catalog.records import Scope, Span
+import msgspec
+
+from projections.catalog.records import MACHINE_KINDS, Scope, Span
 from projections.text.searching import TextSearcher
 
 if TYPE_CHECKING:
@@ -13,32 +15,48 @@ if TYPE_CHECKING:
 
     from projections.vectors.index import VectorIndex
 
-EXACT_SCAN_LIMIT = 50_000
-WIDENING = 8
+WIDENING = 6
+# A neighbour from the graph, checked against the scope, costs as much as scanning this many.
+SCANS_PER_NEIGHBOUR = 12
 
 
 def nearest_spans(
-    vectors: VectorIndex, searcher: TextSearcher, query: NDArray[np.float32], scope: Scope, k: int
+    vectors: VectorIndex,
+    searcher: TextSearcher,
+    query: NDArray[np.float32],
+    scope: Scope,
+    *,
+    least: int,
+    most: int,
 ) -> list[tuple[Span, float]]:
-    """The scope applies before the cut: the graph is asked for more until `k` in scope are found,
-    and a narrow scope is scanned exactly."""
+    """The scope applies before the cut: the graph is asked for more until `least` in scope are
+    found, unless the scope is narrow enough for an exact scan to be quicker."""
 
     def in_scope(neighbours: list[tuple[int, float]]) -> list[tuple[Span, float]]:
+        condition, values = scope.sql(indexed=False)
+        if not vectors.machine_text:
+            condition += f" AND +kind NOT IN {MACHINE_KINDS}"
+        # "Continue" may have been said ten thousand times.
+        copies = f"SELECT span FROM spans WHERE text_hash = value AND {condition}"
+        chosen = (
+            "SELECT copy.span FROM json_each(?) AS nearest CROSS JOIN spans AS copy "
+            f"ON copy.span IN ({copies} ORDER BY span DESC LIMIT ?) LIMIT ?"
+        )
         cosines = dict(neighbours)
-        spans = searcher.view.spans_in(scope, "text_hash", cosines)
+        hashes = msgspec.json.encode(list(cosines)).decode()
+        spans = searcher.view.spans(None, f"span IN ({chosen})", [hashes, *values, least, most])
         spans.sort(key=lambda span: (-cosines[span.text_hash], -span.at, span.id))
-        return [(span, cosines[span.text_hash]) for span in spans if vectors.embeds(span)][:k]
+        return [(span, cosines[span.text_hash]) for span in spans]
 
-    wanted = 2 * k
+    wanted, size = 2 * most, None
     while True:
         neighbours = vectors.graph.nearest(query, wanted)
         found = in_scope(neighbours)
-        if len(found) == k or len(neighbours) < wanted:
+        if len(found) >= least or len(neighbours) < wanted:
             return found
-        if wanted == 2 * k and len(found) * WIDENING < k:
-            hashes = searcher.text_hashes(
-                scope, EXACT_SCAN_LIMIT, machine_text=vectors.machine_text
-            )
-            if hashes is not None:
-                return in_scope(vectors.graph.exact(query, hashes, wanted))
+        if size is None:
+            size = searcher.count(scope, machine_text=vectors.machine_text)
         wanted *= WIDENING
+        if size <= wanted * SCANS_PER_NEIGHBOUR:
+            hashes = searcher.text_hashes(scope, size, machine_text=vectors.machine_text)
+            return in_scope(vectors.graph.exact(query, hashes, 2 * most))
