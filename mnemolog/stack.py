@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import os
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, cast
 
+from eventlog.errors import InvalidInputError
 from mnemolog.core import MemoryCore, public, require_count
 from query.asked import When, ask
 
 if TYPE_CHECKING:
     from ingest.notes import Written
+    from mnemolog.searching import SearchMethods
+    from query.chunks import Chunk
     from query.diaries import Identity
     from query.stack.recall import Recalled
+    from query.stack.relevance import Reminders
+    from query.stack.shorthand import Compressed
     from query.stack.wake_up import WakeUp
 
 DEFAULT_BUDGET = 900
@@ -27,6 +35,7 @@ class StackMethods(MemoryCore):
         known_at: When = None,
     ) -> WakeUp:
         """What to know at the start of a conversation, in at most `budget` tokens."""
+        from query.stack.facts import fact_lines
         from query.stack.wake_up import wake_up
 
         require_count(budget, "budget", least=50, most=100_000)
@@ -34,7 +43,8 @@ class StackMethods(MemoryCore):
         wing = asked.scope(wing=self._wing(wing)).wing
         scope = asked.scope(wing=self._confined_to)
         with self._store.reading() as view:
-            return wake_up(view, asked, scope, wing=wing, budget=budget, facts=[], tunnels=[])
+            facts = fact_lines(self._store, scope, wing)
+            return wake_up(view, asked, scope, wing=wing, budget=budget, facts=facts)
 
     @public
     def recall(
@@ -57,6 +67,94 @@ class StackMethods(MemoryCore):
         scope = asked.scope(wing=self._wing(wing), room=room, hall=hall)
         with self._store.reading() as view:
             return recall(view, scope, asked, limit=limit, offset=offset)
+
+    @public
+    def recall_for(
+        self,
+        prompt: str,
+        *,
+        wing: str | None = None,
+        conversation: str | None = None,
+        seen: Collection[str] = (),
+        limit: int = 3,
+    ) -> Reminders:
+        """Sentences that clearly bear on a prompt, from outside `conversation` and not `seen`.
+
+        By keyword only, in `wing` and among the notes that name no wing.
+        """
+        from query.stack.memories import SHARED_WING
+        from query.stack.relevance import recall_for
+
+        require_count(limit, "limit", most=20)
+        asked, wing = ask(self._store.zone), self._wing(wing)
+        wings = [wing, SHARED_WING] if wing and not self._confined_to else [wing]
+        scopes = [asked.scope(wing=name) for name in dict.fromkeys(wings)]
+        self._store.catalog.apply()
+        with self._store.text.searching() as searcher:
+            return recall_for(
+                searcher,
+                prompt.encode(errors="replace").decode(),
+                scopes,
+                asked.zone,
+                conversation=conversation,
+                seen=seen,
+                limit=limit,
+            )
+
+    @public
+    def wing_of(self, folder: str | os.PathLike[str]) -> str:
+        """The wing of a working folder: its own name, or its repository's if only that is known."""
+        from query.stack.wings import wing_of
+
+        with self._store.reading() as view:
+            return self._confined_to or wing_of(view, Path(os.path.abspath(folder)))
+
+    @public
+    def compress(
+        self,
+        *,
+        wing: str | None = None,
+        room: str | None = None,
+        query: str | None = None,
+        ids: Sequence[str] = (),
+        limit: int = 50,
+        as_of: When = None,
+        known_at: When = None,
+        tokenizer: str | None = None,
+    ) -> Compressed:
+        """A lossy shorthand of given chunks, of a search's best, or of a wing's or room's latest.
+
+        `tokenizer` names a `tokenizer.json` or a Hugging Face model to count the saving with.
+        """
+        from query.stack.recall import chunks_by_id
+        from query.stack.shorthand import compress
+        from query.stack.tokenizer import token_counter
+        from query.stack.tokens import estimate_tokens
+
+        chunks: Sequence[Chunk]
+        notices: list[str] = []
+        if ids and (query or wing or room):
+            raise InvalidInputError("give either ids, or a query, wing or room")
+        if ids:
+            asked = ask(self._store.zone, as_of=as_of, known_at=known_at)
+            named = [ids] if isinstance(ids, str) else ids
+            with self._store.reading() as view:
+                chunks = chunks_by_id(view, asked.scope(wing=self._confined_to), asked.zone, named)
+        elif query:
+            found = cast("SearchMethods", self).search(
+                query, limit=limit, wing=wing, room=room, as_of=as_of, known_at=known_at
+            )
+            # The shorthand has no mark for a superseded note.
+            chunks, notices = [hit for hit in found.results if not hit.replaced_by], found.notices
+        else:
+            latest = self.recall(wing=wing, room=room, limit=limit, as_of=as_of, known_at=known_at)
+            chunks, notices = sorted(latest.results, key=lambda chunk: chunk.at), latest.notices
+            if latest.total > limit:
+                notices.append(f"these are the latest {limit:,} of {latest.total:,} chunks")
+        count = token_counter(tokenizer) if tokenizer else estimate_tokens
+        result = compress(chunks, count, tokenizer)
+        result.notices.extend(notices)
+        return result
 
     @public
     def identity(self, *, as_of: When = None, known_at: When = None) -> Identity:

@@ -27,6 +27,11 @@ class Line(NamedTuple):
     text: str
     gist: str  # lines with the same one repeat each other
 
+    @staticmethod
+    def saying(sentence: str) -> "Line":
+        sentence = " ".join(sentence.split())
+        return Line(None, f"- {sentence}", sentence.casefold())
+
 
 class Memories:
     """`scope` is what the caller may see, and `wing` is what the wake-up is about."""
@@ -84,13 +89,14 @@ class Memories:
     def _key_sentences(self, spans: Iterable[Span]) -> Iterator[Line]:
         for span in spans:
             if sentence := key_sentence(self._text(span)[0], span.hall):
-                yield self._line(span, sentence)
+                yield line_of(span, sentence, self._zone, wing=self._scope.wing)
 
     def _opening(self, span: Span, tokens: int) -> Line:
         text, is_whole = self._text(span)
         shown = opening(text, tokens)
         is_whole = is_whole and shown == text.strip()
-        return self._line(span, " ".join(shown.split()), "" if is_whole else " [goes on]")
+        mark = "" if is_whole else " [goes on]"
+        return line_of(span, " ".join(shown.split()), self._zone, wing=self._scope.wing, mark=mark)
 
     def _text(self, span: Span) -> tuple[str, bool]:
         """The start of the span's message, and whether that is all of it."""
@@ -105,10 +111,11 @@ class Memories:
             return text, True
         return "\n".join(sentences_of(text)[:-1]), False
 
-    def _line(self, span: Span, text: str, mark: str = "") -> Line:
-        date = shown_time(span.at, span.precision, span.zone or self._zone)[:10]
-        who = span.source if span.kind == "file" else span.speaker
-        place = None if span.wing == self._scope.wing else f"in {span.wing}"
-        label = " ".join(", ".join(filter(None, (date, who, place))).split())
-        gist = text.casefold() or span.id
-        return Line(span.id, f"- {label}: {text}{mark} [{span.id}]", gist)
+
+def line_of(span: Span, text: str, zone: str, *, wing: str | None, mark: str = "") -> Line:
+    """Names the span's wing unless it is `wing`."""
+    date = shown_time(span.at, span.precision, span.zone or zone)[:10]
+    who = span.source if span.kind == "file" else span.speaker
+    place = None if span.wing == wing else f"in {span.wing}"
+    label = " ".join(", ".join(filter(None, (date, who, place))).split())
+    return Line(span.id, f"- {label}: {text}{mark} [{span.id}]", text.casefold() or span.id)

@@ -1,8 +1,12 @@
 """What a wing or room holds, without a query."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct, field
 
-from projections.catalog.records import MACHINE_KINDS, Scope
+from eventlog.errors import NotFoundError
+from projections.catalog.items import find_item
+from projections.catalog.records import MACHINE_KINDS, Scope, Span
 from projections.catalog.view import CatalogView
 from query.asked import AskedTime
 from query.chunks import Chunk, chunk_fields
@@ -19,14 +23,31 @@ class Recalled(Struct, frozen=True, kw_only=True):
     notices: list[str] = field(default_factory=list)
 
 
+def chunks_by_id(view: CatalogView, scope: Scope, zone: str, ids: Sequence[str]) -> list[Chunk]:
+    """The id of a message, note or file stands for all its chunks."""
+    found: dict[str, Span] = {}
+    for id in ids:
+        key = find_item(view, id, known_at=scope.known_at, wing=scope.wing).key
+        spans = view.spans(scope, "key = ?", [key], order="position, part")
+        if not spans:
+            raise NotFoundError(f"{id} is forgotten, replaced or not yet said at that time")
+        named = [span for span in spans if span.id == id.strip() != key]
+        found.update((span.id, span) for span in named or spans)
+    return _chunks(view, list(found.values()), scope, zone)
+
+
+def _chunks(view: CatalogView, spans: Sequence[Span], scope: Scope, zone: str) -> list[Chunk]:
+    texts = view.texts(spans)
+    return [Chunk(**chunk_fields(view, span, texts[span.chunk], scope, zone)) for span in spans]
+
+
 def recall(
     view: CatalogView, scope: Scope, asked: AskedTime, *, limit: int, offset: int
 ) -> Recalled:
     order = "at DESC, CASE kind WHEN 'file' THEN 0 ELSE position END DESC, key, position, part"
     spans = view.spans(scope, _SPOKEN, order=order, limit=offset + limit, by_scope=True)[offset:]
-    texts = view.texts(spans)
     return Recalled(
-        results=[Chunk(**chunk_fields(view, s, texts[s.chunk], scope, asked.zone)) for s in spans],
+        results=_chunks(view, spans, scope, asked.zone),
         total=view.count(scope, _SPOKEN),
         offset=offset,
         read_as=asked.read_as,

@@ -6,13 +6,18 @@ from datetime import datetime
 from msgspec import Struct, field
 
 from eventlog import times
+from eventlog.folding import FOREVER
 from projections.catalog.records import Scope
 from projections.catalog.view import CatalogView
+from projections.tunnels import all_stretches, bounds
 from query.asked import AskedTime
+from query.chunks import optional_time
 from query.diaries import Identity, read_identity
+from query.stack.facts import FactLines
 from query.stack.memories import Line, Memories
 from query.stack.sentences import opening
 from query.stack.tokens import estimate_tokens
+from query.stack.tunnels import tunnel_lines
 from query.suggestions import unknown_names
 
 PIN_TOKENS = 200
@@ -25,6 +30,7 @@ class WakeUp(Struct, frozen=True, kw_only=True):
     wing: str | None
     ids: list[str]  # of the memories quoted
     as_of: datetime
+    valid_until: datetime | None  # when something dated ahead may change it, if nothing is written
     read_as: dict[str, str]
     notices: list[str] = field(default_factory=list)
 
@@ -59,13 +65,13 @@ def wake_up(
     *,
     wing: str | None,
     budget: int,
-    facts: Sequence[Line],
-    tunnels: Sequence[Line],
+    facts: FactLines,
 ) -> WakeUp:
     memories = Memories(view, scope, wing, asked.zone)
     pinned = _Section("Pinned", 0.5, memories.pinned(min(PIN_TOKENS, budget // 3)))
-    known = _Section("Current facts", 0.3, facts)
+    known = _Section("Current facts", 0.3, facts.lines)
     decided = _Section("Recent decisions", 0.35, memories.decisions())
+    tunnels = () if scope.wing else tunnel_lines(view, asked, wing)
     linked = _Section("Tunnels to other wings", 0.12, tunnels)
     extras = [
         _Section("Recent notes", 0.2, memories.notes()),
@@ -95,6 +101,7 @@ def wake_up(
         wing=wing,
         ids=[line.id for section in sections for line in section.lines() if line.id],
         as_of=times.to_datetime(asked.as_of),
+        valid_until=optional_time(min(facts.next_change, _next_change(view, scope))),
         read_as=asked.read_as,
         notices=notices,
     )
@@ -109,6 +116,21 @@ def _fill(sections: Sequence[_Section], tokens: int) -> int:
     for section in sections:
         left -= section.take(left, said)
     return left
+
+
+def _next_change(view: CatalogView, scope: Scope) -> int:
+    """A text ends ahead of time only where another begins, so the starts are enough."""
+    moments = [
+        view.value(
+            "SELECT at FROM spans WHERE kind = ? AND at > ? AND +wing = coalesce(?, wing) "
+            "ORDER BY at LIMIT 1",
+            [kind, scope.as_of, scope.wing],
+        )
+        for kind in ("message", "note", "diary", "file", "identity")
+    ]
+    if scope.wing is None:
+        moments += (edge for s in all_stretches(view, scope.known_at) for edge in bounds(s.tunnel))
+    return min((at for at in moments if at is not None and at > scope.as_of), default=FOREVER)
 
 
 def _title(asked: AskedTime, wing: str | None) -> str:

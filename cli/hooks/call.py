@@ -1,0 +1,90 @@
+"""One run of a hook: its arguments, and what the host sent. All of it is data."""
+
+import json
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from mnemolog import InvalidInputError
+
+# Each event as Claude Code and Codex name it, and as Gemini CLI does.
+HOST_EVENTS = {
+    "session-start": ("SessionStart", "SessionStart"),
+    "prompt": ("UserPromptSubmit", "BeforeAgent"),
+    "post-edit": ("PostToolUse", "AfterTool"),
+    "stop": ("Stop", "AfterAgent"),
+    "precompact": ("PreCompact", "PreCompress"),
+    "session-end": ("SessionEnd", "SessionEnd"),
+}
+_OPTIONS = {"--store": "store", "--palace": "store", "--hook": "event", "--harness": "harness"}
+_PROJECT_VARIABLES = ("CLAUDE_PROJECT_DIR", "GEMINI_PROJECT_DIR")
+
+
+def parse_arguments(argv: Sequence[str]) -> dict[str, str]:
+    """`event`, `store` and `harness`, where given, and `problem` for what is left over."""
+    found: dict[str, str] = {}
+    words = iter(argv)
+    for word in words:
+        flag, joined, value = word.partition("=")
+        if flag in _OPTIONS:
+            found[_OPTIONS[flag]] = value if joined else next(words, "")
+        elif word in HOST_EVENTS and "event" not in found:
+            found["event"] = word
+        elif word not in ("run", "--json"):
+            found.setdefault("problem", f"unknown argument {word[:100]!r}")
+    if found.get("event") not in HOST_EVENTS:
+        given = found.pop("event", None)
+        cause = found.get("problem") or (f"unknown event {given[:100]!r}" if given else "no event")
+        found["problem"] = f"{cause}; the events are {', '.join(HOST_EVENTS)}"
+    return found
+
+
+class Call:
+    def __init__(self, event: str, harness: str | None, content: bytes) -> None:
+        self.event = event
+        self._harness = harness
+        try:
+            payload = json.loads(content) if content.strip() else {}
+        except (ValueError, RecursionError) as error:
+            raise InvalidInputError("the hook's input is not JSON") from error
+        if not isinstance(payload, dict):
+            raise InvalidInputError("the hook's input is not a JSON object")
+        self.payload: dict[str, Any] = payload
+
+    def text(self, *names: str) -> str:
+        """The first of these fields that holds a text."""
+        values = (self.payload.get(name) for name in names)
+        return next((value for value in values if isinstance(value, str) and value), "")
+
+    @property
+    def session(self) -> str:
+        return self.text("session_id", "conversation_id", "transcript_path")
+
+    @property
+    def folder(self) -> str:
+        """Where the assistant works now."""
+        return os.path.abspath(self.text("cwd").replace("\0", "") or ".")
+
+    @property
+    def project(self) -> str:
+        """Where the session began, if the assistant has only moved to a folder below it."""
+        for variable in _PROJECT_VARIABLES:
+            if (root := os.environ.get(variable)) and is_inside(self.folder, root):
+                return os.path.abspath(root)
+        return self.folder
+
+    def reply(self, context: str) -> dict[str, object]:
+        if not context:
+            return {}
+        names, named = HOST_EVENTS[self.event], self.text("hook_event_name")
+        is_gemini = (self._harness or "").startswith("gemini")
+        name = named if named in names else names[is_gemini]
+        return {"hookSpecificOutput": {"hookEventName": name, "additionalContext": context}}
+
+
+def is_inside(folder: str, root: str) -> bool:
+    inner, outer = (
+        os.path.normcase(os.path.realpath(os.path.expanduser(path))).rstrip(os.sep) + os.sep
+        for path in (folder, root)
+    )
+    return inner.startswith(outer)

@@ -1,0 +1,49 @@
+"""Turns the saving of conversations off and on."""
+
+import os
+
+from msgspec import Struct, field
+
+from cli.hooks.switches import covers, read_switches, track_pauses
+from eventlog.disk import storage_errors
+from mnemolog import Memory
+from mnemolog.hook_state import HookFolder
+from mnemolog.settings import update_settings
+
+
+class Capture(Struct, frozen=True, kw_only=True):
+    paused: bool
+    excluded_projects: list[str]
+    changed: bool
+    notices: list[str] = field(default_factory=list)
+
+
+def switch_capture(memory: Memory, action: str, project: str | None) -> Capture:
+    """`pause` and `resume` act everywhere, unless a project is named."""
+    before = memory.settings.hooks
+    paused, excluded, notices = before.paused, list(before.excluded_projects), []
+    if action in ("pause", "resume") and not project:
+        paused = action == "pause"
+    elif action in ("pause", "off"):
+        name = _project_name(project or ".")
+        excluded = list(dict.fromkeys([*excluded, name]))
+        if not os.path.isabs(name):
+            notices.append(f"{name!r} is no folder here, so it stands for any folder of that name")
+    elif action in ("resume", "on"):
+        name = _project_name(project or ".")
+        excluded = [other for other in excluded if other not in (name, project)]
+        notices += [f"it stays off as part of {o}" for o in excluded if covers(o, name)]
+    changed = (paused, excluded) != (before.paused, before.excluded_projects)
+    if changed:
+        update_settings(memory.path, {"hooks.paused": paused, "hooks.excluded_projects": excluded})
+        hooks = HookFolder(memory.path)
+        with storage_errors(f"write to {hooks.path}"):
+            track_pauses(hooks, read_switches(hooks))
+    elif action != "status":
+        notices.append("nothing changed")
+    return Capture(paused=paused, excluded_projects=excluded, changed=changed, notices=notices)
+
+
+def _project_name(project: str) -> str:
+    path = os.path.expanduser(project)
+    return os.path.realpath(path) if os.path.isdir(path) or os.path.dirname(path) else project

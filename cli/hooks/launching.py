@@ -1,0 +1,78 @@
+"""Starts the worker, unless one is running.
+
+Whoever asks puts the request on disk first and tries the lock second. The worker frees the lock
+first and looks for requests second. So one of the two always sees the other.
+"""
+
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from eventlog.disk import PRIVATE_FILE, make_private_folder
+from mnemolog.hook_state import HookFolder
+
+
+def take_lock(hooks: HookFolder) -> int | None:
+    """A descriptor that holds the worker's lock until it is closed, or None if another does."""
+    make_private_folder(hooks.path)
+    descriptor = os.open(hooks.path / "worker.lock", os.O_RDWR | os.O_CREAT, PRIVATE_FILE)
+    try:
+        # Not filelock: it is slow to import, and cannot hand its lock to a child.
+        if sys.platform == "win32":
+            import msvcrt
+
+            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+        else:
+            import fcntl
+
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except (BlockingIOError, PermissionError):
+        os.close(descriptor)
+        return None
+    return descriptor
+
+
+def start_worker(hooks: HookFolder) -> None:
+    lock = take_lock(hooks)
+    if lock is None:
+        return
+    import subprocess
+
+    command = [sys.executable, "-P", "-m", "cli.hooks.worker", str(hooks.store)]
+    # A host waits for as long as anything holds the hook's pipes.
+    null = subprocess.DEVNULL
+    if sys.platform == "win32":  # a lock cannot be inherited there, so the worker takes it anew
+        os.close(lock)
+        flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
+        worker = subprocess.Popen(
+            command, cwd=hooks.path, stdin=null, stdout=null, stderr=null, creationflags=flags
+        )
+    else:
+        try:
+            worker = subprocess.Popen(
+                [*command, str(lock)],
+                cwd=hooks.path,
+                stdin=null,
+                stdout=null,
+                stderr=null,
+                pass_fds=[lock],
+                start_new_session=True,
+            )
+        finally:
+            os.close(lock)
+    import threading
+
+    # A caller that lives on, such as a server, must not collect zombies.
+    threading.Thread(target=worker.wait, daemon=True).start()
+
+
+def refresh_if_stale(store: Path) -> None:
+    """For front ends, after a write: has the wake-ups made again before a session needs one."""
+    hooks = HookFolder(store)
+    if hooks.projects.is_dir():
+        from cli.hooks.wake_cache import stale_projects
+
+        with suppress(OSError):  # the start hook then does the work itself
+            if stale_projects(hooks):
+                start_worker(hooks)

@@ -1,0 +1,80 @@
+"""The `[hooks]` settings, read without the cost of msgspec, and the times when capture was off."""
+
+import os
+import time
+import tomllib
+from typing import Any, NamedTuple
+
+from cli.hooks.call import is_inside
+from eventlog.folding import FOREVER
+from mnemolog.hook_state import HookFolder, read_record, write_record
+from mnemolog.location import CONFIG_NAME
+
+EVERYWHERE = ""
+
+
+class Switches(NamedTuple):
+    """Mirrors `mnemolog.settings.HookSettings`."""
+
+    paused: bool = False
+    excluded_projects: tuple[str, ...] = ()
+    remind_every: int = 15
+    recall_on_prompt: bool = False
+    check_edits: bool = False
+    wake_up_budget: int = 900
+
+    @property
+    def off_for(self) -> set[str]:
+        return {*filter(None, self.excluded_projects), *[EVERYWHERE] * self.paused}
+
+    def captures(self, folder: str) -> bool:
+        return not any(covers(project, folder) for project in self.off_for)
+
+
+def covers(project: str, folder: str) -> bool:
+    """A project is a folder with all below it, or the bare name of such a folder."""
+    if project == EVERYWHERE:
+        return True
+    if os.path.isabs(os.path.expanduser(project)):
+        return is_inside(folder, project)
+    return project in folder.split(os.sep)
+
+
+def read_switches(hooks: HookFolder) -> Switches:
+    """Raises ValueError, naming the cause."""
+    path = hooks.store / CONFIG_NAME
+    try:
+        table = tomllib.loads(path.read_bytes().decode("utf-8-sig")).get("hooks", {})
+    except (FileNotFoundError, NotADirectoryError):
+        return Switches()
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from error
+    if not isinstance(table, dict):
+        raise ValueError(f"{path}: hooks must be a table")
+    values = {}
+    for name, value in table.items():
+        if isinstance(value, list) and all(isinstance(item, str) for item in value):
+            value = tuple(value)
+        if name not in Switches._fields or type(value) is not type(getattr(Switches(), name)):
+            raise ValueError(f"{path}: hooks.{name} is unknown or has a value of the wrong type")
+        values[name] = value
+    return Switches(**values)
+
+
+def track_pauses(hooks: HookFolder, switches: Switches) -> None:
+    """Notes when capture stops and starts, since a transcript goes on growing in between."""
+    pauses, now = _pauses(hooks), time.time_ns() // 1000
+    running = {project for project, _, end in pauses if end == FOREVER}
+    if running != switches.off_for:
+        ended = running - switches.off_for
+        pauses = [[p, start, min(end, now) if p in ended else end] for p, start, end in pauses]
+        pauses += [[project, now, FOREVER] for project in sorted(switches.off_for - running)]
+        write_record(hooks.path / "pauses.json", {"pauses": pauses}, durable=True)
+
+
+def pauses_for(hooks: HookFolder, folder: str) -> list[tuple[int, int]]:
+    return [(start, end) for project, start, end in _pauses(hooks) if covers(project, folder)]
+
+
+def _pauses(hooks: HookFolder) -> list[list[Any]]:
+    return list(read_record(hooks.path / "pauses.json").get("pauses", []))

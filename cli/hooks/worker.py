@@ -1,0 +1,165 @@
+"""The one process that stores queued transcripts and renews the wake-ups, then exits."""
+
+import os
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from cli.hooks import queue
+from cli.hooks.embedding import BackgroundEmbedding
+from cli.hooks.launching import take_lock
+from cli.hooks.sessions import drop_old_sessions
+from cli.hooks.switches import pauses_for, read_switches, track_pauses
+from cli.hooks.wake_cache import make_wake_up, stale_projects, store_stamp
+from mnemolog import Memory, MnemologError
+from mnemolog.hook_state import HookFolder
+
+POLL_SECONDS = 0.05
+# A host may write its last reply after it has run the hook, so a transcript is watched a while:
+# briefly in any case, and longer when the reply is known to be missing.
+SETTLE_SECONDS = 1.5
+REPLY_SECONDS = 10.0
+WAKE_UP_SECONDS = 3.0  # between renewals, while another process keeps writing
+NICENESS = 5
+
+
+class _Job:
+    def __init__(self, request: queue.Request) -> None:
+        self.request = request
+        self.stored: tuple[int, int] | None = None  # the size and time of the file, as mined
+
+    def look(self) -> tuple[int, int] | None:
+        try:
+            status = os.stat(self.request.transcript)
+        except OSError:
+            return None
+        return status.st_size, status.st_mtime_ns
+
+    def is_settled(self) -> bool:
+        size, changed = self.stored or (0, 0)
+        waited = time.time() - self.request.at
+        if size < self.request.awaited_size:
+            return waited >= REPLY_SECONDS
+        is_quiet = self.request.awaited_size == 0 or time.time() - changed / 1e9 >= SETTLE_SECONDS
+        return waited >= (SETTLE_SECONDS if is_quiet else REPLY_SECONDS)
+
+    def files(self) -> list[Path]:
+        """The transcript, and its subagents' where Claude Code and Gemini CLI put them."""
+        path, session = Path(self.request.transcript), self.request.session
+        found = list((path.parent / path.stem / "subagents").glob("**/agent-*.jsonl"))
+        if path.parent.name == "chats" and session.replace("-", "").isalnum():
+            found += (path.parent / session).glob("*.json*")
+        return [path, *sorted(file for file in found if file.is_file())]
+
+
+class Worker:
+    def __init__(self, hooks: HookFolder, memory: Memory) -> None:
+        self._hooks = hooks
+        self._memory = memory
+        self._embedding = BackgroundEmbedding(hooks, memory)
+        self._jobs: dict[Path, _Job] = {}
+        self._renewed_for = ""  # the store's stamp
+        self._renewed_at = -WAKE_UP_SECONDS
+
+    def work_until_idle(self) -> None:
+        # Leftovers come last: one of them may be what brought the previous worker down.
+        self._accept(queue.take_waiting(self._hooks) + queue.left_over(self._hooks))
+        while True:
+            for path, job in list(self._jobs.items()):
+                self._attend(path, job)
+            if time.monotonic() - self._renewed_at >= WAKE_UP_SECONDS:
+                self._renew_wake_ups()
+            if not (self._embedding.advance() or self._jobs):
+                self._renew_wake_ups()
+                return
+            time.sleep(POLL_SECONDS)
+            self._accept(queue.take_waiting(self._hooks))
+
+    def has_work(self) -> bool:
+        return queue.has_waiting(self._hooks)
+
+    def _accept(self, paths: list[Path]) -> None:
+        for path in paths:
+            if request := queue.read_request(path):
+                self._jobs[path] = _Job(request)
+            else:
+                self._hooks.note_failure("worker", f"the request {path.name} was damaged")
+                self._jobs.pop(path, None)
+                path.unlink(missing_ok=True)
+
+    def _attend(self, path: Path, job: _Job) -> None:
+        transcript, is_last_look = job.request.transcript, job.is_settled()
+        del self._jobs[path]
+        # After a failure here the request stays on disk, and the next worker tries again.
+        with self._reporting(f"cannot store {transcript} yet", transcript):
+            if (seen := job.look()) != job.stored and os.path.isfile(transcript):
+                self._store(job)
+                job.stored = seen
+            if not (is_last_look and job.is_settled()):
+                self._jobs[path] = job
+                return
+            if job.stored is None:
+                reason = f"nothing was saved: the transcript {transcript} is missing or not a file"
+                self._hooks.note_failure(job.request.event, reason, subject=transcript)
+            path.unlink(missing_ok=True)
+
+    def _store(self, job: _Job) -> None:
+        request = job.request
+        track_pauses(self._hooks, read_switches(self._hooks))
+        leave_out = pauses_for(self._hooks, request.folder)
+        report = self._memory.mine(*job.files(), mode="convos", embed=False, leave_out=leave_out)
+        if report.files.failed:
+            causes = "; ".join(f"{problem.path}: {problem.reason}" for problem in report.problems)
+            self._hooks.note_failure(request.event, causes, subject=request.transcript)
+        else:
+            self._hooks.clear_failure(request.transcript)
+            self._hooks.note_saved()
+        if report.added:
+            self._renewed_at = -WAKE_UP_SECONDS
+        self._embedding.request()
+
+    def _renew_wake_ups(self) -> None:
+        self._renewed_at = time.monotonic()
+        stamp = store_stamp(self._hooks)
+        was_current, self._renewed_for = stamp == self._renewed_for, stamp
+        if was_current or not (self._hooks.store / "log").is_dir():
+            return
+        with self._reporting("cannot prepare the wake-up", "wake-up"):
+            for project in stale_projects(self._hooks):
+                if queue.has_waiting(self._hooks):
+                    self._renewed_for = ""
+                    return
+                make_wake_up(self._hooks, self._memory, project)
+            self._hooks.clear_failure("wake-up")
+
+    @contextmanager
+    def _reporting(self, action: str, subject: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # noqa: BLE001  # one bad transcript must not stop the others
+            cause = str(error) if isinstance(error, MnemologError | OSError) else repr(error)
+            if self._hooks.path.is_dir():  # a store that was deleted stays deleted
+                self._hooks.note_failure("worker", f"{action}: {cause}", subject=subject)
+
+
+def main(store: str, inherited_lock: str | None = None) -> None:
+    hooks = HookFolder(Path(store))
+    lock = int(inherited_lock) if inherited_lock else take_lock(hooks)
+    with suppress(AttributeError, OSError):
+        os.nice(NICENESS)
+    try:
+        with Memory(store, actor="hook") as memory:
+            worker = Worker(hooks, memory)
+            while lock is not None:
+                drop_old_sessions(hooks)
+                worker.work_until_idle()
+                os.close(lock)
+                lock = take_lock(hooks) if hooks.path.is_dir() and worker.has_work() else None
+    except Exception as error:  # noqa: BLE001  # nobody reads this process's stderr
+        hooks.note_failure("worker", f"stopped by {error!r}")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

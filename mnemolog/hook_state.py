@@ -1,0 +1,130 @@
+"""What the hooks keep in `<store>/hooks/`, and how they are faring. Light, since hooks import it.
+
+Stored text is only ever written under `cache/`, which erasure deletes.
+"""
+
+import json
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypedDict
+
+from eventlog.disk import Disk, make_private_folder
+from eventlog.keys import derive_key, random_key
+
+FAILURES_KEPT = 20
+FAILURE_SECONDS = 7 * 86_400
+LONGEST_REASON = 500
+
+
+class HookFailure(TypedDict):
+    at: str  # the last time, in ISO 8601 UTC
+    hook: str  # or `worker`
+    reason: str
+    count: int
+
+
+class HookStatus(TypedDict):
+    queued: int  # transcripts that wait to be stored
+    last_saved_at: str | None
+    failures: list[HookFailure]  # the latest first
+
+
+class HookFolder:
+    def __init__(self, store: Path) -> None:
+        self.store = store
+        self.path = store / "hooks"
+        self.queue = self.path / "queue"
+        self.sessions = self.path / "sessions"
+        self.projects = self.path / "projects"
+        self.cache = self.path / "cache"
+        self._failures = self.path / "failures"
+        self._saved = self.path / "saved.json"
+
+    def status(self) -> HookStatus:
+        failures = [
+            HookFailure(
+                at=_iso(record["at"]),
+                hook=str(record.get("hook")),
+                reason=str(record.get("reason")),
+                count=record["count"],
+            )
+            for _, record in self._recorded_failures()
+            if time.time() - record["at"] < FAILURE_SECONDS
+        ]
+        saved = read_record(self._saved).get("at")
+        return HookStatus(
+            queued=len({path.stem for path in records_in(self.queue)}),
+            last_saved_at=_iso(saved) if isinstance(saved, float) else None,
+            failures=failures,
+        )
+
+    def note_saved(self) -> None:
+        write_record(self._saved, {"at": time.time()})
+
+    def note_failure(self, hook: str, reason: str, *, subject: str = "") -> None:
+        """One record a subject, so that a later success with it can take the record away."""
+        reason = " ".join(reason.encode(errors="replace").decode().split())[:LONGEST_REASON]
+        path = self._failures / record_name(subject or hook + reason)
+        earlier = read_record(path).get("count")
+        count = earlier + 1 if isinstance(earlier, int) else 1
+        write_record(path, {"at": time.time(), "hook": hook, "reason": reason, "count": count})
+        for old, _ in self._recorded_failures()[FAILURES_KEPT:]:
+            old.unlink(missing_ok=True)
+
+    def clear_failure(self, subject: str) -> None:
+        (self._failures / record_name(subject)).unlink(missing_ok=True)
+
+    def clear_failures(self) -> None:
+        for path in records_in(self._failures):
+            path.unlink(missing_ok=True)
+
+    def _recorded_failures(self) -> list[tuple[Path, dict[str, Any]]]:
+        found = [
+            (path, record)
+            for path in records_in(self._failures)
+            if isinstance((record := read_record(path)).get("at"), float)
+            and isinstance(record.get("count"), int)
+        ]
+        return sorted(found, key=lambda pair: -pair[1]["at"])
+
+
+def record_name(subject: str) -> str:
+    """A safe file name, whatever a host sent."""
+    return f"{derive_key(subject)}.json"
+
+
+def records_in(folder: Path) -> list[Path]:
+    try:
+        return [folder / name for name in sorted(os.listdir(folder)) if not name.endswith(".tmp")]
+    except OSError:
+        return []
+
+
+def read_record(path: Path) -> dict[str, Any]:
+    """Empty if the file is missing or damaged."""
+    try:
+        record = json.loads(path.read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return record if isinstance(record, dict) else {}
+
+
+def write_record(path: Path, record: dict[str, Any], *, durable: bool = False) -> None:
+    """Readers see the old record or the new. Syncing is optional, since it keeps a host waiting."""
+    make_private_folder(path.parent)
+    if durable:
+        Disk().replace(path, json.dumps(record).encode())
+        return
+    staged = path.with_name(f"{random_key()}.tmp")
+    try:
+        Disk().write(staged, json.dumps(record).encode())
+        os.replace(staged, path)
+    finally:
+        with suppress(OSError):
+            staged.unlink()
+
+
+def _iso(seconds: float) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
