@@ -38,6 +38,7 @@ class MiningMethods(UpkeepMethods):
         With `git_history`, also the past versions of a repository's files. `leave_out` names
         half-open intervals, in UTC microseconds, whose messages are not stored.
         """
+        from ingest.importing.reconciling import retire_covered
         from ingest.mining.miner import Miner
         from ingest.mining.report import MineOptions
 
@@ -59,10 +60,14 @@ class MiningMethods(UpkeepMethods):
             wing_keywords=self.settings.wings,
             max_file_bytes=self.settings.max_file_bytes,
         )
-        miner = Miner(self._operation(), cleaner, options, lambda r: tell("mining", r.added, None))
+        operation = self._operation()
+        miner = Miner(operation, cleaner, options, lambda r: tell("mining", r.added, None))
         report = miner.mine([Path(path).expanduser() for path in paths])
         if dry_run:
             return report
+        if covered := retire_covered(operation):
+            report.retired += covered
+            report.operation = operation.id
         self._store.text.apply()
         if embed and self._store.log.origins():
             try:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from cli.options import add_common_options
 from cli.output import bold, counted, one_line, table
 from cli.tallies import tally, times_read
-from mnemolog import InvalidInputError
+from mnemolog import InvalidInputError, NotFoundError
 
 if TYPE_CHECKING:
     from mnemolog import Memory
@@ -79,11 +79,7 @@ def run(memory: Memory, arguments: Namespace) -> Result:
                 sources=arguments.source,
             )
         case "remove":
-            from projections.tunnels import tunnel_key
-
-            words = arguments.rooms
-            name = words[0] if len(words) == 1 else tunnel_key(*_places(words, 2))
-            return memory.tunnel_remove(name, ended=arguments.ended, retract=arguments.retract)
+            return _remove(memory, arguments)
         case "follow":
             return memory.tunnel_follow(*_places(arguments.rooms, 1), **times)
         case "traverse":
@@ -93,6 +89,18 @@ def run(memory: Memory, arguments: Namespace) -> Result:
             return memory.graph_stats(**times)
     wings = (arguments.wing, arguments.target_wing)
     return memory.tunnels(*wings, every_interval=arguments.all, **times)
+
+
+def _remove(memory: Memory, arguments: Namespace) -> TunnelWritten:
+    from projections.tunnels import tunnel_key
+
+    name, *more = words = arguments.rooms
+    if more:
+        ends = _places(words, 2)
+        name = tunnel_key(*ends)
+        if all(t.id != name for t in memory.tunnels(implied=False, every_interval=True).tunnels):
+            raise NotFoundError("no explicit tunnel links {}/{} and {}/{}".format(*ends))
+    return memory.tunnel_remove(name, ended=arguments.ended, retract=arguments.retract)
 
 
 def _places(words: list[str], count: int) -> list[str]:

@@ -152,3 +152,4 @@ def test_the_command(filled, mnemolog):
     (listed,) = mnemolog.json("tunnels", "--all")["tunnels"]
     assert listed["valid_to"] == "2024-01-01T00:00:00Z"
     assert "WING/ROOM" in mnemolog("tunnel", "add", "kiln", "depot", status=1).stderr
+    assert "links a/b and c/d" in mnemolog("tunnel", "remove", "a/b", "c/d", status=1).stderr
