@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
+
+from msgspec import structs
 
 from eventlog import times
 from eventlog.errors import InvalidInputError
-from mnemolog.core import MemoryCore, public, require_count
+from eventlog.folding import FOREVER
+from mnemolog.core import MemoryCore, Progress, api_key, public, require_count
 from query.asked import When, ask, read_period
 
 if TYPE_CHECKING:
+    from ingest.extraction.extracting import Extracted
+    from ingest.facts.loading import Loaded
     from ingest.facts.writing import FactWritten
     from query.facts.asking import Facts, Question
+    from query.facts.checking import Checked
     from query.facts.stats import FactStats
 
 Sources = str | Sequence[str] | None
@@ -105,6 +112,62 @@ class FactMethods(MemoryCore):
         )
 
     @public
+    def kg_load(
+        self,
+        file: str | os.PathLike[str] | BinaryIO,
+        *,
+        wing: str | None = None,
+        source: str | None = None,
+        progress: Progress | None = None,
+    ) -> Loaded:
+        """Adds the rows of a CSV, TSV or JSON Lines file. Bad rows are listed; the rest load."""
+        from ingest.facts.claims import ClaimMaker
+        from ingest.facts.loading import Loader, read_file
+
+        default = self._wing(wing)
+        loader = Loader(
+            self._operation(),
+            ClaimMaker(self._cleaner),
+            wing_for=lambda named: self._wing(named) if named else default,
+            confined_to=self._confined_to,
+            source=source,
+        )
+        return loader.load(*read_file(file), progress)
+
+    @public
+    def kg_extract(
+        self,
+        *,
+        wing: str | None = None,
+        since: When = None,
+        apply: bool = False,
+        endpoint: str | None = None,
+        chat_model: str | None = None,
+        progress: Progress | None = None,
+    ) -> Extracted:
+        """Proposes facts from people's turns and notes. Only `apply` writes them."""
+        from ingest.extraction.extracting import choose_proposer, extract, find_proposals
+        from ingest.facts.claims import ClaimMaker
+
+        operation, store = self._operation() if apply else None, self._store
+        propose = choose_proposer(endpoint, chat_model, api_key())
+        scope = ask(store.zone, since=since).scope(wing=self._wing(wing))
+        scope = structs.replace(scope, with_replaced=True)
+        findings = find_proposals(store, scope, propose, ClaimMaker(self._cleaner), progress)
+        return extract(store, findings, operation, self._confined_to)
+
+    @public
+    def check(
+        self, text: str, *, as_of: When = None, known_at: When = None, wing: str | None = None
+    ) -> Checked:
+        """Compares the statements in `text` with the facts, and cites them."""
+        from query.facts.checking import check
+
+        asked = ask(self._store.zone, as_of=as_of, known_at=known_at)
+        with self._store.triples.reading(known_at=asked.known_at, wing=self._wing(wing)) as graph:
+            return check(graph, text, asked)
+
+    @public
     def kg_query(
         self,
         entity: str | None = None,
@@ -138,19 +201,21 @@ class FactMethods(MemoryCore):
         self,
         entity: str | None = None,
         *,
+        as_of: When = None,
         known_at: When = None,
         predicate: str | None = None,
         wing: str | None = None,
         limit: int | None = None,
         offset: int = 0,
     ) -> Facts:
-        """Every fact about an entity, or in the graph, in order of its start."""
+        """Every fact about an entity, or in the graph, in order; with `as_of`, those begun."""
         from query.facts.asking import Question
 
-        asked = ask(self._store.zone, known_at=known_at)
+        asked = ask(self._store.zone, as_of=as_of, known_at=known_at)
         question = Question(
             entity=_given(entity),
             as_of=None,
+            begun_by=asked.as_of if "as_of" in asked.read_as else FOREVER,
             predicate=_given(predicate),
             limit=limit,
             offset=offset,

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from eventlog.errors import InvalidInputError
 from eventlog.events import FactAsserted, FactInvalidated
 from eventlog.folding import FOREVER
 from ingest.facts.claims import Claim
@@ -19,6 +20,7 @@ class Draft:
     def __init__(self, graph: Graph, claims: Collection[Claim]) -> None:
         self.graph = graph
         self.changes: list[FactAsserted | FactInvalidated] = []
+        self._has_erasures = bool(graph.view.value("SELECT 1 FROM erased"))
         self._families: dict[Family, dict[str, Histories]] = {}
         self._single_valued: set[Family] = set()
         self._entities: dict[str, str] = {}
@@ -52,6 +54,12 @@ class Draft:
 
     def was_set(self, triple: Triple) -> bool:
         return triple[:2] in self._single_valued
+
+    def require_storable(self, claim: Claim) -> None:
+        if self._has_erasures and self.graph.view.is_erased(
+            fact_key(claim.subject, claim.predicate, claim.object, claim.wing)
+        ):
+            raise InvalidInputError("this fact was erased, so it cannot be stored again")
 
     def make_true(self, claim: Claim, verb: str, start: Bound, end: Bound) -> None:
         names = (

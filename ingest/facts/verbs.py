@@ -29,6 +29,7 @@ Verb = Callable[[Draft, Claim, Bound], Outcome]
 
 
 def add(draft: Draft, claim: Claim, now: Bound) -> Outcome:
+    draft.require_storable(claim)
     histories = draft.histories(triple := draft.triple(claim))
     asserted = [event for events in histories.values() for event in events if event.asserted]
     start, end = claim.start or OPEN_START, claim.end or OPEN_END
@@ -58,6 +59,7 @@ def add(draft: Draft, claim: Claim, now: Bound) -> Outcome:
 
 
 def set_value(draft: Draft, claim: Claim, now: Bound) -> Outcome:
+    draft.require_storable(claim)
     family = draft.family(triple := draft.triple(claim))
     start = claim.start or now
     require_order(start, given_end := claim.end or OPEN_END)

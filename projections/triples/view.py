@@ -111,7 +111,7 @@ def _connected(graph: Graph, stored: Any) -> Iterator[duckdb.DuckDBPyConnection]
     text, number, aliases = pa.string(), pa.int64(), graph.aliases
     erased = graph.view.rows("SELECT key, horizon FROM erased")
     spellings = {} if graph.wing else aliases.spellings
-    tables = {
+    tables: dict[str, dict[str, Any]] = {
         "asked": {"known_at": ([graph.known_at], number), "only_wing": ([graph.wing], text)},
         "undone": {"operation": (list(graph.undone), text)},
         "erased": {

@@ -3,6 +3,7 @@
 from msgspec import Struct, field
 
 from eventlog.errors import InvalidInputError
+from eventlog.folding import FOREVER
 from projections.triples.fold import Interval
 from projections.triples.graph import SIDES, Graph
 from projections.triples.names import predicate_id
@@ -25,6 +26,7 @@ class Facts(Struct, frozen=True, kw_only=True):
 class Question(Struct, frozen=True, kw_only=True):
     entity: str | None
     as_of: int | None  # None asks for every interval, in order of time
+    begun_by: int = FOREVER
     direction: str = "both"
     hops: int = 1
     predicate: str | None = None
@@ -91,7 +93,8 @@ def _around(graph: Graph, name: str, question: Question) -> list[Interval]:
         intervals = [
             interval
             for interval in graph.intervals(events)
-            if question.as_of is None or interval.holds(question.as_of)
+            if interval.start.at <= question.begun_by
+            and (question.as_of is None or interval.holds(question.as_of))
         ]
         intervals.sort(key=lambda i: (i.triple.subject not in frontier, _name_order(i)))
         for interval in intervals:
@@ -118,8 +121,8 @@ def _page_of_all(graph: Graph, question: Question) -> tuple[list[Fact], int]:
     with connected(graph) as connection:
         connection.execute(
             "CREATE TABLE found AS SELECT s, p, o, wing, valid_from, valid_to FROM intervals "
-            f"WHERE {HOLDS} AND ($predicate IS NULL OR p = $predicate)",
-            {"as_of": question.as_of, "predicate": predicate},
+            f"WHERE {HOLDS} AND valid_from <= $begun AND ($predicate IS NULL OR p = $predicate)",
+            {"as_of": question.as_of, "begun": question.begun_by, "predicate": predicate},
         )
         ((total,),) = connection.execute("SELECT count(*) FROM found").fetchall()
         page = connection.execute(

@@ -10,9 +10,12 @@ LONGEST_NAME = 8  # in words, or in characters of a script without spaces
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}](?:[^\W{_UNSPACED}]|[\u0300-\u036f])*")
 _BEFORE, _AFTER = ".@#$/", "+#).!%"
-COMMON_WORDS = frozenset(
-    ["a", "about", "am", "an", "and", "any", "are", "as", "at", "be", "been", "but", "by", "can", "did", "do", "does", "for", "from", "had", "has", "have", "he", "her", "him", "his", "how", "i", "if", "in", "is", "it", "its", "me", "my", "no", "not", "of", "on", "or", "our", "s", "she", "so", "that", "the", "their", "them", "there", "they", "this", "to", "us", "was", "we", "were", "what", "when", "where", "which", "who", "whom", "whose", "why", "will", "with", "you", "your"]
-)  # fmt: skip
+_COMMON = """
+a about am an and any are as at be been but by can did do does for from had has have he her him his
+how i if in is it its me my no not of on or our s she so that the their them there they this to us
+was we were what when where which who whom whose why will with you your
+"""
+COMMON_WORDS = frozenset(_COMMON.split())
 
 
 class Mention(NamedTuple):

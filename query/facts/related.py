@@ -34,7 +34,7 @@ def current_facts(
 ) -> list[Fact]:
     """Most recently begun first, then the undated ones."""
     with store.triples.reading(known_at=known_at, wing=wing) as graph:
-        return facts_of(graph, _latest(graph, None, as_of, limit), as_of)
+        return facts_of(graph, latest_intervals(graph, None, as_of, limit), as_of)
 
 
 def facts_named_in(
@@ -47,11 +47,11 @@ def facts_named_in(
         text = text[-QUERY_CHARACTERS:]
         entities = {graph.aliases.leader(mention.name) for mention in possible_names(text)}
         words = words_of(text)
-        wordings = _wordings(words)
+        wordings = wordings_in(words)
         by_predicate = [
             interval
             for wording in sorted(wordings)
-            for interval in _latest(graph, wording, as_of, limit, POINTERS_PER_PREDICATE)
+            for interval in latest_intervals(graph, wording, as_of, limit, POINTERS_PER_PREDICATE)
         ]
         predicates = {interval.triple.predicate for interval in by_predicate}
         found = [*by_predicate, *_about(graph, entities, predicates, as_of)]
@@ -99,7 +99,7 @@ def _successors(families: Families, ended: Interval, as_of: int) -> list[Interva
     return [other for other in others if other.start.at == ended.end.at]
 
 
-def _wordings(words: list[str]) -> set[str]:
+def wordings_in(words: list[str]) -> set[str]:
     runs = (
         words[start : start + length]
         for start in range(len(words))
@@ -127,7 +127,7 @@ def _about(
     ]
 
 
-def _latest(
+def latest_intervals(
     graph: Graph, wording: str | None, as_of: int, limit: int, budget: int = times.LATEST
 ) -> list[Interval]:
     """Follows the list of beginnings until no later entry can be among the first `limit`."""

@@ -1,0 +1,193 @@
+"""`kg load`: adds a file's facts as one operation."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import BinaryIO
+
+from msgspec import Struct, field
+
+from eventlog import times
+from eventlog.errors import InvalidInputError, NotFoundError
+from eventlog.periods import Period, parse_period
+from ingest.decoding import decode_text
+from ingest.facts import verbs
+from ingest.facts.claims import Claim, ClaimMaker, end_of, start_of
+from ingest.facts.draft import Draft
+from ingest.facts.tables import REQUIRED, Record, Table
+from ingest.facts.writing import commit_draft, now_bound
+from ingest.operation import Operation
+from projections.triples.records import Bound
+
+BATCH_ROWS = 25_000
+CONFLICTS_NAMED = 5
+_BLANKS = frozenset(
+    ("", "-", "–", "—", "?", "null", "none", "nan", "nat", "na", "n/a", "#n/a", "\\n")
+)
+_STILL_TRUE = frozenset(("present", "now", "current", "ongoing", "open", "infinity"))
+
+
+class BadRow(Struct, frozen=True):
+    line: int
+    reason: str
+
+
+class Loaded(Struct, frozen=True, kw_only=True):
+    changed: bool
+    operation: str | None
+    rows: int  # added + unchanged + problems
+    added: int
+    unchanged: int
+    problems: list[BadRow]
+    redactions: int
+    notices: list[str] = field(default_factory=list)
+
+
+def read_file(file: str | os.PathLike[str] | BinaryIO) -> tuple[bytes, str]:
+    """Its content, and what to call it."""
+    if not isinstance(file, str | os.PathLike):
+        return file.read(), "the input"
+    try:
+        return Path(file).expanduser().read_bytes(), os.fspath(file)
+    except FileNotFoundError:
+        raise NotFoundError(f"{file} does not exist") from None
+    except (OSError, ValueError, RuntimeError) as error:
+        raise InvalidInputError(
+            f"cannot read {file}: {getattr(error, 'strerror', error)}"
+        ) from error
+
+
+class Loader:
+    """`wing_for` gives the wing to use for the one that a row names, or refuses it."""
+
+    def __init__(
+        self,
+        operation: Operation,
+        maker: ClaimMaker,
+        *,
+        wing_for: Callable[[str | None], str | None],
+        confined_to: str | None,
+        source: str | None,
+    ) -> None:
+        self._operation = operation
+        self._maker = maker
+        self._wing_for = wing_for
+        self._confined_to = confined_to
+        self._source = source or ""
+        self._now = times.now()
+
+    def load(
+        self, content: bytes, name: str, progress: Callable[[str, int, int | None], None] | None
+    ) -> Loaded:
+        if (text := decode_text(content)) is None:
+            raise InvalidInputError(f"{name} is not text: save it as CSV, TSV or JSON Lines")
+        table, problems, conflicts = Table(text, name), list[BadRow](), list[str]()
+        claims, added, unchanged, is_written = self._claims(table, problems), 0, 0, False
+        while batch := dict(islice(claims, BATCH_ROWS)):
+            fill = partial(_add_all, batch, now_bound(self._operation.store))
+            outcomes, wrote = commit_draft(self._operation, batch.values(), fill, self._confined_to)
+            is_written |= wrote
+            for (line, _), outcome in zip(batch, outcomes, strict=True):
+                if isinstance(outcome, str):
+                    problems.append(BadRow(line, outcome))
+                    continue
+                added, unchanged = added + outcome.changed, unchanged + (not outcome.changed)
+                if outcome.conflicts:
+                    conflicts.append(f"line {line}: {outcome.notices[0]}")
+            if progress:
+                progress("rows", added + unchanged + len(problems), None)
+        notices = conflicts[:CONFLICTS_NAMED]
+        if len(conflicts) > CONFLICTS_NAMED:
+            notices.append(
+                f"{len(conflicts) - CONFLICTS_NAMED} more rows conflict with a set value"
+            )
+        if table.ignored:
+            notices.append(f"ignored columns: {', '.join(list(table.ignored)[:20])}")
+        if not added:
+            notices.append(f"{name} holds no new fact, so nothing changed")
+        return Loaded(
+            changed=bool(added),
+            operation=self._operation.id if is_written else None,
+            rows=added + unchanged + len(problems),
+            added=added,
+            unchanged=unchanged,
+            problems=sorted(problems, key=lambda problem: problem.line),
+            redactions=self._maker.redactions,
+            notices=notices,
+        )
+
+    def _claims(
+        self, table: Table, problems: list[BadRow]
+    ) -> Iterator[tuple[tuple[int, int], Claim]]:
+        """By line and number, since a JSON array may hold many records on one line."""
+        for number, record in enumerate(table.records()):
+            try:
+                yield (record.line, number), self._claim(record)
+            except InvalidInputError as error:
+                problems.append(BadRow(record.line, str(error)))
+
+    def _claim(self, record: Record) -> Claim:
+        if record.problem:
+            raise InvalidInputError(record.problem)
+        cells = record.cells
+        cited = cells.get("source")
+        sources = [
+            _optional(one, "source") for one in (cited if isinstance(cited, list) else [cited])
+        ]
+        return self._maker.claim(
+            *(_text(cells.get(name), name) for name in REQUIRED),
+            wing=self._wing_for(_optional(cells.get("wing"), "wing") or None),
+            start=start_of(self._period(cells, "valid_from")),
+            end=end_of(self._period(cells, "valid_to")),
+            sources=sources if any(sources) else [self._source],
+            confidence=_confidence(_optional(cells.get("confidence"), "confidence")),
+        )
+
+    def _period(self, cells: dict[str, object], column: str) -> Period | None:
+        value = _optional(cells.get(column), column)
+        if value.lower() in ("", "unknown") or (
+            column == "valid_to" and value.lower() in _STILL_TRUE
+        ):
+            return None
+        if year := re.fullmatch(r"([0-9]{4})[.,]0+", value):  # a numeric column with gaps
+            value = year[1]
+        try:
+            return parse_period(value, self._operation.store.zone, self._now)
+        except InvalidInputError as error:
+            raise InvalidInputError(f"{column}: {error}") from None
+
+
+def _add_all(
+    batch: dict[tuple[int, int], Claim], now: Bound, draft: Draft
+) -> list[verbs.Outcome | str]:
+    outcomes: list[verbs.Outcome | str] = []
+    for claim in batch.values():
+        try:
+            outcomes.append(verbs.add(draft, claim, now))
+        except InvalidInputError as error:
+            outcomes.append(str(error))
+    return outcomes
+
+
+def _text(value: object, column: str) -> str:
+    if isinstance(value, list | dict):
+        raise InvalidInputError(f"the {column} must be text, not a JSON list or object")
+    return str(value).lower() if isinstance(value, bool) else "" if value is None else str(value)
+
+
+def _optional(value: object, column: str) -> str:
+    text = _text(value, column).strip()
+    return "" if text.lower() in _BLANKS else text
+
+
+def _confidence(value: str) -> float | None:
+    if not value:
+        return None
+    try:
+        number = float(value.removesuffix("%").replace(",", "."))
+    except ValueError:
+        raise InvalidInputError(f"the confidence {value[:40]!r} is not a number") from None
+    return number / 100 if value.endswith("%") else number

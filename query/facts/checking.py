@@ -1,0 +1,201 @@
+"""`check`: compares a text with the facts, and says when it cannot tell."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+
+from msgspec import Struct, field
+
+from eventlog.errors import InvalidInputError
+from projections.triples.fold import Interval
+from projections.triples.graph import Graph
+from projections.triples.names import entity_id
+from query.asked import AskedTime
+from query.facts import statements
+from query.facts.fact import Fact, Families, facts_of
+from query.facts.judging import Judgement, Verdict, judge
+from query.facts.mentions import possible_names, words_of
+from query.facts.related import latest_intervals, wordings_in
+from query.facts.statements import Statement, find_statements, sentences
+
+MOST_SENTENCES = 1000
+LONGEST_SENTENCE = 600
+FACTS_CITED = 5
+_TITLES = ("role", "title", "position", "job_title", "is", "holds_role", "has_role")
+_TENURES = ("works_at", "works_for", "employer", "employed_by", "joined", "started_at", "member_of")
+_MESSAGES = {
+    "agrees": "agrees with",
+    "other_value": "the facts give another value:",
+    "other_holder": "someone else holds that role:",
+    "ended": "that has ended:",
+    "not_yet": "that has not begun:",
+    "still_true": "that still holds:",
+    "duration": "the duration does not fit the dates:",
+    "start": "the start does not fit the dates:",
+    "undated": "cannot tell, since the start is not known:",
+    "unclear": "cannot tell from",
+}
+
+
+class Finding(Struct, frozen=True, kw_only=True):
+    verdict: Verdict
+    kind: str
+    sentence: str
+    message: str
+    facts: list[Fact]
+
+
+class Checked(Struct, frozen=True, kw_only=True):
+    verdict: Verdict  # supported only if every sentence is
+    findings: list[Finding]  # contradictions first
+    unchecked: int  # sentences that say nothing which a fact bears on
+    read_as: dict[str, str] = field(default_factory=dict)
+    notices: list[str] = field(default_factory=list)
+
+
+def check(graph: Graph, text: str, asked: AskedTime) -> Checked:
+    if not text.strip():
+        raise InvalidInputError("the text is empty")
+    every = sentences(text.encode(errors="replace").decode())
+    findings, unchecked = [], 0
+    for sentence in islice(every, MOST_SENTENCES):
+        is_readable = len(sentence) <= LONGEST_SENTENCE and not graph.is_empty
+        own = _Sentence(graph, sentence, asked).findings() if is_readable else []
+        findings += own
+        unchecked += not own
+    left_out = sum(1 for _ in every)
+    verdicts = {finding.verdict for finding in findings}
+    verdict: Verdict = "unknown"
+    if "contradicted" in verdicts:
+        verdict = "contradicted"
+    elif verdicts == {"supported"} and not unchecked + left_out:
+        verdict = "supported"
+    return Checked(
+        verdict=verdict,
+        findings=sorted(findings, key=lambda finding: finding.verdict),
+        unchecked=unchecked + left_out,
+        read_as=asked.read_as,
+        notices=[f"only the first {MOST_SENTENCES} sentences were checked"] * bool(left_out),
+    )
+
+
+class _Sentence:
+    def __init__(self, graph: Graph, text: str, asked: AskedTime) -> None:
+        self._graph, self._text, self._asked = graph, text, asked
+        mentions = list(possible_names(text))
+        known = graph.spellings({mention.name for mention in mentions}).keys()
+        self._written: dict[str, list[str]] = {}
+        for start, end, name in mentions:
+            if name in known or name in graph.aliases.leaders:
+                self._written.setdefault(graph.aliases.leader(name), []).append(text[start:end])
+        self._names = [name for written in self._written.values() for name in written]
+        lowered = set(words_of(text))
+        self._says_we = not lowered.isdisjoint(("we", "our"))
+        if graph.wing and self._says_we:
+            self._written.setdefault(graph.entity(graph.wing), []).append("we")
+        self._families = Families(graph, graph.about(self._written, ["subject"]))
+
+    def findings(self) -> list[Finding]:
+        judged = [*self._by_predicate(), *self._by_implied_subject()]
+        judged = [each for each in judged if each and each.cited]
+        judged = judged or [each for each in self._without_predicate() if each and each.cited]
+        findings = {}
+        for each in filter(None, judged):
+            facts = facts_of(self._graph, each.cited[:FACTS_CITED], self._asked.as_of)
+            message = f"{_MESSAGES[each.kind]} {'; '.join(map(str, facts))}"
+            findings[message] = Finding(
+                verdict=each.verdict,
+                kind=each.kind,
+                sentence=self._text,
+                message=message,
+                facts=facts,
+            )
+        return list(findings.values())
+
+    def _by_predicate(self) -> Iterator[Judgement | None]:
+        for family, intervals in self._families.intervals.items():
+            predicate = intervals[0].support[0].predicate
+            if statements.could_state(self._text, predicate):
+                is_set = family in self._families.single_valued
+                forms = statements.forms_for(predicate)
+                for found in self._find(forms, self._written[family[0]]):
+                    yield self._judge(found, intervals, is_set or found.is_definite)
+
+    def _by_implied_subject(self) -> Iterator[Judgement | None]:
+        """A phrase like "our auth provider" is clear enough where only one subject has one."""
+        if not self._says_we:
+            return
+        for wording in sorted(wordings_in(words_of(self._text))):
+            latest = latest_intervals(self._graph, wording, self._asked.as_of, 10, budget=100)
+            families = {interval.triple[:2] for interval in latest}
+            if len(families) == 1:
+                own = Families(self._graph, self._graph.of_families(families))
+                forms = statements.forms_for(latest[0].support[0].predicate, implied=True)
+                for found in self._find(forms, ["we"]):
+                    yield self._judge(found, list(own.all()), bool(own.single_valued))
+
+    def _without_predicate(self) -> Iterator[Judgement | None]:
+        if self._says_we and not self._graph.wing:
+            for found in self._find([statements.USE_FORM], ["we"]):
+                users = self._holders(found.value)
+                if len({interval.triple.subject for interval in users}) == 1:
+                    yield self._judge(found, users, False)
+        for subject, written in self._written.items():
+            own = [i for i in self._families.all() if i.triple.subject == subject]
+            forms = [statements.USE_FORM, *statements.TENURE_FORMS] if own else []
+            for found in self._find(forms, written):
+                value = self._graph.entity(found.value)
+                linked = [i for i in own if i.triple.object == value]
+                if not found.value:
+                    jobs = [i for i in own if i.triple.predicate in _TENURES]
+                    linked = [i for i in jobs if i.holds(self._asked.as_of)]
+                if linked and len({interval.triple.object for interval in linked}) == 1:
+                    yield self._judged(found, linked, [], False)
+        for found in self._find([statements.TITLE_FORM], None) if self._names else ():
+            yield self._judge_title(found)
+
+    def _judge_title(self, found: Statement) -> Judgement | None:
+        """For "Kai is the CTO", where the role is the object: `Maya role CTO`."""
+        holders = [i for i in self._holders(found.value) if i.triple.predicate in _TITLES]
+        person = self._graph.entity(found.subject)
+        same = [interval for interval in holders if interval.triple.subject == person]
+        others = [i for i in holders if not _is_like(i.triple.subject, person)]
+        is_only = found.is_definite and sum(i.holds(self._asked.as_of) for i in others) == 1
+        judged = self._judged(found, same, others, is_only)
+        if judged and judged.kind == "other_value":
+            return judged._replace(kind="other_holder")
+        return judged
+
+    def _holders(self, value: str) -> list[Interval]:
+        return self._graph.intervals(self._graph.about([self._graph.entity(value)], ["object"]))
+
+    def _find(self, forms: Iterable[str], subjects: list[str] | None) -> list[Statement]:
+        return list(find_statements(self._text, forms, subjects, self._names))
+
+    def _judge(
+        self, found: Statement, intervals: Sequence[Interval], is_exclusive: bool
+    ) -> Judgement | None:
+        value = self._graph.entity(found.value)
+        same = [interval for interval in intervals if interval.triple.object == value]
+        rivals = [interval for interval in intervals if interval.triple.object != value]
+        if not same and any(_is_like(value, rival.triple.object) for rival in rivals):
+            is_exclusive = False
+        return self._judged(found, same, rivals, is_exclusive)
+
+    def _judged(
+        self, found: Statement, same: list[Interval], rivals: list[Interval], is_exclusive: bool
+    ) -> Judgement | None:
+        same = sorted(same, key=lambda interval: interval.start.at)
+        as_of, zone = self._asked.as_of, self._asked.zone
+        return judge(found, same, rivals, is_exclusive=is_exclusive, as_of=as_of, zone=zone)
+
+
+def _is_like(name: str, other: str) -> bool:
+    """`Kai` may be `Kai Tanaka`, `Postgres` `PostgreSQL` and `NYC` `New York City`."""
+    short, long = sorted((entity_id(name), entity_id(other)), key=len)
+    initials = "".join(word[0] for word in words_of(long))
+    squashed = "".join(words_of(long))
+    return (
+        set(words_of(short)) <= set(words_of(long))
+        or (squashed.startswith("".join(words_of(short))) and not short[-1:].isdigit())
+        or short.replace(".", "") == initials
+    )
