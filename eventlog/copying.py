@@ -87,10 +87,7 @@ def push(log: EventLog, target: Storage) -> Copied:
     with log.maintaining(), storage_errors(f"copy to {target}"):
         with log.writing():
             offered = list_log(source)
-            # A copy must not get a batch that a power cut could still take from the log.
-            for segments in offered.values():
-                for folder in uncovered(segments)[-1].path.parents:
-                    log.disk.sync_folder(log.store / folder)
+        log.sync()  # a copy must not get a batch that a power cut could still take from the log
         copied = _Copy(source, target, lambda: read_erasures(log), None, mending=True).run(offered)
         for leftover in target.list("tmp/") if copied.scrubbed else ():
             target.delete(leftover)
@@ -154,7 +151,7 @@ class _Copy:
     def _compare_namesakes(self, segment: Segment) -> None:
         """Files of one name and two sizes: one is cut short, or they are of two histories."""
         try:
-            _, rows = _read(self._source, segment)
+            rows = read_rows(self._source, segment)
         except DamagedLogError:
             return  # the target's is the better one
         own = self._own_rows(segment)
@@ -214,7 +211,7 @@ class _Copy:
         """Spreads erasures to a file of the target, and finishes a replacement that was killed."""
         covered = [other for other in self._have if segment.covers(other) and other != segment]
         if covered or blanks_at_source > segment.erased:
-            _, rows = _read(self._target, segment)
+            rows = read_rows(self._target, segment)
             if any(is_doomed(row, self._erasures) for row in rows):
                 self._replace([segment], *scrubbed(segment, rows, self._erasures))
                 self._result.scrubbed += 1
@@ -222,7 +219,7 @@ class _Copy:
 
     def _own_rows(self, segment: Segment) -> list[Row]:
         with suppress(DamagedLogError):
-            return _read(self._target, segment)[1]
+            return read_rows(self._target, segment)
         return []
 
     def _replace(self, old: list[Segment], new: Segment, content: bytes) -> None:
@@ -245,6 +242,11 @@ def _read(storage: Storage, segment: Segment) -> tuple[bytes, list[Row]]:
         return content, parquet.checked_rows(parquet.decode(content, segment), segment)
     except (DamagedLogError, NewerFormatError) as error:
         raise type(error)(f"{storage}/{error}") from error
+
+
+def read_rows(storage: Storage, segment: Segment) -> list[Row]:
+    """Checked against their digests and the chain."""
+    return _read(storage, segment)[1]
 
 
 def _follows(row: Row, previous: Row) -> bool:

@@ -1,5 +1,6 @@
 """The few file operations that durability rests on, in one place so that tests can fail them."""
 
+import errno
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -87,6 +88,15 @@ class Disk:
             self.make_folder(path.parent)
             self.create_folder(path)
             self.sync_folder(path.parent)
+
+    def sync_path(self, folder: Path) -> None:
+        """A folder and all above it, any of which a killed process may have left unsynced."""
+        for depth, each in enumerate((folder, *folder.absolute().parents)):
+            try:
+                self.sync_folder(each)
+            except OSError as error:  # those above a store may be unreadable or read-only
+                if not depth or error.errno in (errno.EIO, errno.ENOSPC):
+                    raise
 
     def publish(self, target: Path, content: bytes, scratch: Path) -> None:
         """Makes a new file appear whole and durable, or not at all."""

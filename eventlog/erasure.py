@@ -6,7 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from eventlog.errors import DamagedLogError
-from eventlog.events import Erased, type_name
+from eventlog.events import (
+    EntityAliased,
+    Erased,
+    FactAsserted,
+    FactInvalidated,
+    TunnelCreated,
+    TunnelRemoved,
+    WingRenamed,
+    type_name,
+)
 from eventlog.folding import BEGINNING, erasure_horizon
 from eventlog.log import EventLog
 from eventlog.rows import Row, blanked, is_blank
@@ -17,6 +26,17 @@ Erasures = Mapping[str, int]
 
 ERASED = type_name(Erased)
 REWRITING = "rewriting"  # the note left by a scrub, as opposed to that of a new `erased` event
+_MAY_RETURN = {
+    type_name(kind)
+    for kind in (
+        FactAsserted,
+        FactInvalidated,
+        EntityAliased,
+        TunnelCreated,
+        TunnelRemoved,
+        WingRenamed,
+    )
+}
 _DECIDING_COLUMNS = ("type", "key", "recorded_at", "salt")
 
 
@@ -26,6 +46,11 @@ def united(*several: Iterable[tuple[str, int]]) -> dict[str, int]:
         for key, horizon in pairs:
             erasures[key] = max(horizon, erasures.get(key, horizon))
     return erasures
+
+
+def erasure_of(key: str, types: Iterable[str]) -> Erased:
+    """Text stays erased, so that mining cannot bring it back. A fact may be asserted again."""
+    return Erased(key=key, forever=_MAY_RETURN.isdisjoint(types))
 
 
 def erasures_among(rows: Iterable[Row]) -> dict[str, int]:
@@ -73,6 +98,7 @@ def scrub(log: EventLog, erasures: Erasures) -> list[str]:
 
     Returns what is wrong with those that could not be read.
     """
+    log.sync()  # no payload may go before its `erased` event is durable
     problems = []
     for origin in log.origins():
         files = list_segments(log.folder, origin)
@@ -119,10 +145,7 @@ def clear_leftovers(log: EventLog, *, set_aside: bool) -> None:
         _empty(log, log.scratch)
     if set_aside:
         _empty(log, log.set_aside)
-    # A killed scrub may have removed a file without syncing its folder.
-    for origin in log.origins():
-        for folder in {segment.folder for segment in log.segments(origin)}:
-            log.disk.sync_folder(folder)
+    log.sync()  # or a power cut could bring back the files that were replaced
 
 
 def _empty(log: EventLog, folder: Path) -> None:

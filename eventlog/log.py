@@ -82,13 +82,19 @@ class EventLog:
         if new.path.read_bytes() != content:
             self.disk.remove(new.path)
             raise OSError(f"{new.path} did not read back as it was written")
-        self._remove(old, new.folder)
+        self._remove(old)
 
     def drop_covered(self, cover: Segment, covered: Sequence[Segment]) -> None:
         """Finishes a swap that was killed, perhaps before it had synced `cover`."""
         if covered:
             self.disk.sync_folder(cover.folder)
-            self._remove(covered, cover.folder)
+            self._remove(covered)
+
+    def sync(self) -> None:
+        """Makes durable whatever a killed process added or removed without syncing."""
+        for origin in self.origins():
+            for folder in sorted({segment.folder for segment in self.segments(origin)}):
+                self.disk.sync_folder(folder)
 
     def note_erasure(self, name: str | None = None) -> None:
         """Comes before an `erased` event does, so that a killed erasure is taken up again."""
@@ -96,16 +102,15 @@ class EventLog:
         self.disk.make_folder(note.parent)
         if not note.exists():
             self.disk.write(note, b"")
-        self.disk.sync_folder(note.parent)
-        self.disk.sync_folder(self.store)
+        self.disk.sync_path(note.parent)
 
     def unfinished_erasures(self) -> list[Path]:
         return [self.erasure_notes / name for name in names_in(self.erasure_notes)]
 
-    def _remove(self, segments: Sequence[Segment], folder: Path) -> None:
+    def _remove(self, segments: Sequence[Segment]) -> None:
+        """Not synced: a file that comes back is covered. Erasure syncs for itself."""
         for segment in segments:
             self.disk.remove(segment.path)
-        self.disk.sync_folder(folder)
 
     def has_just_written(self, segment: Segment) -> bool:
         last = self._last_appended

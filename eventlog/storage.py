@@ -53,11 +53,9 @@ class FolderStorage:
     def write(self, name: str, content: bytes) -> None:
         path = self.root / name
         self._disk.make_folder(path.parent)
-        # A copy that was killed may have left any of these folders unsynced.
-        for folder in path.parents[1 : name.count("/") + 2]:
-            if path.parent not in self._synced:
-                self._disk.sync_folder(folder)
-        self._synced.add(path.parent)
+        if path.parent not in self._synced:
+            self._disk.sync_path(path.parent.parent)
+            self._synced.add(path.parent)
         try:
             self._disk.publish(path, content, self.root / "tmp")
         except FileExistsError:

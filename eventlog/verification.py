@@ -52,6 +52,10 @@ class Examination:
                 self._read_on()  # an erasure or a compaction may have overtaken the first pass
             survey.warnings(self.damaged)
 
+    def origins(self) -> set[str]:
+        """All that the store has, or is known to have had."""
+        return {*self._log.origins(), *self._reached, *(h.origin for h in self._heads if h.batch)}
+
     def unexplained_blanks(self) -> list[Event]:
         """For each key, the latest event without a payload, if no event erased that key."""
         return [event for key, event in self._blanks.items() if key not in self._erased]

@@ -103,10 +103,10 @@ class Writer:
         folder = origin_folder(self._folder, head.origin) / month
         previous = last_segment(self._folder, head.origin)
         if previous is None or previous.folder != folder:
-            # A writer that was killed may have left any of these folders unsynced.
             self._disk.make_folder(folder)
-            for unsynced in (*folder.parents[:3], *([previous.folder] if previous else [])):
-                self._disk.sync_folder(unsynced)
+            self._disk.sync_path(folder.parent)
+            if previous:  # its writer may have been killed before syncing it
+                self._disk.sync_folder(previous.folder)
         segment = Segment(folder, head.origin, head.batch + 1, head.batch + 1)
         self._disk.publish(segment.path, content, self._scratch)
         return segment

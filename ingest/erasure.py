@@ -6,8 +6,12 @@ from contextlib import suppress
 from eventlog.disk import storage_errors
 from eventlog.erasure import REWRITING, clear_leftovers, read_erasures, scrub, united
 from eventlog.errors import StorageError
+from eventlog.events import Erased
 from eventlog.locks import hold, try_hold
 from eventlog.rescued import scrub_rescued
+from ingest.operation import Operation
+from projections.catalog.view import CatalogView
+from projections.generations import POINTER, Generations
 from projections.store import Store
 from projections.vectors.upkeep import discard_erased
 
@@ -36,6 +40,8 @@ def finish_interrupted(store: Store) -> None:
 def _enforce(store: Store) -> None:
     log = store.log
     with storage_errors(f"erase from {store.path}"):
+        if store.catalog.current_folder():
+            Operation(store, "mnemolog").commit(_chunks_of_erased_files)
         with log.maintaining():
             # Under both locks, each note's events are in the log or never will be.
             with log.writing():
@@ -59,10 +65,20 @@ def _enforce(store: Store) -> None:
             log.disk.remove(note)
 
 
+def _chunks_of_erased_files(view: CatalogView) -> list[Erased]:
+    """Another machine, or an export, may have had a version of the file that this one had not."""
+    sql = "SELECT key FROM chunks WHERE owner != key AND owner IN (SELECT key FROM erased)"
+    return [Erased(key=key, forever=True) for (key,) in view.rows(sql)]
+
+
 def _renew_derived(store: Store) -> None:
     if (store.path / "projections").is_dir():
         store.rebuild()
-        store.catalog.sweep()
+        for folder in (store.path / "projections").iterdir():
+            if (folder / POINTER).exists():
+                generations = Generations(folder)
+                with generations.exclusive():
+                    generations.sweep()
     discard_erased(store.path, store.catalog)
     with suppress(FileNotFoundError):
         shutil.rmtree(store.path / "hooks" / "cache")

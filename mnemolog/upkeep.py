@@ -88,12 +88,16 @@ class UpkeepMethods(MemoryCore):
 
     @public
     def verify(self) -> Verification:
-        """Reads the whole log, and checks every page, digest and link of the chain."""
-        from eventlog.verification import verify
+        """Reads the whole log, and checks every page, digest and link of the chain.
+
+        Then reads every projection and cache, and heals those that are damaged.
+        """
+        from ingest.verifying import verify_store
 
         self._require_whole_store("verifying")
-        self._require_store()
-        return verify(self._store.log)
+        if not (self.path / "cache").is_dir():  # else it may be the whole log that is missing
+            self._require_store()
+        return verify_store(self._store)
 
     @public
     def compact(self) -> Compaction:

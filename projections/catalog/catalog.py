@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -105,11 +105,6 @@ class Catalog:
             for path in rescued_files(self._log)
         ]
 
-    def sweep(self) -> None:
-        """Makes sure that no older generation is left on the disk."""
-        with self._generations.exclusive():
-            self._generations.sweep()
-
     def erasures(self) -> dict[str, int]:
         """The erasures applied so far, which the log may have lost since. Builds nothing."""
         with suppress(sqlite3.Error, DamagedProjectionError):
@@ -133,6 +128,10 @@ class Catalog:
                 yield self._threads.view
             finally:
                 self._threads.view = None
+
+    def stream(self, sql: str) -> Iterator[Any]:
+        """Rows too many to hold at once, from the snapshot of the enclosing `reading`."""
+        return self._handle().connection.execute(sql)
 
     def write_meta(self, name: str, value: str, *, generation: Path | None) -> None:
         """Saves a value worked out from `generation`, unless that has been replaced since."""
