@@ -24,6 +24,10 @@ class Written(Struct, frozen=True, kw_only=True):
     notices: list[str] = field(default_factory=list)
 
 
+class Added(Written, frozen=True, kw_only=True):
+    duplicate_of: str | None = None  # an earlier memory that says the same
+
+
 class Note(Struct, frozen=True, kw_only=True):
     text: str
     kind: str = "note"

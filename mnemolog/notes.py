@@ -4,16 +4,20 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from mnemolog.core import MemoryCore, public, require_count
+from msgspec import structs
+
+from mnemolog.core import public, require_count
+from mnemolog.replay import ReplayMethods
 from query.asked import When, ask, read_period
 
 if TYPE_CHECKING:
-    from ingest.notes import Written
+    from ingest.notes import Added, Written
+    from query.duplicates.lookup import Duplicate
     from query.history import History
     from query.showing import Shown
 
 
-class NoteMethods(MemoryCore):
+class NoteMethods(ReplayMethods):
     @public
     def add(
         self,
@@ -25,9 +29,9 @@ class NoteMethods(MemoryCore):
         speaker: str | None = None,
         source: str | None = None,
         supersedes: str | None = None,
-    ) -> Written:
+    ) -> Added:
         """Stores a note. `supersedes` names a memory that it replaces from its own time on."""
-        from ingest.notes import Note, add_note
+        from ingest.notes import Added, Note, add_note
 
         note = Note(
             text=text,
@@ -38,7 +42,21 @@ class NoteMethods(MemoryCore):
             source=source,
             supersedes=supersedes,
         )
-        return add_note(self._operation(), self._cleaner, note, confined_to=self._confined_to)
+        written = add_note(self._operation(), self._cleaner, note, confined_to=self._confined_to)
+        if twin := self._twin_of(written.id, note.text, speaker):
+            written.notices.append(
+                f"{'the same' if twin.exact else 'nearly the same'} text is stored as {twin.id} "
+                f"({twin.date}, {twin.wing}/{twin.room}); both are kept"
+            )
+        return Added(**structs.asdict(written), duplicate_of=twin.id if twin else None)
+
+    def _twin_of(self, key: str, text: str, speaker: str | None) -> Duplicate | None:
+        # Not through `find_duplicates`, whose repair of a damaged catalog takes long.
+        try:
+            found = self._duplicates_of(text, wing=None, speaker=speaker, limit=2)
+        except Exception:  # noqa: BLE001  # the note is stored, and a hint must not say otherwise
+            return None
+        return next((twin for twin in found if twin.id != key), None)
 
     @public
     def edit(self, id: str, text: str) -> Written:

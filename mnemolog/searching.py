@@ -77,7 +77,13 @@ class SearchMethods(MemoryCore):
             notices.append(f"searched by keyword only: {error}")
         reranker = _reranker(rerank, rerank_endpoint) if rerank else None
         result = search(
-            self._store, question, asked, vectors=vectors, reranker=reranker, explain=explain
+            self._store,
+            question,
+            asked,
+            vectors=vectors,
+            reranker=reranker,
+            explain=explain,
+            confined_to=self._confined_to,
         )
         result.notices.extend(notices)
         return result

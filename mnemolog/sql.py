@@ -1,7 +1,131 @@
 """`Memory`'s methods for SQL."""
 
-from mnemolog.core import MemoryCore
+from __future__ import annotations
+
+import os
+import warnings
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from eventlog import times
+from eventlog.errors import InvalidInputError
+from mnemolog.core import MemoryCore, public, require_count
+from query.asked import AskedTime, When, ask
+
+if TYPE_CHECKING:
+    from query.sql.protocol import Form, Limits, Reply, SqlParquet, SqlResult
+
+TIMEOUT = 30.0
+MEMORY_MB = 1024
+_LONGEST_TIMEOUT = 86_400
 
 
 class SqlMethods(MemoryCore):
-    pass
+    @public
+    def sql(
+        self,
+        query: str,
+        *,
+        as_of: When = None,
+        known_at: When = None,
+        limit: int | None = None,
+        max_bytes: int | None = None,
+        timeout: float = TIMEOUT,
+        memory_mb: int = MEMORY_MB,
+    ) -> SqlResult:
+        """Runs one SELECT over the views `events`, `chunks`, `facts` and `tunnels`.
+
+        Rows beyond `limit`, or beyond `max_bytes` of JSON, are left out and `truncated` is set.
+        """
+        from query.chunks import optional_time
+        from query.sql.protocol import SqlResult
+
+        asked = ask(self._store.zone, as_of=as_of, known_at=known_at)
+        reply = self._run_sql(query, "rows", asked, _limits(limit, timeout, memory_mb, max_bytes))
+        return SqlResult(
+            columns=reply.columns,
+            types=reply.types,
+            rows=msgspec.json.decode(reply.content),
+            truncated=reply.truncated,
+            as_of=times.to_datetime(asked.as_of),
+            known_at=optional_time(asked.known_at),
+            read_as=asked.read_as,
+            notices=reply.notices,
+        )
+
+    @public
+    def sql_arrow(
+        self,
+        query: str,
+        *,
+        as_of: When = None,
+        known_at: When = None,
+        timeout: float = TIMEOUT,
+        memory_mb: int = MEMORY_MB,
+    ) -> Any:
+        """Like `sql`, as a `pyarrow.Table`. Notices become warnings."""
+        import pyarrow as pa
+
+        asked = ask(self._store.zone, as_of=as_of, known_at=known_at)
+        reply = self._run_sql(query, "arrow", asked, _limits(None, timeout, memory_mb))
+        for notice in reply.notices:
+            warnings.warn(notice, stacklevel=1)
+        return pa.ipc.open_stream(reply.content).read_all()
+
+    @public
+    def sql_parquet(
+        self,
+        query: str,
+        *,
+        as_of: When = None,
+        known_at: When = None,
+        limit: int | None = None,
+        timeout: float = TIMEOUT,
+        memory_mb: int = MEMORY_MB,
+    ) -> SqlParquet:
+        """Like `sql`, as the bytes of a Parquet file."""
+        from query.sql.protocol import SqlParquet
+
+        asked = ask(self._store.zone, as_of=as_of, known_at=known_at)
+        reply = self._run_sql(query, "parquet", asked, _limits(limit, timeout, memory_mb))
+        return SqlParquet(
+            content=reply.content,
+            columns=reply.columns,
+            row_count=reply.row_count,
+            truncated=reply.truncated,
+            notices=reply.notices,
+        )
+
+    def _run_sql(self, query: str, form: Form, asked: AskedTime, limits: Limits) -> Reply:
+        from query.sql.protocol import Request
+        from query.sql.supervising import run_supervised
+
+        if not query.strip():
+            raise InvalidInputError("the query is empty")
+        self._store.catalog.apply()  # here, so that catching up does not count against the limits
+        if "facts" in query.lower():
+            self._store.triples.apply()
+        request = Request(
+            query=query.encode(errors="replace").decode(),
+            form=form,
+            limits=limits,
+            asked=asked,
+            wing=self._confined_to,
+            store=os.fsencode(self.path),
+            rooms=self.settings.rooms,
+        )
+        return run_supervised(request)
+
+
+def _limits(rows: int | None, seconds: float, megabytes: int, size: int | None = None) -> Limits:
+    from query.sql.protocol import Limits
+
+    if not 0 < seconds <= _LONGEST_TIMEOUT:
+        raise InvalidInputError(f"the timeout must be above 0 and at most {_LONGEST_TIMEOUT} s")
+    return Limits(
+        rows=None if rows is None else require_count(rows, "limit", least=0, most=10**12),
+        result_bytes=None if size is None else require_count(size, "max_bytes", most=10**12),
+        seconds=seconds,
+        megabytes=require_count(megabytes, "the memory limit in MB", least=32, most=10**7),
+    )

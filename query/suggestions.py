@@ -13,13 +13,14 @@ def near_names(name: str, known: Iterable[str], count: int = 3) -> list[str]:
     return [folded[match] for match in get_close_matches(name.casefold(), folded, count)]
 
 
-def unknown_names(view: CatalogView, scope: Scope) -> list[str]:
-    """Looks only inside the scope's wing for other names, since a caller may be confined to it."""
+def unknown_names(view: CatalogView, scope: Scope, *, confined: bool = True) -> list[str]:
+    """A caller who may be confined to the scope's wing hears of no other wing."""
     notices = []
-    inside, values = ("WHERE wing = ?", [scope.wing]) if scope.wing else ("", [])
     for column in ("wing", "room", "hall", "speaker", "kind"):
         if (name := getattr(scope, column)) is None:
             continue
+        is_narrow = scope.wing and (confined or column != "wing")
+        inside, values = ("WHERE wing = ?", [scope.wing]) if is_narrow else ("", [])
         rows = view.rows(f"SELECT DISTINCT {column} FROM spans {inside}", values)
         known = [value for (value,) in rows if value]
         if name not in known:

@@ -7,8 +7,9 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from cli.commands.dedup import member_lines
 from cli.options import add_time_options
-from cli.output import one_line, styled
+from cli.output import bold, one_line, styled
 from cli.rendering import heading, origin
 
 if TYPE_CHECKING:
@@ -54,8 +55,16 @@ def render(result: SearchResult) -> Iterator[str]:
     if result.read_as:
         yield ", ".join(f"{name.replace('_', ' ')} {when}" for name, when in result.read_as.items())
         yield ""
+    if result.facts:
+        yield bold("facts")
+        for fact in result.facts:
+            disputed = f"; conflicts with {', '.join(fact.conflicts_with)}" * bool(
+                fact.conflicts_with
+            )
+            yield "    " + one_line(f"{fact}{disputed}")
+        yield ""
     if not result.results:
-        yield "nothing found"
+        yield "no text found" if result.facts else "nothing found"
     elif result.weak:
         yield "no good match; the nearest are:"
     for number, hit in enumerate(result.results, 1):
@@ -64,11 +73,21 @@ def render(result: SearchResult) -> Iterator[str]:
         yield f"{number:>2}. {heading(hit)}"
         yield f"    {_highlighted(hit)}"
         yield from origin(hit)
-        if hit.replaced_by:
-            yield f"    superseded by {hit.replaced_by}"
+        yield from (styled(f"    {one_line(line)}", "31") for line in _replacements(hit))
+        if hit.copies:
+            yield f"    {hit.copies:,} copies:"
+            yield from member_lines(hit.duplicates, hit.copies)
         if hit.explanation:
             signals = ", ".join(f"{name} {value:.2f}" for name, value in hit.explanation.items())
             yield f"    score {hit.score:.2f}: {signals}"
+
+
+def _replacements(hit: Hit) -> Iterator[str]:
+    if hit.replaced_by or (hit.outdated and not hit.ended_facts):
+        yield f"superseded on {hit.replaced_date} by {hit.replaced_by or 'another note'}"
+    for ended in hit.ended_facts:
+        values = ", ".join(f"{fact.object} ({fact.when})" for fact in ended.replaced_by)
+        yield f"no longer true: {ended.fact}" + f"; replaced by {values}" * bool(values)
 
 
 def _highlighted(hit: Hit) -> str:

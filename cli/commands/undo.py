@@ -47,6 +47,7 @@ def render(result: Undone) -> Iterator[str]:
         return
     what = ", ".join(counted(n, *_NOUNS.get(kind, (kind,))) for kind, n in result.events.items())
     yield f"undid {result.undone} (operation {result.operation})"
-    yield f"    {what or 'erased events'}, by {one_line(result.actor)} at {clock(result.recorded_at)}"
+    made = f"by {one_line(result.actor)} at {clock(result.recorded_at)}"
+    yield f"    {what or 'events that have since been erased'}, {made}"
     for operation in result.restored:
         yield f"    {operation} stands again"

@@ -1,0 +1,1 @@
+"""Texts that say the same: finding them, and the marks that group them."""

@@ -1,0 +1,94 @@
+"""The duplicates of one text, found through the keyword index as it is: nothing is committed."""
+
+import re
+
+from msgspec import Struct, field
+from tantivy import Occur, Query, Searcher
+
+from eventlog.folding import key_of
+from eventlog.keys import text_hash
+from projections.catalog.records import Scope, Span
+from projections.catalog.view import CatalogView
+from projections.store import Store
+from projections.text.analysis import terms_of
+from projections.text.documents import exact_term, schema
+from query.chunks import Chunk, chunk_fields
+from query.duplicates.marks import seniority, spans_of, whole_texts
+from query.duplicates.wording import VARIABLE_WORDS, signature, signature_of, significant_words
+
+CANDIDATES = 20
+# Of the spans that the index does not hold yet, this many of the newest are looked through.
+RECENT_SPANS = 2_000
+_OPENING_WORDS = 24  # few enough to lie in a long text's first chunk
+_PROBES = 8
+
+
+class Duplicate(Chunk, frozen=True, kw_only=True):
+    """`text` is the whole message or note, or the chunk of a file."""
+
+    exact: bool
+
+
+class Duplicates(Struct, frozen=True, kw_only=True):
+    duplicates: list[Duplicate]  # the earliest first
+    notices: list[str] = field(default_factory=list)
+
+
+def find_duplicates(
+    store: Store, text: str, scope: Scope, *, speaker: str | None, limit: int
+) -> list[Duplicate]:
+    wanted = signature(text, "note", speaker)
+    if wanted is None:
+        return []
+    with store.reading() as view:
+        candidates = _candidates(store, view, text, scope, limit + CANDIDATES)
+        spans = spans_of(view, scope, {key_of(span.id) for span in candidates})
+        texts = whole_texts(view, spans)
+        found: list[Duplicate] = []
+        for span in sorted((span for span in spans if span.part == 0), key=seniority):
+            whole = texts[key_of(span.id)]
+            if len(found) < limit and signature_of(span, whole) == wanted:
+                fields = chunk_fields(view, span, whole, scope, store.zone)
+                found.append(Duplicate(**fields, exact=whole == text))
+        return found
+
+
+def _candidates(store: Store, view: CatalogView, text: str, scope: Scope, count: int) -> list[Span]:
+    found = view.spans(scope, "text_hash = ?", [text_hash(text)], limit=count)
+    opening = significant_words(text)[:_OPENING_WORDS]
+    probes = [word.strip() for word in opening if word not in VARIABLE_WORDS]
+    searcher, marker = store.text.committed(view)
+    if searcher:
+        found += view.spans_in(scope, "span", _indexed(searcher, probes, scope, count))
+    return found + _recent(view, probes, scope, marker.last_span, count)
+
+
+def _indexed(searcher: Searcher, probes: list[str], scope: Scope, count: int) -> list[int]:
+    terms = list(dict.fromkeys(terms_of(" ".join(probes))))[:_OPENING_WORDS]
+    terms.sort(key=lambda term: searcher.doc_freq("text", term))
+    clauses = [Query.term_query(schema(), "text", t, index_option="freq") for t in terms[:_PROBES]]
+    if not clauses:
+        return []
+    clauses += [exact_term(name, value) for name, value in scope.exact_filters().items()]
+    query = Query.boolean_query([(Occur.Must, clause) for clause in clauses])
+    hits = searcher.search(query, count, count=False).hits
+    spans = searcher.fast_field_values("span", [address for _, address in hits])
+    return [int(span or 0) for span in spans]
+
+
+def _recent(
+    view: CatalogView, probes: list[str], scope: Scope, indexed_to: int, count: int
+) -> list[Span]:
+    # LIKE ignores case only in ASCII, so the other letters are left open, unless they have none.
+    runs = {run for word in probes for run in re.findall(r"[a-zA-Z0-9]+|[\u3400-\u9fff]+", word)}
+    patterns = [
+        f"%{run[:20]}%" for run in sorted(runs, key=lambda r: (-len(r), r))[:_OPENING_WORDS]
+    ]
+    tests = "".join(" AND text LIKE ?" for _ in patterns)
+    return view.spans(
+        scope,
+        f"span > ? AND EXISTS (SELECT 1 FROM chunks WHERE chunks.chunk = spans.chunk{tests})",
+        [max(indexed_to, view.last_span() - RECENT_SPANS), *patterns],
+        order="span DESC",
+        limit=count if patterns else 10 * count,
+    )

@@ -1,0 +1,1 @@
+"""SQL over four views of the store, in a process of its own."""

@@ -1,0 +1,146 @@
+"""Runs a user's query on a connection that can reach the given views and nothing else."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+import duckdb
+import msgspec
+import pyarrow as pa
+import pyarrow.parquet as pq
+from duckdb.sqltypes import DuckDBPyType
+
+from eventlog.errors import InvalidInputError
+from query.sql.lazy import LazyView, NotLoadedError
+from query.sql.protocol import Limits, Reply, Request
+from query.sql.values import for_arrow, for_json
+
+_FETCHED_ROWS = 256
+_LONGEST_MESSAGE = 400
+_AT_AS_A_NAME = re.compile(rb"at\b(?!\s*\(|\s+time\s+zone\b)", re.IGNORECASE)
+
+
+def execute(request: Request, views: Mapping[str, LazyView]) -> Reply:
+    connection = locked_connection(views, request.limits)
+    try:
+        return _run(connection, _with_at_quoted(request.query), request)
+    except (duckdb.Error, pa.ArrowException, OSError, MemoryError) as error:
+        for view in views.values():
+            if isinstance(view.failure, NotLoadedError):
+                view.failure.load()
+                view.failure = None
+                return execute(request, views)
+            if view.failure:
+                raise view.failure from error
+        raise InvalidInputError(_explained(error, request.limits, list(views))) from error
+
+
+def locked_connection(views: Mapping[str, LazyView], limits: Limits) -> duckdb.DuckDBPyConnection:
+    """No path is allowed, because DuckDB lets a query overwrite whatever it may read."""
+    connection = duckdb.connect()
+    for name, view in views.items():
+        connection.register(name, view)
+    for setting in (
+        "TimeZone = 'UTC'",
+        "enable_progress_bar = false",
+        "autoinstall_known_extensions = false",
+        "autoload_known_extensions = false",
+        "python_enable_replacements = false",
+        "secret_directory = ''",
+        "temp_directory = ''",
+        f"memory_limit = '{limits.megabytes:d}MB'",
+        f"max_execution_time = {math.ceil(limits.seconds * 1000)}",
+        "enable_external_access = false",
+        "lock_configuration = true",
+    ):
+        connection.execute(f"SET {setting}")
+    return connection
+
+
+def _with_at_quoted(query: str) -> str:
+    """`at` is a column of every result, but DuckDB reserves the word."""
+    text = query.encode()
+    for start, kind in reversed(duckdb.tokenize(query)):
+        if kind == duckdb.token_type.keyword and _AT_AS_A_NAME.match(text, start):
+            text = b'%b"at"%b' % (text[:start], text[start + 2 :])
+    return text.decode()
+
+
+def _run(connection: duckdb.DuckDBPyConnection, query: str, request: Request) -> Reply:
+    # `query()` takes one SELECT, and refuses a statement that writes even inside a CTE.
+    described = connection.execute("SELECT * FROM query(?) LIMIT 0", [query]).description
+    columns, kinds = [column[0] for column in described], [column[1] for column in described]
+    limits, as_rows = request.limits, request.form == "rows"
+    casts = [
+        for_json(kind)[0] if as_rows else for_arrow(kind, parquet=request.form == "parquet")
+        for kind in kinds
+    ]
+    selected = ", ".join(
+        f"#{number}" if cast == kind else f"CAST(#{number} AS {cast})"
+        for number, (kind, cast) in enumerate(zip(kinds, casts, strict=True), 1)
+    )
+    one_more = "" if limits.rows is None else f" LIMIT {limits.rows + 1}"
+    connection.execute(f"SELECT {selected} FROM query(?){one_more}", [query])
+    if as_rows:
+        content, count, truncated = _as_json(_rows(connection, kinds), limits)
+    else:
+        whole: Any = connection.to_arrow_table()
+        table = whole.rename_columns(columns).slice(0, limits.rows)
+        content, count = _serialised(table, request.form), len(table)
+        truncated = count < len(whole)
+    return Reply(
+        columns=columns,
+        types=[str(kind) for kind in kinds],
+        content=content,
+        row_count=count,
+        truncated=truncated,
+    )
+
+
+def _rows(connection: duckdb.DuckDBPyConnection, kinds: Sequence[DuckDBPyType]) -> Iterator[bytes]:
+    readers = [for_json(kind)[1] for kind in kinds]
+    while fetched := connection.fetchmany(_FETCHED_ROWS):
+        for row in fetched:
+            cells = zip(readers, row, strict=True)
+            yield msgspec.json.encode(
+                [None if cell is None else read(cell) for read, cell in cells]
+            )
+
+
+def _as_json(rows: Iterator[bytes], limits: Limits) -> tuple[bytes, int, bool]:
+    kept: list[bytes] = []
+    room = math.inf if limits.result_bytes is None else limits.result_bytes
+    for row in islice(rows, limits.rows):
+        if (room := room - len(row) - 1) < 0:
+            break
+        kept.append(row)
+    return b"[%b]" % b",".join(kept), len(kept), room < 0 or next(rows, None) is not None
+
+
+def _serialised(table: Any, form: str) -> bytes:
+    sink = pa.BufferOutputStream()
+    if form == "parquet":
+        pq.write_table(table, sink, compression="zstd")
+    else:
+        with pa.ipc.new_stream(sink, table.schema) as writer:
+            writer.write_table(table)
+    return bytes(sink.getvalue())
+
+
+def _explained(error: Exception, limits: Limits, names: list[str]) -> str:
+    # The rest of DuckDB's message quotes the wrapper around the query.
+    text = " ".join(str(error).partition("\n\nLINE ")[0].split())
+    if isinstance(error, duckdb.InterruptException) or text.startswith("INTERRUPT"):
+        return limits.too_slow()
+    if isinstance(error, duckdb.OutOfMemoryException | MemoryError) or "Out of Memory" in text:
+        return limits.too_big()
+    views = ", ".join(names)
+    if isinstance(error, duckdb.PermissionException):
+        return f"a query can read only the views {views}, and no file or address"
+    if "single SELECT statement" in text:
+        return f"give one SELECT statement; the views {views} are read-only"
+    if missing := re.match(r"Catalog Error: Table with name (.{1,100}?) does not exist", text):
+        return f"there is no view {missing[1]}; the views are {views}"
+    return text[:_LONGEST_MESSAGE]
