@@ -66,7 +66,8 @@ class StackMethods(MemoryCore):
         asked = ask(self._store.zone, as_of=as_of, known_at=known_at)
         scope = asked.scope(wing=self._wing(wing), room=room, hall=hall)
         with self._store.reading() as view:
-            return recall(view, scope, asked, limit=limit, offset=offset)
+            confined = self._confined_to is not None
+            return recall(view, scope, asked, limit=limit, offset=offset, confined=confined)
 
     @public
     def recall_for(
@@ -126,7 +127,7 @@ class StackMethods(MemoryCore):
 
         `tokenizer` names a `tokenizer.json` or a Hugging Face model to count the saving with.
         """
-        from query.stack.recall import chunks_by_id
+        from query.stack.recall import chunks_by_id, oldest_first
         from query.stack.shorthand import compress
         from query.stack.tokenizer import token_counter
         from query.stack.tokens import estimate_tokens
@@ -148,7 +149,7 @@ class StackMethods(MemoryCore):
             chunks, notices = [hit for hit in found.results if not hit.replaced_by], found.notices
         else:
             latest = self.recall(wing=wing, room=room, limit=limit, as_of=as_of, known_at=known_at)
-            chunks, notices = sorted(latest.results, key=lambda chunk: chunk.at), latest.notices
+            chunks, notices = oldest_first(latest.results), latest.notices
             if latest.total > limit:
                 notices.append(f"these are the latest {limit:,} of {latest.total:,} chunks")
         count = token_counter(tokenizer) if tokenizer else estimate_tokens

@@ -41,4 +41,4 @@ def render(capture: Capture) -> Iterator[str]:
         else "capture is on"
     )
     for project in capture.excluded_projects:
-        yield one_line(f"off for {project}")
+        yield one_line(f"{'and' if capture.paused else 'but'} off for {project}")

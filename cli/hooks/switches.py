@@ -2,7 +2,6 @@
 
 import os
 import time
-import tomllib
 from typing import Any, NamedTuple
 
 from cli.hooks.call import is_inside
@@ -44,9 +43,15 @@ def read_switches(hooks: HookFolder) -> Switches:
     """Raises ValueError, naming the cause."""
     path = hooks.store / CONFIG_NAME
     try:
-        table = tomllib.loads(path.read_bytes().decode("utf-8-sig")).get("hooks", {})
+        content = path.read_bytes()
     except (FileNotFoundError, NotADirectoryError):
+        content = b""
+    if b"hooks" not in content:
         return Switches()
+    import tomllib
+
+    try:
+        table = tomllib.loads(content.decode("utf-8-sig")).get("hooks", {})
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from error
     if not isinstance(table, dict):

@@ -6,6 +6,7 @@ import os
 import re
 import stat
 import time
+import tomllib
 from collections.abc import MutableMapping
 from itertools import count
 from pathlib import Path
@@ -42,6 +43,11 @@ class SettingsFile:
 
     @property
     def is_changed(self) -> bool:
+        if self.is_toml:  # tomlkit's own comparison overlooks changes to a table that is split up
+            try:
+                return tomllib.loads(self._render(self.data)) != tomllib.loads(self._text)
+            except tomllib.TOMLDecodeError as error:
+                raise self.refusal(f"its layout cannot be merged with: {error}") from error
         return bool(self.data != self._parse())
 
     def refusal(self, cause: str) -> InvalidInputError:

@@ -10,6 +10,7 @@ from projections.catalog.pins import pin_lineages
 from projections.catalog.records import Scope, Span
 from projections.catalog.view import CatalogView
 from query.chunks import shown_time
+from query.rooms import Census
 from query.stack.sentences import key_sentence, opening, sentences_of
 
 # Notes that name no wing go there, so its pins hold for every project.
@@ -20,6 +21,8 @@ RECENT_SPANS = 20_000
 PARTS_READ = 12
 NOTE_TOKENS = 110
 SHORTEST_REMARK = 25
+ROOMS_NAMED = 8
+_READMES = ("readme.md", "readme.rst", "readme")
 
 
 class Line(NamedTuple):
@@ -49,6 +52,23 @@ class Memories:
             span = min(spans, key=lambda span: (span.position, span.part), default=None)
             if span and (wing is None or span.wing in (wing, SHARED_WING)):
                 yield self._opening(span, tokens)
+
+    def overview(self) -> Iterator[Line]:
+        """What the project's README opens with, and the rooms that `recall` can be asked for."""
+        if self._scope.wing is None:
+            return
+        keys = self._view.rows("SELECT key FROM files WHERE lower(source) IN (?, ?, ?)", _READMES)
+        spans = self._view.spans_in(self._scope, "key", (key for (key,) in keys))
+        if span := min(spans, key=lambda span: (span.position, -span.at), default=None):
+            prose = [s for s in sentences_of(self._text(span)[0]) if s.endswith((".", "。"))]
+            if start := opening(" ".join(prose[:2]), NOTE_TOKENS):
+                yield line_of(span, start, self._zone, wing=span.wing)
+        rooms = sorted(Census(self._view, self._scope).rooms(), key=lambda r: (-r.chunks, r.room))
+        if rooms:
+            more = f" and {len(rooms) - ROOMS_NAMED} more" * (len(rooms) > ROOMS_NAMED)
+            yield Line.saying(
+                f"Its rooms are {', '.join(r.room for r in rooms[:ROOMS_NAMED])}{more}."
+            )
 
     def decisions(self) -> Iterator[Line]:
         return self._key_sentences(

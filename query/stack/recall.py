@@ -1,10 +1,12 @@
 """What a wing or room holds, without a query."""
 
 from collections.abc import Sequence
+from itertools import groupby
 
 from msgspec import Struct, field
 
 from eventlog.errors import NotFoundError
+from eventlog.folding import key_of
 from projections.catalog.items import find_item
 from projections.catalog.records import MACHINE_KINDS, Scope, Span
 from projections.catalog.view import CatalogView
@@ -36,13 +38,19 @@ def chunks_by_id(view: CatalogView, scope: Scope, zone: str, ids: Sequence[str])
     return _chunks(view, list(found.values()), scope, zone)
 
 
+def oldest_first(chunks: Sequence[Chunk]) -> list[Chunk]:
+    """Turns a recall round, but for the order of the chunks within each text."""
+    texts = groupby(chunks, lambda c: c.source if c.kind == "file" else key_of(c.id))
+    return [chunk for parts in reversed([list(parts) for _, parts in texts]) for chunk in parts]
+
+
 def _chunks(view: CatalogView, spans: Sequence[Span], scope: Scope, zone: str) -> list[Chunk]:
     texts = view.texts(spans)
     return [Chunk(**chunk_fields(view, span, texts[span.chunk], scope, zone)) for span in spans]
 
 
 def recall(
-    view: CatalogView, scope: Scope, asked: AskedTime, *, limit: int, offset: int
+    view: CatalogView, scope: Scope, asked: AskedTime, *, limit: int, offset: int, confined: bool
 ) -> Recalled:
     order = "at DESC, CASE kind WHEN 'file' THEN 0 ELSE position END DESC, key, position, part"
     spans = view.spans(scope, _SPOKEN, order=order, limit=offset + limit, by_scope=True)[offset:]
@@ -51,5 +59,5 @@ def recall(
         total=view.count(scope, _SPOKEN),
         offset=offset,
         read_as=asked.read_as,
-        notices=[] if spans else unknown_names(view, scope),
+        notices=[] if spans else unknown_names(view, scope, confined=confined),
     )

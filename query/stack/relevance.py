@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from msgspec import Struct, field
 
 from eventlog.folding import key_of
-from projections.catalog.records import MACHINE_KINDS, Scope, Span
+from projections.catalog.records import MACHINE_KINDS, Scope
 from projections.text.analysis import terms_of
 from projections.text.searching import Clause, TextSearcher
 from query.stack.memories import Line, line_of
@@ -61,13 +61,15 @@ def recall_for(
         shared = weights.keys() & terms_of(text)
         return sum(weights[term] for term in shared) if len(shared) >= LEAST_TERMS else 0.0
 
-    scored: list[tuple[float, Span]] = [(evidence(texts[span.chunk]), span) for span in spans]
+    quotes = [
+        (evidence(sentence), span, sentence)
+        for span in spans
+        if evidence(texts[span.chunk]) >= needed
+        and (sentence := key_sentence(texts[span.chunk], None, evidence))
+    ]
     lines: dict[str, Line] = {}
-    for score, span in sorted(scored, key=lambda pair: (-pair[0], -pair[1].at, pair[1].id)):
-        if len(lines) == limit or score < needed:
-            break
-        sentence = key_sentence(texts[span.chunk], None, evidence)
-        if sentence and evidence(sentence) and not sentence.endswith("?"):
+    for score, span, sentence in sorted(quotes, key=lambda q: (-q[0], -q[1].at, q[1].id)):
+        if len(lines) < limit and score and not sentence.endswith("?"):
             line = line_of(span, sentence, zone, wing=scopes[0].wing)
             lines.setdefault(line.gist, line)
     return Reminders(

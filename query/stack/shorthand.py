@@ -18,6 +18,7 @@ LEGEND = (
     "Halls: D decision, E event, F finding, P preference, A advice. `show ID` gives the original."
 )
 TOPICS = 3
+LEAST_REST = 80
 LONGEST_SENTENCE = 240
 SHORTEST_CODED = 4
 _HALLS = {"facts": "D", "events": "E", "discoveries": "F", "preferences": "P", "advice": "A"}
@@ -93,7 +94,9 @@ def _row(chunk: Chunk, words: Counter[str], rarity: dict[str, float]) -> str:
         sentence = whole[: LONGEST_SENTENCE // 2] + "…" * (len(whole) > LONGEST_SENTENCE // 2)
     who = chunk.source if chunk.kind == "file" else chunk.speaker
     said = _words(f"{sentence} {who or ''}")
-    topics = sorted(weights.keys() - said.keys(), key=lambda word: (-weights[word], word))
+    # Topics stand for the rest of the text, and beside a short one would cost more than it does.
+    rest = weights.keys() - said.keys() if len(chunk.text) - len(sentence) > LEAST_REST else set()
+    topics = sorted(rest, key=lambda word: (-weights[word], word))
     fields = (
         _SPEAKERS.get(who or "", who or ""),
         _HALLS.get(chunk.hall or "", ""),

@@ -14,6 +14,8 @@ def token_counter(name: str) -> Callable[[str], int]:
     from tokenizers import Tokenizer
 
     path = Path(name).expanduser()
+    if not path.exists() and (path.is_absolute() or path.suffix == ".json"):
+        raise ModelUnavailableError(f"cannot load the tokenizer {name!r}: there is no such file")
     try:
         file = path / TOKENIZER if path.is_dir() else path if path.exists() else _fetch(name)
         tokenizer = Tokenizer.from_file(str(file)).compile()

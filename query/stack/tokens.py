@@ -6,6 +6,7 @@ successors for nearly every text. bench/compression.py compares the two.
 
 import math
 import re
+from functools import lru_cache
 
 _PIECE = re.compile(r"(?P<plain>[A-Z]?[a-z]+(?![A-Za-z0-9]))|(?P<code>[A-Za-z0-9]+)| (?! )|.", re.S)
 _UNPRONOUNCEABLE = re.compile(r"[^aeiouy]{5}|q[^u]|[jvx][^aeiouypct]|^[^aeiouy]{3,}$|.{15}")
@@ -27,16 +28,20 @@ def _line_tokens(line: str) -> int:
 
 
 def _piece_tokens(piece: re.Match[str], is_english: bool) -> float:
-    text = piece[0]
-    if piece.lastgroup == "plain":
+    if piece[0] != " ":
+        return _tokens(piece[0], piece.lastgroup, is_english)
+    after = piece.string[piece.end() : piece.end() + 1]
+    return 0 if "!" <= after <= "~" else 1  # one space joins the word after it
+
+
+@lru_cache(maxsize=4096)
+def _tokens(text: str, kind: str | None, is_english: bool) -> float:
+    if kind == "plain":
         if _UNPRONOUNCEABLE.search(text.lower()):
             return 0.75 * len(text)
         if not is_english:
             return max(1, len(text) / 2)
         return max(1, len(text) / (3 if text[0].isupper() else 4.5))
-    if piece.lastgroup == "code":
+    if kind == "code":
         return max(1, len(text) * (0.55 if text.isdigit() else 0.8))
-    if text == " ":  # one space joins the word after it
-        after = piece.string[piece.end() : piece.end() + 1]
-        return 0 if after.isascii() and after.isprintable() and after.strip() else 1
     return len(text.encode(errors="replace"))

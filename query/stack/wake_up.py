@@ -74,6 +74,7 @@ def wake_up(
     tunnels = () if scope.wing else tunnel_lines(view, asked, wing)
     linked = _Section("Tunnels to other wings", 0.12, tunnels)
     extras = [
+        _Section("This wing", 0.2, memories.overview()),
         _Section("Recent notes", 0.2, memories.notes()),
         _Section("Preferences, findings and events", 0.15, memories.lessons()),
         _Section("Said lately", 0.1, memories.remarks()),
@@ -88,7 +89,9 @@ def wake_up(
     for section in sections:
         body += [section.heading, *(line.text for line in section.lines())]
     text = "\n".join([title, *body]) if body else ""
-    notices = unknown_names(view, asked.scope(wing=wing)) if wing and not sections else []
+    is_empty = wing and not view.spans(None, "wing = ?", [wing], limit=1) and not known.taken
+    named, confined = asked.scope(wing=wing), scope.wing is not None
+    notices = unknown_names(view, named, confined=confined) if is_empty else []
     if identity.text and identity.text.strip() not in introduction:
         notices.append(f"the identity does not fit whole in a budget of {budget} tokens")
     quoted = {line.gist for section in sections for line in section.lines()}
