@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -48,17 +49,21 @@ class UpkeepMethods(MemoryCore):
         model: str | None = None,
         endpoint: str | None = None,
         embed: bool = True,
+        ray: str | None = None,
         progress: Progress | None = None,
     ) -> Rebuilt:
         """Builds every projection again from the log alone, aside, then swaps it in.
 
-        With `model`, the old model serves until the new one has embedded everything.
+        With `model`, the old model serves until the new one has embedded everything. `ray` is the
+        address of a cluster that does the embedding.
         """
         self._require_upkeep("rebuilding")
         if endpoint and not model:
             raise InvalidInputError("an endpoint needs the name of a model")
         if model and not embed:
             raise InvalidInputError("a new model cannot be taken up without embedding")
+        if ray is not None and not embed:
+            raise InvalidInputError("Ray is only used for embedding, which is turned off")
         if model and not endpoint and Path(model).expanduser().is_dir():
             model = str(Path(model).expanduser().resolve())
         chosen = (model, endpoint or "") if model else None
@@ -66,14 +71,22 @@ class UpkeepMethods(MemoryCore):
         try:
             vectors = self._vectors(download=True, model=chosen) if embed else None
         except ModelUnavailableError as error:
-            if model and model != NO_MODEL:
+            if ray is not None or (model and model != NO_MODEL):
                 raise
             notices.append(f"searchable by keyword only: {error}")
-        if progress:
-            progress("reading the log", 0, None)
-        self._store.rebuild()
+        with ExitStack() as connections:
+            cluster = None
+            if vectors and ray is not None:
+                from projections.models.ray_embedder import RayEmbedder
+
+                cluster = connections.enter_context(RayEmbedder(vectors.embedder, ray))
+            if progress:
+                progress("reading the log", 0, None)
+            self._store.rebuild()
+            if vectors:
+                report = progress and partial(progress, "embedding")
+                count = vectors.embed_pending(report, cluster=cluster)
         if vectors:
-            count = vectors.embed_pending(progress and partial(progress, "embedding"))
             vectors.graph.rebuild()
         if model:
             update_settings(self.path, {"model": model, "endpoint": endpoint})

@@ -18,6 +18,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--model", metavar="NAME|FOLDER", help="switch to this model, or to none")
     parser.add_argument("--endpoint", metavar="URL", help="an OpenAI-compatible server with it")
     parser.add_argument("--no-embed", action="store_true", help="leave the vectors as they are")
+    parser.add_argument("--ray", metavar="ADDRESS", help="embed on this cluster: HOST:PORT or auto")
 
 
 def run(memory: Memory, arguments: Namespace) -> Rebuilt:
@@ -26,6 +27,7 @@ def run(memory: Memory, arguments: Namespace) -> Rebuilt:
             model=arguments.model,
             endpoint=arguments.endpoint,
             embed=not arguments.no_embed,
+            ray=arguments.ray,
             progress=progress,
         )
 

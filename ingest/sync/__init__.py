@@ -1,0 +1,1 @@
+"""Exchanges events and vectors with a remote: a folder or S3-compatible storage."""
