@@ -42,7 +42,13 @@ class TextSearcher:
         self._frequencies: dict[str, tuple[int, int]] = {}
 
     def search(
-        self, clauses: Sequence[Clause], scope: Scope, limit: int, *, machine_text: bool = True
+        self,
+        clauses: Sequence[Clause],
+        scope: Scope,
+        limit: int,
+        *,
+        machine_text: bool = True,
+        except_conversation: str | None = None,
     ) -> list[tuple[Span, float]]:
         """The best spans in scope that match any clause, best first."""
         clauses = [clause for clause in clauses if all(map(self.frequency, clause.terms))]
@@ -52,9 +58,13 @@ class TextSearcher:
         if self._searcher:
             matching = Query.boolean_query([(Occur.Should, self._query(c)) for c in clauses])
             query = _both(matching, self._filter(scope, machine_text))
+            if except_conversation is not None:
+                query = query.and_must_not_match(exact_term("conversation", except_conversation))
             scores.update(self._top(query, limit + self._stale))
         spans = self.view.spans_in(scope, "span", scores)
         spans = [span for span in spans if machine_text or span.kind not in MACHINE_KINDS]
+        if except_conversation is not None:
+            spans = [span for span in spans if span.conversation != except_conversation]
         spans.sort(key=lambda span: (-scores[span.span], -span.at, span.id))
         return [(span, scores[span.span]) for span in spans[:limit]]
 
@@ -89,9 +99,9 @@ class TextSearcher:
         return sum(self._frequency(term))
 
     def rarity(self, *forms: str) -> float:
-        """Of a term, or of several taken as one."""
+        """Of a term, or of several taken as one. None is rarer than one that occurs once."""
         indexed = self._searcher.num_docs if self._searcher else 0
-        return _idf(sum(map(self.frequency, forms)), indexed + len(self._tail))
+        return idf(sum(map(self.frequency, forms)) or 1, indexed + len(self._tail))
 
     def completions(self, prefix: str) -> list[str]:
         """Terms that begin with `prefix`, such as the whole of a shortened hash."""
@@ -168,7 +178,7 @@ class TextSearcher:
     def _query(self, clause: Clause) -> Query:
         assert self._searcher is not None
         # Tantivy weighs a term by its own documents; the tail's must count as well.
-        own = sum(_idf(self._frequency(t)[0], self._searcher.num_docs) for t in clause.terms)
+        own = sum(idf(self._frequency(t)[0], self._searcher.num_docs) for t in clause.terms)
         weight = clause.weight * sum(map(self.rarity, clause.terms))
         return Query.boost_query(_matching(clause), weight / own)
 
@@ -203,7 +213,7 @@ def _adding(required: Query, optional: Iterable[Query]) -> Query:
     return required
 
 
-def _idf(frequency: int, documents: int) -> float:
+def idf(frequency: int, documents: int) -> float:
     return math.log(1 + (max(documents - frequency, 0) + 0.5) / (frequency + 0.5))
 
 

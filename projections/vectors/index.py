@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec import Struct
@@ -13,6 +14,9 @@ from projections.catalog.view import CatalogView
 from projections.models.embedder import Embedder
 from projections.vectors.cache import EmbeddingCache
 from projections.vectors.graph import VectorGraph
+
+if TYPE_CHECKING:
+    from projections.models.ray_embedder import RayEmbedder
 
 Progress = Callable[[int, int], None]
 
@@ -61,7 +65,13 @@ class VectorIndex:
     def embeds(self, span: Span) -> bool:
         return self.machine_text or span.kind not in MACHINE_KINDS
 
-    def embed_pending(self, progress: Progress | None = None, *, from_start: bool = False) -> int:
+    def embed_pending(
+        self,
+        progress: Progress | None = None,
+        *,
+        from_start: bool = False,
+        cluster: "RayEmbedder | None" = None,
+    ) -> int:
         """Returns how many texts it embedded. Holds no lock, and an interruption loses little."""
         self._catalog.apply()
         with self._catalog.reading() as view:
@@ -70,11 +80,13 @@ class VectorIndex:
             before = _Mark() if from_start else self._mark(view)
             reached = _Mark(self.cache.epoch(), view.last_span(), view.position())
             generation, hashes = view.folder, self._pending(view, before.last_span)
-        done = 0
-        for start in range(0, len(hashes), EMBED_BATCH):
+        done = start = 0
+        while start < len(hashes):
             if progress:
                 progress(start, len(hashes))
-            done += self._embed(hashes[start : start + EMBED_BATCH])
+            stop = start + (cluster.batch_size if cluster else EMBED_BATCH)
+            done += self._embed(hashes[start:stop], cluster or self.embedder)
+            start = stop
         if progress and hashes:
             progress(len(hashes), len(hashes))
         if reached != before:
@@ -128,14 +140,14 @@ class VectorIndex:
             missing |= self.cache.missing(hashes[start : start + LOOKUP_BATCH])
         return [key for key in hashes if key in missing]
 
-    def _embed(self, hashes: list[int]) -> int:
+    def _embed(self, hashes: list[int], embedder: Embedder) -> int:
         # Asked again just before the work, since another process may be embedding too.
         missing = self.cache.missing(hashes)
         with self._catalog.reading() as view:
             texts = view.texts_by_hash(key for key in hashes if key in missing)
             erasures = view.totals().get("erased")
         if texts:
-            self.cache.put(list(texts), self.embedder.embed_documents(list(texts.values())))
+            self.cache.put(list(texts), embedder.embed_documents(list(texts.values())))
             self._take_back_erased(list(texts), erasures)
         return len(texts)
 

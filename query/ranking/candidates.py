@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable
 from heapq import nlargest
 from typing import TYPE_CHECKING
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
 BY_KEYWORD = 80
 BY_MEANING = 60
 LEAST_BY_MEANING = 12
-# For each narrower search: exact matches, a named date, speech among much machine text.
+# For each narrower search: exact matches, a named date, beyond one long conversation.
 EXTRA = 20
 MAX_PERIODS = 2
 SEEDS = 12  # the best candidates, whose neighbours are read
@@ -122,6 +123,9 @@ class _Gatherer:
         if len(matches) == count:  # or else every match is here already
             if 2 * sum(span.kind in MACHINE_KINDS for span, _ in matches) > count:
                 matches += search(clauses, scope, count // 2, machine_text=False)
+            commonest, share = Counter(span.conversation for span, _ in matches).most_common(1)[0]
+            if commonest is not None and 2 * share > len(matches):
+                matches += search(clauses, scope, EXTRA, except_conversation=commonest)
             for start, end in map(surroundings, self._periods[:MAX_PERIODS]):
                 since = start if scope.since is None else max(start, scope.since)
                 until = end if scope.until is None else min(end, scope.until)

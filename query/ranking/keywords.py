@@ -11,7 +11,7 @@ from query.ranking.exact import Literal, hash_forms, literals_of
 
 MAX_WORDS = 32
 MAX_PAIRS = 16
-# The text around a question adds its rarest words, which together weigh as much as one.
+# The text around a question adds its rarest words, which together weigh half as much as one.
 BACKGROUND_WORDS = 8
 BACKGROUND_TERMS_READ = 200
 # For words that another signal already answers: a relative date's, or a speaker's name.
@@ -69,7 +69,7 @@ def keywords_of(focus: str, background: str, searcher: TextSearcher, *, dated: b
     words = sorted(words, key=lambda word: -word.weight)[:MAX_WORDS]
     around = [term for term in _telling(terms_of(background)) if term not in telling]
     rarest = _plain_words(around[-BACKGROUND_TERMS_READ:], searcher)[:BACKGROUND_WORDS]
-    words += [Word(forms, weight / BACKGROUND_WORDS) for forms, weight in rarest]
+    words += [Word(forms, weight / BACKGROUND_WORDS / 2) for forms, weight in rarest]
 
     usable = {term for term in telling if searcher.frequency(term)}
     pairs = [Clause(pair) for pair in dict.fromkeys(pairwise(sequence)) if usable.issuperset(pair)]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -12,6 +11,7 @@ from projections.text.searching import TextSearcher
 from query.ranking.candidates import Pool, gather
 from query.ranking.dates import freshness
 from query.ranking.focus import split_query
+from query.ranking.keywords import keywords_of
 from query.ranking.nearest import nearest_spans
 from query.ranking.question import Mode, Question
 from query.ranking.scoring import Signals, Weights, signals_of
@@ -23,13 +23,13 @@ if TYPE_CHECKING:
 
 __all__ = ["Mode", "Question", "Ranked", "Ranking", "rank"]
 
-# Each better hit from the same conversation or file takes this share, up to a limit.
-SPREAD_LOSS, MOST_SPREAD_LOSS = 0.02, 0.3
+MOST_SPREAD_LOSS = 0.4
 SUPERSEDED_LOSS = 0.3
 AGE_LOSS = 0.5
-RECENT_AMONG = 10
 RERANKED = 30
+JUDGED = 5  # an answer is weak if so many of the first hits all are
 LEAST_SCORE = 0.001
+TIE = 0.00001  # Tantivy's scores are 32-bit floats
 
 
 class Ranked(Struct, frozen=True):
@@ -63,73 +63,79 @@ def rank(
 
 def rank_pool(question: Question, pool: Pool, weights: Weights) -> Ranking:
     signals = signals_of(pool, weights)
-    hits = [_ranked(pool.candidates[number].span, own) for number, own in signals.items()]
-    ranked = _spread(_by_age(question, _in_order(hits)))
-    weak = bool(ranked) and is_weak(pool, [pool.candidates[hit.span.span] for hit in ranked[:5]])
-    return Ranking(ranked, pool.terms, weak)
+    hits = [_Hit(pool.candidates[number].span, own) for number, own in signals.items()]
+    _weigh_age(question, hits)
+    _spread(hits, weights.spread)
+    ranked = _in_order(hits)
+    best = [pool.candidates[hit.span.span] for hit in ranked[:JUDGED]]
+    return Ranking(ranked, pool.terms, weak=bool(best) and is_weak(pool, best))
 
 
 def _rank_by_meaning(question: Question, searcher: TextSearcher, vectors: VectorIndex) -> Ranking:
-    from query.ranking.keywords import keywords_of
-
     focus, count = split_query(question.text)[0], max(question.limit, RERANKED)
     query = vectors.embedder.embed_query(focus)
     nearest = nearest_spans(vectors, searcher, query, question.scope, least=count, most=count)
-    hits = [_ranked(span, {"meaning": (1 + cosine) / 2}) for span, cosine in nearest]
+    hits = [_Hit(span, {"meaning": (1 + cosine) / 2}) for span, cosine in nearest]
     terms = keywords_of(focus, "", searcher, dated=False).terms()
     weak = bool(nearest) and is_weak_by_meaning(nearest[0][1])
-    return Ranking(_by_age(question, hits), terms, weak)
+    _weigh_age(question, hits)
+    return Ranking(_in_order(hits), terms, weak)
 
 
-def _ranked(span: Span, signals: Signals) -> Ranked:
-    shown = {name: value for name, value in signals.items() if value}
-    return Ranked(span, max(sum(shown.values()), LEAST_SCORE), shown)
+class _Hit:
+    __slots__ = ("score", "signals", "span")
+
+    def __init__(self, span: Span, signals: Signals) -> None:
+        self.span = span
+        self.signals = {name: value for name, value in signals.items() if value}
+        self.score = max(sum(signals.values()), LEAST_SCORE)
+
+    def adjust(self, signal: str, change: float) -> None:
+        if change:
+            self.signals[signal] = change
+            self.score += change
 
 
-def _adjusted(hit: Ranked, signal: str, change: float) -> Ranked:
-    return Ranked(hit.span, hit.score + change, hit.signals | {signal: change}) if change else hit
+def _sort(hits: list[_Hit]) -> None:
+    """Of equals, the newer comes first."""
+    hits.sort(key=lambda hit: (-int(hit.score / TIE), -hit.span.at, hit.span.id))
 
 
-def _in_order(hits: list[Ranked]) -> list[Ranked]:
-    return sorted(hits, key=lambda hit: (-round(hit.score, 5), -hit.span.at, hit.span.id))
+def _in_order(hits: list[_Hit]) -> list[Ranked]:
+    _sort(hits)
+    return [Ranked(hit.span, hit.score, hit.signals) for hit in hits]
 
 
-def _by_age(question: Question, hits: list[Ranked]) -> list[Ranked]:
+def _weigh_age(question: Question, hits: list[_Hit]) -> None:
     """Age counts from the newest good hit, so it also tells apart things that are all old."""
-    hits = [
-        _adjusted(hit, "superseded", -hit.score * SUPERSEDED_LOSS)
-        if hit.span.valid_to <= question.scope.as_of
-        else hit
-        for hit in hits
-    ]
-    if question.recent and hits:
-        good = (hit for hit in hits[:RECENT_AMONG] if hit.score >= hits[0].score * AGE_LOSS)
-        newest = max((hit.span.at for hit in good), default=0)
-        hits = [
-            _adjusted(hit, "age", -hit.score * AGE_LOSS * (1 - freshness(hit.span.at, newest)))
-            for hit in hits
-        ]
-    return _in_order(hits)
-
-
-def _spread(hits: list[Ranked]) -> list[Ranked]:
-    seen: Counter[tuple[str, str]] = Counter()
-    spread = []
     for hit in hits:
-        origin = hit.span.wing, hit.span.conversation or hit.span.key
-        loss = min(seen[origin] * SPREAD_LOSS, MOST_SPREAD_LOSS)
-        spread.append(_adjusted(hit, "spread", -(hit.score - hit.signals.get("exact", 0)) * loss))
-        seen[origin] += 1
-    return _in_order(spread)
+        if hit.span.valid_to <= question.scope.as_of:
+            hit.adjust("superseded", -hit.score * SUPERSEDED_LOSS)
+    if question.recent and hits:
+        good = max(hit.score for hit in hits) * (1 - AGE_LOSS)
+        newest = max(hit.span.at for hit in hits if hit.score >= good)
+        for hit in hits:
+            hit.adjust("age", -hit.score * AGE_LOSS * (1 - freshness(hit.span.at, newest)))
+
+
+def _spread(hits: list[_Hit], step: float) -> None:
+    _sort(hits)
+    seen: dict[str, int] = {}
+    for hit in hits:
+        origin = hit.span.conversation or hit.span.key
+        if better := seen.get(origin, 0):
+            loss = min(better * step, MOST_SPREAD_LOSS)
+            hit.adjust("spread", -max(hit.score - hit.signals.get("exact", 0), 0) * loss)
+        seen[origin] = better + 1
 
 
 def _reranked(
-    question: Question, hits: list[Ranked], searcher: TextSearcher, reranker: Reranker
+    question: Question, ranked: list[Ranked], searcher: TextSearcher, reranker: Reranker
 ) -> list[Ranked]:
     """Full marks outrank everything; where the reranker sees nothing, the order stays."""
-    first = hits[:RERANKED]
+    first = [_Hit(hit.span, hit.signals) for hit in ranked[:RERANKED]]
     texts = searcher.view.texts([hit.span for hit in first])
     marks = reranker.score(split_query(question.text)[0], [texts[hit.span.chunk] for hit in first])
-    best = hits[0].score
-    first = [_adjusted(hit, "rerank", best * mark) for hit, mark in zip(first, marks, strict=True)]
-    return _in_order(first) + hits[RERANKED:]
+    for hit, mark in zip(first, marks, strict=True):
+        hit.adjust("rerank", ranked[0].score * mark)
+    return _in_order(first) + ranked[RERANKED:]

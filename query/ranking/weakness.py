@@ -1,27 +1,28 @@
-"""Whether even the best hit is a poor match. Scores cannot tell: they are relative to the best."""
+"""Whether even the best hits are poor matches. Scores cannot tell: they are relative."""
 
 from collections.abc import Sequence
 
 from query.ranking.candidates import Candidate, Pool
 from query.ranking.scoring import weigher
 
-# Calibrated on the default model, by bench/recall_signals.py.
-LEAST_COVERAGE = 0.3
-LEAST_COSINE = 0.35
-LEAST_SUM = 0.75
+# Calibrated on the default model; bench/recall_signals.py measures them.
+LEAST_COVERAGE = 0.28
+LEAST_COSINE = 0.3
+LEAST_BLEND, COVERAGE_SHARE = 0.38, 0.5
 
 
 def is_weak(pool: Pool, best: Sequence[Candidate]) -> bool:
     weigh = weigher(pool.word_weights)
-    for candidate in best:
+
+    def is_good(candidate: Candidate) -> bool:
         coverage = weigh(candidate.words) / (pool.query_weight or 1.0)
+        if candidate.exact >= 1:
+            return True
         if candidate.cosine is None:
-            is_good = coverage >= LEAST_COVERAGE
-        else:
-            is_good = coverage + candidate.cosine >= LEAST_SUM
-        if is_good or candidate.exact >= 1:
-            return False
-    return True
+            return coverage >= LEAST_COVERAGE
+        return COVERAGE_SHARE * coverage + candidate.cosine >= LEAST_BLEND
+
+    return not any(map(is_good, best))
 
 
 def is_weak_by_meaning(cosine: float) -> bool:
