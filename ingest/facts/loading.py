@@ -154,6 +154,10 @@ class Loader:
             return None
         if year := re.fullmatch(r"([0-9]{4})[.,]0+", value):  # a numeric column with gaps
             value = year[1]
+        if re.fullmatch(r"[0-9]{1,3}", value):  # far more often a stray number than antiquity
+            raise InvalidInputError(
+                f"{column}: {value} is an odd year: write {value:0>4} if that year is meant"
+            )
         try:
             return parse_period(value, self._operation.store.zone, self._now)
         except InvalidInputError as error:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 from eventlog.keys import KEY_LENGTH, derive_key
 
@@ -15,12 +16,14 @@ def tidy(name: str) -> str:
     return " ".join(name.split())
 
 
+@lru_cache(maxsize=1 << 16)
 def entity_id(name: str) -> str:
     """`Ada  Byron`, `ada byron` and `Ada_Byron` are one entity."""
     folded = _folded(name)
     return tidy(_INNER_UNDERSCORES.sub(" ", folded) if "_" in folded else folded)
 
 
+@lru_cache(maxsize=1 << 12)
 def predicate_id(name: str) -> str:
     """`Works At`, `works-at` and `works_at` are one predicate."""
     folded = _folded(name).strip()

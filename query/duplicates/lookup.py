@@ -19,8 +19,10 @@ from query.duplicates.wording import VARIABLE_WORDS, signature, signature_of, si
 CANDIDATES = 20
 # Of the spans that the index does not hold yet, this many of the newest are looked through.
 RECENT_SPANS = 2_000
-_OPENING_WORDS = 24  # few enough to lie in a long text's first chunk
+_OPENING_CHARACTERS = 200  # few enough to lie in a long text's first chunk
 _PROBES = 8
+_PATTERNS = 24
+_RUN = re.compile(r"[a-zA-Z0-9]+|[^\W\x00-\x7f]+")
 
 
 class Duplicate(Chunk, frozen=True, kw_only=True):
@@ -55,16 +57,27 @@ def find_duplicates(
 
 def _candidates(store: Store, view: CatalogView, text: str, scope: Scope, count: int) -> list[Span]:
     found = view.spans(scope, "text_hash = ?", [text_hash(text)], limit=count)
-    opening = significant_words(text)[:_OPENING_WORDS]
-    probes = [word.strip() for word in opening if word not in VARIABLE_WORDS]
+    probes = _opening_words(text)
     searcher, marker = store.text.committed(view)
     if searcher:
         found += view.spans_in(scope, "span", _indexed(searcher, probes, scope, count))
     return found + _recent(view, probes, scope, marker.last_span, count)
 
 
+def _opening_words(text: str) -> list[str]:
+    """Words that every duplicate's first chunk has too."""
+    words: list[str] = []
+    room = _OPENING_CHARACTERS
+    for word in significant_words(text):
+        if (room := room - len(word) - 1) < 0:
+            return words or [word[:_OPENING_CHARACTERS]]
+        if word not in VARIABLE_WORDS:
+            words.append(word.strip())
+    return words
+
+
 def _indexed(searcher: Searcher, probes: list[str], scope: Scope, count: int) -> list[int]:
-    terms = list(dict.fromkeys(terms_of(" ".join(probes))))[:_OPENING_WORDS]
+    terms = list(dict.fromkeys(terms_of(" ".join(probes))))
     terms.sort(key=lambda term: searcher.doc_freq("text", term))
     clauses = [Query.term_query(schema(), "text", t, index_option="freq") for t in terms[:_PROBES]]
     if not clauses:
@@ -79,16 +92,17 @@ def _indexed(searcher: Searcher, probes: list[str], scope: Scope, count: int) ->
 def _recent(
     view: CatalogView, probes: list[str], scope: Scope, indexed_to: int, count: int
 ) -> list[Span]:
-    # LIKE ignores case only in ASCII, so the other letters are left open, unless they have none.
-    runs = {run for word in probes for run in re.findall(r"[a-zA-Z0-9]+|[\u3400-\u9fff]+", word)}
-    patterns = [
-        f"%{run[:20]}%" for run in sorted(runs, key=lambda r: (-len(r), r))[:_OPENING_WORDS]
-    ]
-    tests = "".join(" AND text LIKE ?" for _ in patterns)
+    # LIKE ignores case only in ASCII. Elsewhere, all but a word's first letter are in one case.
+    runs = {run if run.isascii() else run[1:] for word in probes for run in _RUN.findall(word)}
+    tests, patterns = "", []
+    for run in sorted(filter(None, runs), key=lambda run: (-len(run), run))[:_PATTERNS]:
+        forms = [run] if run.isascii() else [run, run.upper()]
+        tests += f" AND ({' OR '.join(['text LIKE ?'] * len(forms))})"
+        patterns += [f"%{form[:40]}%" for form in forms]
     return view.spans(
         scope,
         f"span > ? AND EXISTS (SELECT 1 FROM chunks WHERE chunks.chunk = spans.chunk{tests})",
         [max(indexed_to, view.last_span() - RECENT_SPANS), *patterns],
         order="span DESC",
-        limit=count if patterns else 10 * count,
+        limit=count,
     )

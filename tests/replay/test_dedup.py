@@ -17,6 +17,7 @@ SAME = [
     ("- rotate the keys", "Rotate our keys"),
     ("The café is closed", "the cafe\u0301 is closed"),
     ("We can’t ship — the build is red", "We cannot ship: the build is red."),
+    ("КОПИЯ ЛЕЖИТ в Подвале", "Копия лежит в подвале."),
     ("仓库的备份每周三执行。", "仓库的备份每周三执行"),
     ("def f(a):\n    return a\n", "def f(a):  \r\n\r\n    return a"),
 ]
