@@ -1,11 +1,13 @@
 """A whole message, note or file, with its neighbours."""
 
+from contextlib import suppress
 from datetime import datetime
 
 import msgspec
 from msgspec import field, structs
 
 from eventlog.errors import NotFoundError
+from eventlog.events import ChunkRetired
 from eventlog.folding import FOREVER, key_of
 from projections.catalog.items import Item, find_item
 from projections.catalog.records import Scope, Span
@@ -34,6 +36,14 @@ def show(
     view: CatalogView, chunk_id: str, asked: AskedTime, *, context: int, wing: str | None
 ) -> Shown:
     item = find_item(view, chunk_id, known_at=asked.known_at, wing=wing)
+    if original := _mined_original(item):
+        with suppress(NotFoundError):
+            shown = show(view, original, asked, context=context, wing=wing)
+            shown.notices.append(
+                f"{chunk_id} was imported, and this mined original has replaced it; "
+                f"`mnemolog history {chunk_id}` has the imported text"
+            )
+            return shown
     if item.fate.hidden:
         raise NotFoundError(
             f"{chunk_id} was {item.fate.hidden}; `mnemolog history {chunk_id}` still has it"
@@ -59,6 +69,12 @@ def show(
         before=_neighbours(view, span, scope, asked.zone, -context)[::-1],
         after=_neighbours(view, span, scope, asked.zone, context),
     )
+
+
+def _mined_original(item: Item) -> str | None:
+    retirements = (e.payload for e in item.entries if isinstance(e.payload, ChunkRetired))
+    targets = [retired.target for retired in retirements if retired.reason == "replaced"]
+    return targets[-1] if targets and item.fate.hidden == "replaced" else None
 
 
 def file_text(view: CatalogView, version: Version) -> str:

@@ -8,11 +8,13 @@ from itertools import accumulate, islice
 # A line this long is not found somewhere else by chance.
 DISTINCTIVE = 24
 _STARTS_TRIED = 200
-# MemPalace's own marks: a user's turn, a tool call and its output, and what it left out of them.
-_QUOTE = re.compile(r"^> ?")
+# MemPalace's own marks: a turn, a tool call and its output, and what it left out of them.
+_TURN = re.compile(r"^(?:>|USER:|ASSISTANT:) ?")
+_SWEPT = re.compile(r"\[tool_(?:use: (?P<tool>\S+) input=|result: )(?P<json>.*)\]")
 _CALL = re.compile(r"^\[(?P<tool>[\w.:-]+)(?: (?P<path>.*?)(?::\d+-\d+)?)?\](?: (?P<rest>.*))?$")
 _OUTPUT = re.compile(r"^→ ?")
 _OMISSION = re.compile(r"\.\.\. ?\[[^\]]*(?:omitted|truncated|more match)[^\]]*\](?: ?\.\.\.)?")
+_BLOCK_TYPE = re.compile(r'"type": "text"')
 _JSON_STRING = re.compile(r'"((?:[^"\\]|\\.)*)(?:"(?!:)|(?P<name>":)|\\?$)')
 
 
@@ -73,7 +75,7 @@ class MinedTalk:
         speech = self._speech.text
         for line in lines:
             readings = _readings(line)
-            in_tool = in_tool or bool(_CALL.match(line) or _OUTPUT.match(line))
+            in_tool = in_tool or any(mark.match(line) for mark in (_CALL, _OUTPUT, _SWEPT))
             if spoken := next((r for r in readings if speech.startswith(r, cursor)), None):
                 cursor += len(spoken)
             elif not (in_tool and self._is_tool_text(line)):
@@ -91,14 +93,16 @@ class MinedTalk:
 
 
 def _readings(line: str) -> list[str]:
-    """A leading `>` is MemPalace's mark, unless the speaker wrote it."""
-    return list(filter(None, dict.fromkeys(map(squeezed, (line, _QUOTE.sub("", line))))))
+    """A leading `>` or role is MemPalace's mark, unless the speaker wrote it."""
+    return list(filter(None, dict.fromkeys(map(squeezed, (line, _TURN.sub("", line))))))
 
 
 def _tool_pieces(line: str) -> list[str]:
     """The words in MemPalace's summary of a tool call or of its output."""
     pieces = [_OUTPUT.sub("", line)]
-    if call := _CALL.match(line):
+    if swept := _SWEPT.fullmatch(_TURN.sub("", line)):
+        pieces = [swept["tool"] or "", *_json_strings(swept["json"])]
+    elif call := _CALL.match(line):
         rest = call["rest"] or ""
         pieces = [call["tool"], call["path"] or "", *_arguments(call["tool"], rest)]
     pieces = [part for piece in pieces for part in _OMISSION.split(piece)]
@@ -108,8 +112,11 @@ def _tool_pieces(line: str) -> list[str]:
 def _arguments(tool: str, summary: str) -> list[str]:
     if tool == "Grep":
         return summary.removesuffix(" in").rsplit(" in ", 1)
-    if not summary.startswith("{"):
-        return [summary]
-    strings = _JSON_STRING.finditer(summary.removesuffix("..."))
+    return _json_strings(summary.removesuffix("...")) if summary.startswith("{") else [summary]
+
+
+def _json_strings(text: str) -> list[str]:
+    """The stretches between escapes in the values of JSON that may be cut short."""
+    strings = _JSON_STRING.finditer(_BLOCK_TYPE.sub("", text))
     values = [string[1] for string in strings if not string["name"]]
     return [piece for value in values for piece in re.split(r"\\(?:u\w{0,4}|.)", value)]
