@@ -41,6 +41,10 @@ def public(
     @wraps(method)
     def guarded(self: Caller, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
         store = self._store
+        if store.log.unfinished_erasures():
+            from ingest.erasure import finish_interrupted
+
+            finish_interrupted(store)
         result = store.healing(lambda: method(self, *args, **kwargs))
         if isinstance(notices := getattr(result, "notices", None), list):
             notices += [notice for notice in store.take_notices() if notice not in notices]
