@@ -16,7 +16,7 @@ MIN_TAIL = 200
 UNSTRUCTURED_LENGTH = 820
 FINGERPRINT_LENGTH = 24
 
-_PARAGRAPH = re.compile(r"\n(?:[ \t\r]*+\n)+")
+_PARAGRAPH = re.compile(r"\n(?:[ \t\r]*+\n)+|\r(?:[ \t]*+\r(?!\n))+")
 _LINE = re.compile(r"[\n\r\f\u2028\u2029]")
 _SENTENCE = re.compile(r"""[.!?…؟।]["'”’)\]]?\s+|[。！？]+[」』”’）]?""")
 _LAST_SPACE = re.compile(r".*\s", re.DOTALL)

@@ -1,0 +1,51 @@
+"""Mines half a year of an invented team's conversations, and asks them about two dates.
+
+python examples/demo.py [STORE]   keeps the store, for instance to look at it with `serve`
+"""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+TEAM = Path(__file__).resolve().parent / "team"
+QUESTION = "what is our auth provider?"
+QUERY = "SELECT wing, count(*) AS decisions FROM chunks WHERE hall = 'facts' GROUP BY 1 ORDER BY 1"
+
+
+def mnemolog(*arguments: str) -> None:
+    print(f"\n$ mnemolog {shlex.join(arguments)}", flush=True)
+    subprocess.run([sys.executable, "-P", "-m", "mnemolog", *arguments], cwd=TEAM, check=True)
+
+
+def id_of(words: str) -> str:
+    search = ["search", words, "--mode", "keyword", "--json"]
+    output = subprocess.check_output([sys.executable, "-P", "-m", "mnemolog", *search])
+    return str(json.loads(output)["results"][0]["id"])
+
+
+def demonstrate() -> None:
+    mnemolog("mine", "transcripts")
+    mnemolog("kg", "load", "facts.csv")
+    for provider, date, words in (
+        ("Auth0", "2025-01-14", "use Auth0 as our auth provider"),
+        ("Clerk", "2025-04-08", "switch our auth provider to Clerk"),
+    ):
+        details = ("--from", date, "--source", id_of(words), "--wing", "orion")
+        mnemolog("kg", "set", "orion", "auth_provider", provider, *details)
+    mnemolog("search", QUESTION, "--limit", "2")
+    mnemolog("search", QUESTION, "--limit", "1", "--as-of", "2025-02")
+    mnemolog("kg", "timeline", "orion")
+    mnemolog("sql", QUERY)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        if len(sys.argv) > 1:
+            os.environ["MNEMOLOG_STORE"] = os.path.abspath(sys.argv[1])
+        else:
+            os.environ.update(MNEMOLOG_STORE=os.path.join(scratch, "store"), MNEMOLOG_STATE=scratch)
+        demonstrate()
