@@ -5,6 +5,7 @@ from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from types import ModuleType
 
 from cli import output
+from cli.hooks.launching import refresh_if_stale
 from cli.options import Parser, add_common_options
 from mnemolog import MnemologError
 
@@ -29,6 +30,7 @@ def run_command(verb: str, command: ModuleType, argv: list[str]) -> int:
         if arguments.json:
             output.print_json({"error": str(error)})
         return 1
+    refresh_if_stale(memory.path)
     if result is None:  # a server, which has spoken for itself
         return 0
     if arguments.json:

@@ -1,5 +1,6 @@
 """The public API. Each topic's methods stand in a module of their own."""
 
+from mnemolog.activity import ActivityMethods
 from mnemolog.diaries import DiaryMethods
 from mnemolog.facts import FactMethods
 from mnemolog.mining import MiningMethods
@@ -17,6 +18,7 @@ from mnemolog.tunnels import TunnelMethods
 
 
 class Memory(
+    ActivityMethods,
     DiaryMethods,
     FactMethods,
     MiningMethods,

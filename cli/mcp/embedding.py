@@ -4,6 +4,7 @@ import sys
 import threading
 from typing import Self
 
+from cli.hooks.launching import refresh_if_stale
 from mnemolog import Memory, MnemologError, ModelUnavailableError
 
 # Writes come in bursts, and one pass after the burst is enough.
@@ -36,6 +37,7 @@ class BackgroundEmbedding:
     def _work(self) -> None:
         while self._wanted.wait() and not self._stopping.wait(PAUSE_SECONDS):
             self._wanted.clear()
+            refresh_if_stale(self._memory.path)
             try:
                 self._memory.embed(download=False, progress=self._check)
             except (_StoppedError, ModelUnavailableError):

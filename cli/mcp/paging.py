@@ -7,7 +7,8 @@ import msgspec
 from mnemolog import InvalidInputError
 
 REPLY_BYTES = 32_000
-LONGEST_VALUE = 2_000
+LONGEST_VALUE, SHORTEST_VALUE = 4_000, 60
+MOST_ITEMS = 128
 
 Reply = dict[str, Any]
 
@@ -29,10 +30,10 @@ def require_page(limit: int, offset: int, most: int) -> int:
     return min(limit, most)
 
 
-def paged(reply: Reply, key: str, *, offset: int, more: bool) -> Reply:
+def paged(reply: Reply, key: str, *, offset: int, more: bool = False) -> Reply:
     """Cuts the list under `key`, which starts at `offset`, to fit. `more` says that it goes on."""
-    items = [shortened(item) for item in reply[key]]
-    reply = shortened(reply | {key: []})
+    items = [_fitted(item, REPLY_BYTES // 2) for item in reply[key]]
+    reply = _fitted(reply | {key: []}, REPLY_BYTES // 3)
     room, count = REPLY_BYTES - size(reply), 0
     while count < len(items) and (room := room - size(items[count]) - 1) >= 0:
         count += 1
@@ -45,14 +46,30 @@ def paged(reply: Reply, key: str, *, offset: int, more: bool) -> Reply:
     }
 
 
-def shortened(value: Any, longest: int = LONGEST_VALUE, most_items: int = 50) -> Any:
-    """Marks and cuts every long text and list inside `value`."""
+def bounded(result: object) -> Reply:
+    """For a reply that has no pages."""
+    reply = as_reply(result)
+    fitted: Reply = _fitted(reply, REPLY_BYTES)
+    return fitted if fitted is reply else fitted | {"truncated": True}
+
+
+def _fitted(value: Any, room: int) -> Any:
+    """`value` itself if it fits, else with its long texts and lists cut, and marked as cut."""
+    fitted, longest, most_items = value, LONGEST_VALUE, MOST_ITEMS
+    while size(fitted) > room and longest >= SHORTEST_VALUE:
+        fitted = _shortened(value, longest, most_items)
+        longest, most_items = longest // 2, most_items // 2
+    return fitted
+
+
+def _shortened(value: Any, longest: int, most_items: int) -> Any:
     if isinstance(value, str) and len(value) > longest:
         return f"{value[:longest]}[… {len(value) - longest} more characters]"
     if isinstance(value, dict):
-        return {key: shortened(item, longest, most_items) for key, item in value.items()}
+        kept_keys = list(value)[:MOST_ITEMS]  # no record has this many, only a table of counts
+        return {key: _shortened(value[key], longest, most_items) for key in kept_keys}
     if isinstance(value, list | tuple):
-        kept = [shortened(item, longest, most_items) for item in value[:most_items]]
+        kept = [_shortened(item, longest, most_items) for item in value[:most_items]]
         return kept + [f"[… {len(value) - most_items} more]"] * (len(value) > most_items)
     return value
 
@@ -62,9 +79,7 @@ def paged_text(reply: Reply, offset: int) -> Reply:
     whole = reply["text"]
     if not 0 <= offset <= len(whole):
         raise InvalidInputError(f"offset must be between 0 and {len(whole)}, not {offset}")
-    rest, longest = reply | {"text": ""}, LONGEST_VALUE
-    while size(rest := shortened(rest, longest)) > REPLY_BYTES // 2 and longest > 100:
-        longest //= 2
+    rest: Reply = _fitted(reply | {"text": ""}, REPLY_BYTES * 2 // 3)
     page = whole[offset : offset + REPLY_BYTES]
     while (excess := size(page) - max(REPLY_BYTES - size(rest), REPLY_BYTES // 4)) > 0:
         page = page[: len(page) - 1 - excess * len(page) // size(page)]

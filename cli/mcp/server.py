@@ -14,20 +14,21 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
+from cli.mcp.callers import Caller
 from cli.mcp.embedding import BackgroundEmbedding
 from cli.mcp.toolkit import Tool, Toolkit
-from mnemolog import InvalidInputError, Memory, MnemologError
+from mnemolog import Memory, MnemologError
 
 Context = ServerRequestContext[Any]
 
 
 def build_server(
-    toolkit: Toolkit, memory_for: Callable[[Context], Memory], embedding: BackgroundEmbedding
+    toolkit: Toolkit, caller_of: Callable[[Context], Caller], embedding: BackgroundEmbedding
 ) -> Server[Any]:
-    """`memory_for` gives the memory, perhaps restricted, that a request may use."""
+    """`caller_of` says whose request it is."""
 
     async def list_tools(context: Context, _: object) -> types.ListToolsResult:
-        writable = not memory_for(context).read_only
+        writable = not caller_of(context).memory.read_only
         offered = [tool for tool in toolkit.tools.values() if writable or tool.access == "read"]
         return types.ListToolsResult(tools=[_describe(tool) for tool in offered])
 
@@ -35,20 +36,16 @@ def build_server(
         context: Context, call: types.CallToolRequestParams
     ) -> types.CallToolResult:
         try:
-            result = await anyio.to_thread.run_sync(run, memory_for(context), call)
+            result = await anyio.to_thread.run_sync(run, caller_of(context), call)
         except MnemologError as error:
             if toolkit.errors_as_results:
                 return _reply({"success": False, "error": str(error)})
             return types.CallToolResult(content=[_text(str(error))], is_error=True)
         return _reply(result)
 
-    def run(memory: Memory, call: types.CallToolRequestParams) -> Any:
-        tool = toolkit.tools.get(call.name)
-        if tool is None:
-            raise InvalidInputError(f"there is no tool {call.name[:100]!r}")
-        if tool.access != "read" and memory.read_only:
-            raise InvalidInputError(f"{tool.name} writes, and this memory is read-only")
-        result = tool.call(memory, call.arguments or {})
+    def run(caller: Caller, call: types.CallToolRequestParams) -> Any:
+        tool = toolkit.find(call.name)
+        result = caller.call(tool, call.arguments or {})
         if tool.access != "read" or (isinstance(result, dict) and result.get("vectors_behind")):
             embedding.request()
         return result
@@ -63,9 +60,10 @@ def build_server(
 
 
 def serve_stdio(memory: Memory, toolkit: Toolkit) -> None:
-    def as_client(context: Context) -> Memory:
+    def as_client(context: Context) -> Caller:
         client = context.session.client_params
-        return memory.restricted(actor=f"mcp:{client.client_info.name[:60]}" if client else "mcp")
+        actor = f"mcp:{client.client_info.name[:60]}" if client else "mcp"
+        return Caller(memory.restricted(actor=actor))
 
     async def serve() -> None:
         async with stdio_server() as (reading, writing):
@@ -86,6 +84,7 @@ def _describe(tool: Tool) -> types.Tool:
         name=tool.name,
         description=tool.description,
         input_schema=tool.schema(),
+        output_schema={"type": "object"},
         annotations=annotations,
     )
 

@@ -62,6 +62,11 @@ class Toolkit:
     errors_as_results: bool = False  # as `{"error": ...}`, without the protocol's error flag
     tools: dict[str, Tool] = field(default_factory=dict)
 
+    def find(self, name: str) -> Tool:
+        if name not in self.tools:
+            raise InvalidInputError(f"there is no tool {name[:100]!r}")
+        return self.tools[name]
+
     def tool(self, access: Access) -> Callable[[Function], Function]:
         """The function's first parameter is the memory; its docstring is the description."""
 

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import pytest
-from projections.triples.names import fact_key
 
 from eventlog.events import ChunkAdded, FactAsserted
 from eventlog.folding import FOREVER
@@ -15,6 +14,7 @@ from eventlog.position import Position
 from projections.catalog.records import Scope
 from projections.store import Store
 from projections.text.searching import Clause
+from projections.triples.names import fact_key
 from tests.embedders import WordEmbedder
 
 EVERYTHING = Scope(as_of=FOREVER - 1)

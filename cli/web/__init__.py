@@ -1,0 +1,1 @@
+"""`mnemolog serve`: MCP over HTTP, and the web page."""

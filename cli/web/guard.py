@@ -1,0 +1,154 @@
+"""Checks Host, Origin and token before any route runs."""
+
+import ipaddress
+import secrets
+from collections.abc import Collection
+from importlib.resources import files
+from urllib.parse import parse_qs, urlsplit
+
+from starlette.datastructures import MutableHeaders
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from cli.web.tokens import Grant, Tokens, digest_of
+from mnemolog import MnemologError
+
+MCP_PATH = "/mcp"
+MOST_SESSIONS = 1_000
+LONGEST_FORM = 1_000
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
+        "img-src data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+def is_loopback(host: str) -> bool:
+    address = _address(host)
+    return address.is_loopback if address else host == "localhost"
+
+
+def _address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    try:
+        return ipaddress.ip_address(host)
+    except ValueError:
+        return None
+
+
+def host_name(authority: str) -> str:
+    try:
+        return "" if "@" in authority else urlsplit(f"//{authority}").hostname or ""
+    except ValueError:
+        return ""
+
+
+class Guard:
+    """Puts the request's `Grant` in its scope, or answers in the route's place."""
+
+    def __init__(
+        self,
+        app: ASGIApp,
+        tokens: Tokens,
+        *,
+        owner: tuple[str, Grant],
+        hosts: Collection[str],
+        beyond_loopback: bool,
+    ) -> None:
+        self._app = app
+        self._tokens = tokens
+        self._owner = {digest_of(owner[0]): owner[1]}
+        self._hosts = {host_name(host) for host in hosts} - {""}
+        self._beyond_loopback = beyond_loopback
+        # Browsers send a cookie to every port of a host, so it holds no token: only a session,
+        # which can read the page and nothing else. Each server has its own cookie.
+        self._cookie = f"mnemolog-{secrets.token_hex(4)}"
+        self._sessions: dict[str, str] = {}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            await self._app(scope, receive, send)
+            return
+
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(HEADERS)
+            await send(message)
+
+        try:
+            answer = await self._admit(Request(scope, receive))
+        except MnemologError:
+            answer = _refusal(500, "the tokens cannot be read; run `mnemolog token list`")
+        if isinstance(answer, Grant):
+            await self._app({**scope, "grant": answer}, receive, send_with_headers)
+        else:
+            await answer(scope, receive, send_with_headers)
+
+    async def _admit(self, request: Request) -> Grant | Response:
+        authority = request.headers.get("host", "").lower()
+        if not self._is_our_host(host_name(authority)):
+            return _refusal(421, "this Host is not served; see `serve --allow-host`")
+        origin = request.headers.get("origin")
+        if origin is not None and not self._is_our_origin(origin.lower(), authority):
+            return _refusal(403, "requests from this Origin are refused")
+
+        path, grants = request.scope["path"], self._tokens.by_digest() | self._owner
+        if path == "/" and (offered := await _offered_token(request)) is not None:
+            return self._sign_in(request, digest_of(offered), grants)
+        scheme, _, token = request.headers.get("authorization", "").partition(" ")
+        if scheme.lower() == "bearer":
+            digest = digest_of(token.strip())
+        elif path.startswith(MCP_PATH):
+            digest = ""
+        else:
+            digest = self._sessions.get(request.cookies.get(self._cookie, ""), "")
+        if digest in grants:
+            return grants[digest]
+        return _sign_in_form() if path == "/" else _refusal(401, "a valid bearer token is required")
+
+    def _is_our_host(self, host: str) -> bool:
+        # Only a name can be rebound to this machine by someone else's page; an address cannot.
+        is_address = self._beyond_loopback and _address(host) is not None
+        return is_loopback(host) or is_address or host in self._hosts
+
+    def _is_our_origin(self, origin: str, authority: str) -> bool:
+        scheme, _, rest = origin.partition("://")
+        return scheme in ("http", "https") and (rest == authority or rest in self._hosts)
+
+    def _sign_in(self, request: Request, digest: str, grants: dict[str, Grant]) -> Response:
+        if digest not in grants:
+            return _sign_in_form()
+        if len(self._sessions) >= MOST_SESSIONS:
+            del self._sessions[next(iter(self._sessions))]
+        session = secrets.token_hex(24)
+        self._sessions[session] = digest
+        response = RedirectResponse("./", status_code=303)
+        secure = request.scope["scheme"] == "https"
+        response.set_cookie(self._cookie, session, httponly=True, samesite="lax", secure=secure)
+        return response
+
+
+async def _offered_token(request: Request) -> str | None:
+    """From the printed link, or from the sign-in form."""
+    if request.method != "POST":
+        return request.query_params.get("token")
+    body = b""
+    async for block in request.stream():
+        body += block
+        if len(body) > LONGEST_FORM:
+            return ""
+    return parse_qs(body.decode(errors="replace")).get("token", [""])[0].strip()
+
+
+def _sign_in_form() -> Response:
+    form = (files("cli.web") / "sign-in.html").read_text("utf-8")
+    return HTMLResponse(form, 401, {"WWW-Authenticate": "Bearer"})
+
+
+def _refusal(status: int, reason: str) -> Response:
+    headers = {"WWW-Authenticate": "Bearer"} if status == 401 else None
+    return JSONResponse({"error": reason}, status, headers)
