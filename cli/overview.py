@@ -30,7 +30,7 @@ def overview(verb: str | None, options: list[str]) -> int:
     lines = [USAGE, "", "A local, verbatim memory that you can search as of any date.", ""]
     for name in [*(n for n in FIRST if n in modules), "", *(n for n in modules if n not in FIRST)]:
         summary = (import_module(modules[name]).__doc__ or "").partition("\n")[0] if name else ""
-        lines.append(f"  {name:<10} {summary}".rstrip())
+        lines.append(f"  {name:<11} {summary}".rstrip())
     lines += ["", "`mnemolog COMMAND --help` describes a command."]
     print("\n".join(lines), file=sys.stdout if asked else sys.stderr)
     return 0 if asked else 2

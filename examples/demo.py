@@ -13,7 +13,7 @@ from pathlib import Path
 
 TEAM = Path(__file__).resolve().parent / "team"
 QUESTION = "what is our auth provider?"
-QUERY = "SELECT wing, count(*) AS decisions FROM chunks WHERE hall = 'facts' GROUP BY 1 ORDER BY 1"
+QUERY = "SELECT wing, speaker, count(*) AS chunks FROM chunks GROUP BY ALL ORDER BY ALL"
 
 
 def mnemolog(*arguments: str) -> None:
