@@ -62,7 +62,10 @@ def detect_encoding(head: bytes) -> str | None:
     for mark, encoding in _MARKS:
         if sample.startswith(mark):
             return encoding if _few_controls(sample.decode(encoding, "ignore")) else None
-    if _few_controls(sample.decode("latin-1")) and sample.count(0) * 1000 <= len(sample):
+    # UTF-16 in which zero bytes are rare is not valid UTF-8, so valid text may hold more of them.
+    is_valid = "\ufffd" not in codecs.getincrementaldecoder("utf-8")("replace").decode(sample)
+    bytes_per_zero = 50 if is_valid else 1000
+    if _few_controls(sample.decode("latin-1")) and sample.count(0) * bytes_per_zero <= len(sample):
         return "utf-8"
     return _unmarked_utf16(sample)
 

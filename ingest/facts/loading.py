@@ -179,7 +179,9 @@ def _add_all(
 def _text(value: object, column: str) -> str:
     if isinstance(value, list | dict):
         raise InvalidInputError(f"the {column} must be text, not a JSON list or object")
-    return str(value).lower() if isinstance(value, bool) else "" if value is None else str(value)
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "" if value is None else str(value).rstrip("\0")  # fixed-width exports pad with NUL
 
 
 def _optional(value: object, column: str) -> str:

@@ -88,7 +88,7 @@ class Table:
                 continue
             named = {name: cells[index] for name, index in layout.items() if index < len(cells)}
             is_header = all(_column(named.get(name, "")) == name for name in REQUIRED)
-            is_comment = len(cells) == 1 and cells[0].startswith("#")
+            is_comment = len(cells) == 1 and cells[0].startswith(("#", "```"))
             if "".join(cells[width:]).strip():
                 problem = f"it has more cells than the header: quote a value with {separator!r}"
                 yield Record(line, {}, problem)

@@ -24,6 +24,8 @@ SAVED = {
     "old mac": PLAIN.replace("\n", "\r").encode(),
     "windows-1252": PLAIN.encode("cp1252"),
     "title and empty rows": ("Our facts,,\n\n" + PLAIN.replace("\n", "\n,,,\n")).encode(),
+    "nul padding": PLAIN.replace("3.10", "3.10\0").encode(),
+    "code fence": f"```csv\n{PLAIN}```\n".encode(),
     "two files joined": (PLAIN + PLAIN).encode(),
     "german excel": (
         "sep=;\nSUBJECT;Predicate;Object;Valid From;Valid To;Confidence;;\n"
