@@ -78,7 +78,7 @@ def locomo(scratch: Path, folder: Path, show: bool) -> None:
         path = scratch / f"{haystack.id}.jsonl"
         path.write_text("\n".join(map(json.dumps, records)), encoding="utf-8")
         with Memory(scratch / haystack.id) as memory:
-            memory.mine([path], wing="chat")
+            memory.mine(path, wing="chat")
             facts += len(memory.kg_extract(apply=True).proposals)
             results += [(turn.text, memory.check(turn.text, as_of=at)) for at, turn in turns]
     report(f"LoCoMo turns, against {facts} extracted facts", results, "alarms" if show else None)

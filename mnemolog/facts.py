@@ -154,7 +154,10 @@ class FactMethods(MemoryCore):
         scope = ask(store.zone, since=since).scope(wing=self._wing(wing))
         scope = structs.replace(scope, with_replaced=True)
         findings = find_proposals(store, scope, propose, ClaimMaker(self._cleaner), progress)
-        return extract(store, findings, operation, self._confined_to)
+        extracted = extract(store, findings, operation, self._confined_to)
+        if not extracted.messages:
+            extracted.notices.extend(self._unknown_wing(wing))
+        return extracted
 
     @public
     def check(
@@ -165,7 +168,10 @@ class FactMethods(MemoryCore):
 
         asked = ask(self._store.zone, as_of=as_of, known_at=known_at)
         with self._store.triples.reading(known_at=asked.known_at, wing=self._wing(wing)) as graph:
-            return check(graph, text, asked)
+            checked = check(graph, text, asked)
+        if not checked.findings:
+            checked.notices.extend(self._unknown_wing(wing))
+        return checked
 
     @public
     def kg_query(
@@ -203,6 +209,7 @@ class FactMethods(MemoryCore):
         *,
         as_of: When = None,
         known_at: When = None,
+        direction: str = "both",
         predicate: str | None = None,
         wing: str | None = None,
         limit: int | None = None,
@@ -216,6 +223,7 @@ class FactMethods(MemoryCore):
             entity=_given(entity),
             as_of=None,
             begun_by=asked.as_of if "as_of" in asked.read_as else FOREVER,
+            direction=direction,
             predicate=_given(predicate),
             limit=limit,
             offset=offset,
@@ -231,7 +239,10 @@ class FactMethods(MemoryCore):
 
         asked = ask(self._store.zone, as_of=as_of, known_at=known_at)
         with self._store.triples.reading(known_at=asked.known_at, wing=self._wing(wing)) as graph:
-            return fact_stats(graph, asked.as_of, asked.read_as)
+            stats = fact_stats(graph, asked.as_of, asked.read_as)
+        if not stats.facts:
+            stats.notices.extend(self._unknown_wing(wing))
+        return stats
 
     def _answer(
         self, question: Question, known_at: int, wing: str | None, read_as: dict[str, str]
@@ -242,7 +253,16 @@ class FactMethods(MemoryCore):
             require_count(question.limit, "limit", most=MOST_FACTS)
         require_count(question.offset, "offset", least=0, most=MOST_FACTS)
         with self._store.triples.reading(known_at=known_at, wing=self._wing(wing)) as graph:
-            return answer(graph, question, read_as)
+            facts = answer(graph, question, read_as)
+        if not facts.total and (notices := self._unknown_wing(wing)):
+            facts.notices[:] = notices
+        return facts
+
+    def _unknown_wing(self, wing: str | None) -> list[str]:
+        from query.facts.wings import unknown_wing
+
+        named = None if self._confined_to else self._wing(wing)
+        return unknown_wing(self._store, named) if named else []
 
     def _write(
         self,

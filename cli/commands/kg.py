@@ -57,10 +57,10 @@ def configure(parser: ArgumentParser) -> None:
         option = own[name].add_argument
         option("entity", nargs="?", metavar="ENTITY")
         option("--predicate", help="only facts with this predicate")
+        option("--direction", choices=("both", "outgoing", "incoming"), default="both")
         option("--limit", type=int, metavar="N")
         option("--offset", type=int, default=0, metavar="N")
     option = own["query"].add_argument
-    option("--direction", choices=("both", "outgoing", "incoming"), default="both")
     option("--hops", type=int, default=1, metavar="N", help="follow facts this far")
     for name in ("query", "timeline", "stats"):
         add_time_options(own[name])

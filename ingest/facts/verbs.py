@@ -85,6 +85,11 @@ def set_value(draft: Draft, claim: Claim, now: Bound) -> Outcome:
         _falsify(draft, outcome, rival, claim, "set", start, end)
     draft.make_true(claim, "set", start, end)
     outcome.made_true.append(_described(draft, start, end))
+    if not claim.wing and (wings := sorted({r.triple.wing for r in rivals if r.triple.wing})):
+        outcome.notices.append(
+            f"it replaces a value in the wing {', '.join(wings)} but is in no wing itself: "
+            "for that wing to have it, undo this and repeat it with --wing"
+        )
     if following and draft.graph.triple_of(following).object != triple.object:
         outcome.notices.append(f"it stops where {following.object} starts ({shown(end)})")
     return outcome
@@ -215,11 +220,14 @@ def _ranges(intervals: Iterable[Interval]) -> str:
 
 
 def _named(draft: Draft, interval: Interval) -> str:
-    wing = interval.triple.wing
-    return " ".join(draft.graph.names_of(interval)) + f" in wing {wing}" * bool(wing)
+    return " ".join(draft.graph.names_of(interval)) + _in_wing(interval.triple.wing)
+
+
+def _in_wing(wing: str | None) -> str:
+    return f" in wing {wing}" if wing else ""
 
 
 def _described(draft: Draft, start: Bound, end: Bound) -> str:
     last = draft.changes[-1]
     when = describe_range(shown(start), shown(end, end=True))
-    return f"{last.subject} {last.predicate} {last.object} ({when})"
+    return f"{last.subject} {last.predicate} {last.object}{_in_wing(last.wing)} ({when})"

@@ -48,7 +48,7 @@ def answer(graph: Graph, question: Question, read_as: dict[str, str]) -> Facts:
         page = intervals[question.offset :][: question.limit]
         facts, total = facts_of(graph, page, question.as_of), len(intervals)
         if not intervals:
-            suggestions, notices = _explain_nothing(graph, question.entity)
+            suggestions, notices = _explain_nothing(graph, question.entity, question.predicate)
     if disputed := sorted({f"{f.subject} {f.predicate}" for f in facts if f.conflicts_with}):
         notices.append(
             f"conflicting values for {', '.join(disputed[:3])}{', ...' * (len(disputed) > 3)}: "
@@ -134,11 +134,18 @@ def _page_of_all(graph: Graph, question: Question) -> tuple[list[Fact], int]:
     return [families.fact(by_row[row], question.as_of) for row in page if row in by_row], total
 
 
-def _explain_nothing(graph: Graph, name: str) -> tuple[list[str], list[str]]:
+def _explain_nothing(graph: Graph, name: str, predicate: str | None) -> tuple[list[str], list[str]]:
     if events := graph.about([graph.entity(name)]):
+        own = {event.predicate_id: event.predicate for event in events}
+        if predicate and predicate_id(predicate) not in own:
+            guess = _guess(near_names(predicate, own.values()))
+            return [], [f"no fact about {name} has the predicate {predicate[:100]!r}{guess}"]
         if graph.intervals(events):
             return [], [f"{name} has other facts: see `mnemolog kg timeline`"]
         return [], [f"every fact about {name} was retracted or replaced from its start"]
     near = similar_entities(graph, name)
-    guess = f"; did you mean {' or '.join(map(repr, near))}?" * bool(near)
-    return near, [f"no fact names {name[:100]!r}{guess}"]
+    return near, [f"no fact names {name[:100]!r}{_guess(near)}"]
+
+
+def _guess(near: list[str]) -> str:
+    return f"; did you mean {' or '.join(map(repr, near))}?" * bool(near)

@@ -101,7 +101,7 @@ class _Sentence:
         findings = {}
         for each in filter(None, judged):
             facts = facts_of(self._graph, each.cited[:FACTS_CITED], self._asked.as_of)
-            message = f"{_MESSAGES[each.kind]} {'; '.join(map(str, facts))}"
+            message = f"{_MESSAGES[each.kind]} {'; '.join(dict.fromkeys(map(str, facts)))}"
             findings[message] = Finding(
                 verdict=each.verdict,
                 kind=each.kind,
@@ -116,9 +116,13 @@ class _Sentence:
             predicate = intervals[0].support[0].predicate
             if statements.could_state(self._text, predicate):
                 is_set = family in self._families.single_valued
-                forms = statements.forms_for(predicate)
-                for found in self._find(forms, self._written[family[0]]):
+                subjects = self._written[family[0]]
+                stated = self._find(statements.forms_for(predicate, "named"), subjects)
+                for found in stated:
                     yield self._judge(found, intervals, is_set or found.is_definite)
+                if not stated and self._find(statements.forms_for(predicate, "topic"), subjects):
+                    holding = [i for i in intervals if i.holds(self._asked.as_of)]
+                    yield Judgement("unknown", "unclear", holding)
 
     def _by_implied_subject(self) -> Iterator[Judgement | None]:
         """A phrase like "our auth provider" is clear enough where only one subject has one."""
@@ -129,7 +133,7 @@ class _Sentence:
             families = {interval.triple[:2] for interval in latest}
             if len(families) == 1:
                 own = Families(self._graph, self._graph.of_families(families))
-                forms = statements.forms_for(latest[0].support[0].predicate, implied=True)
+                forms = statements.forms_for(latest[0].support[0].predicate, "implied")
                 for found in self._find(forms, ["we"]):
                     yield self._judge(found, list(own.all()), bool(own.single_valued))
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from query.facts.mentions import COMMON_WORDS, words_of
 
@@ -49,6 +49,11 @@ _IMPLIED_FORMS = (
     "(?P<article>our) (?:(?:current|new) )?<role><is> <a><value>",
     "<value><is> (?P<article>our) (?:(?:current|new) )?<role>",
     "we<aux> <uses> <value> (?:as|for) (?P<article>our|the) <role>",
+)
+# "The kiln fuel is gas" reads like "the kiln fuel is dear", so the facts are only cited.
+_TOPIC_FORMS = (
+    "<subject>(?:'s)? (?:(?:current|new) )?<role><is>(?P<value>)",
+    "<the><role> (?:of|for|at) <a><subject><is>(?P<value>)",
 )
 # These name no predicate, so they speak of whatever fact links the two.
 USE_FORM = "<subject><aux> <uses> <value>"
@@ -98,7 +103,7 @@ def could_state(sentence: str, predicate: str) -> bool:
     return bool(words) and all(_ROLE_VERBS.get(word, stem(word)) in lowered for word in words)
 
 
-def forms_for(predicate: str, *, implied: bool = False) -> Iterator[str]:
+def forms_for(predicate: str, kind: Literal["named", "implied", "topic"]) -> Iterator[str]:
     words = words_of(predicate)
     role = "[ _-]?".join(map(re.escape, words))
     while len(words) > 1 and words[0] in _LINKS:
@@ -106,7 +111,7 @@ def forms_for(predicate: str, *, implied: bool = False) -> Iterator[str]:
     first, *rest = map(re.escape, words)
     phrase = "[ _-]?".join([f"{stem(first)}(?:e|e?s|ed|ing)?", *rest])
     acts = _ROLE_VERBS.get(words[0]) if len(words) == 1 else None
-    for form in _IMPLIED_FORMS if implied else _FORMS:
+    for form in {"named": _FORMS, "implied": _IMPLIED_FORMS, "topic": _TOPIC_FORMS}[kind]:
         # "Kai owns billing" reverses `billing owner Kai`; "billing leads Kai" is not that fact.
         if ("<acts>" in form and not acts) or ("<phrase>" in form and acts):
             continue

@@ -65,6 +65,20 @@ def test_it_says_when_it_cannot_tell(graph, text):
     assert graph.check(text, as_of=AS_OF).verdict == "unknown"
 
 
+@pytest.mark.parametrize("opening", ["the kiln fuel", "The kiln's fuel", "The fuel of the kiln"])
+def test_a_plain_word_is_a_value_only_if_a_fact_names_it(memory, opening):
+    memory.kg_set("kiln", "fuel", "coal", valid_from="2023")
+    memory.kg_set("kiln", "fuel", "gas", valid_from="2024")
+    for value, verdict, cited in (
+        ("gas", "supported", ["gas"]),
+        ("coal", "contradicted", ["coal", "gas"]),
+        ("Propane", "contradicted", ["gas"]),
+        ("expensive", "unknown", ["gas"]),
+    ):
+        (finding,) = memory.check(f"{opening} is {value}").findings
+        assert (finding.verdict, [fact.object for fact in finding.facts]) == (verdict, cited)
+
+
 def test_a_statement_is_checked_at_the_asked_time(graph):
     assert graph.check("Our auth provider is Auth0.", as_of="2026-02").verdict == "supported"
     assert graph.check("Our auth provider is Clerk.", as_of="2026-02").verdict == "contradicted"

@@ -53,7 +53,7 @@ def test_an_old_message_mined_late_revives_nothing(memory):
 
 def test_only_people_count_and_the_right_chunk_is_cited(memory, tmp_path):
     texts = ["It rained all day. " * 60 + "Kai now owns billing.", "Maya now owns search."]
-    memory.mine([write_jsonl(tmp_path / "chat.jsonl", claude_session(texts))], wing="orion")
+    memory.mine(write_jsonl(tmp_path / "chat.jsonl", claude_session(texts)), wing="orion")
     (proposal,) = memory.kg_extract().proposals
     assert (proposal.object, proposal.source[-2:]) == ("Kai", "-1")
     assert memory.restricted(wing="other").kg_extract().messages == 0

@@ -150,6 +150,17 @@ def test_an_earlier_known_at_still_shows_what_was_retracted(memory):
     assert values(memory, "Kai", known_at=before) == ["tea"]
 
 
+def test_a_set_without_a_wing_says_that_it_left_a_wing_without_a_value(memory):
+    first = memory.kg_set("orion", "auth", "Auth0", valid_from="2024", wing="orion")
+    assert first.made_true == ["orion auth Auth0 in wing orion (since 2024)"]
+    second = memory.kg_set("orion", "auth", "Clerk", valid_from="2025")
+    assert "--wing" in second.notices[0]
+    assert values(memory, "orion", wing="orion") == []
+    memory.undo(second.operation)
+    assert not memory.kg_set("orion", "auth", "Clerk", valid_from="2025", wing="orion").notices
+    assert values(memory, "orion", wing="orion") == ["Clerk"]
+
+
 def test_a_second_value_of_a_set_predicate_is_flagged(memory):
     memory.kg_set("orion", "auth_provider", "Clerk", valid_from="2024")
     assert not memory.kg_add("orion", "auth_provider", "Auth0", valid_to="2023").conflicts
@@ -211,6 +222,7 @@ def test_direction_hops_and_pages(memory):
     assert pairs("a", direction="incoming", hops=2) == ["ca", "bc"]
     assert pairs("a", direction="outgoing", hops=9) == ["ab", "bc", "ca", "cd"]
     assert pairs(None, limit=2, offset=1) == ["bc", "ca"]
+    assert [f.subject for f in memory.kg_timeline("a", direction="incoming").facts] == ["c"]
     page = memory.kg_query("c", limit=2)
     assert (len(page.facts), page.total, page.truncated) == (2, 3, True)
 
@@ -219,6 +231,22 @@ def test_an_unknown_entity_suggests_near_names(memory):
     memory.kg_add("Kai Tanaka", "works_at", "Acme")
     assert memory.kg_query("Acem").suggestions == ["Acme"]
     assert "did you mean 'Kai Tanaka'" in memory.kg_query("kai").notices[0]
+    assert "did you mean 'works_at'" in memory.kg_query("Acme", predicate="work_at").notices[0]
+
+
+def test_an_unknown_wing_suggests_near_ones_except_to_a_confined_caller(memory):
+    memory.kg_add("Kai", "likes", "tea", wing="orion")
+    memory.add("a note", wing="atlas")
+
+    def notices(caller, wing):
+        answers = caller.kg_query("Maya", wing=wing), caller.kg_stats(wing=wing)
+        answers += caller.kg_extract(wing=wing), caller.check("It rains.", wing=wing)
+        return [" ".join(answer.notices) for answer in answers]
+
+    assert all("did you mean 'orion'" in each for each in notices(memory, "orin"))
+    assert all("did you mean 'atlas'" in each for each in notices(memory, "atlass"))
+    assert not any("wing" in each for each in notices(memory, "orion"))
+    assert not any("orion" in each for each in notices(memory.restricted(wing="orin"), "orin"))
 
 
 def test_a_confined_caller_sees_and_changes_one_wing(memory):

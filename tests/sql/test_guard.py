@@ -20,6 +20,9 @@ READS = [
     "FROM '{segment}'",
     "FROM read_parquet('{segment}')",
     "FROM read_text('{store}/config.toml')",
+    "FROM read_blob('{segment}')",
+    "FROM parquet_metadata('{segment}')",
+    "FROM query_table('{segment}')",
     "FROM glob('{store}/*')",
 ]
 SIDE_EFFECTS = [
