@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
+from contextlib import redirect_stdout
 from typing import TYPE_CHECKING
 
 from cli.output import counted, one_line
@@ -22,7 +24,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(memory: Memory, arguments: Namespace) -> Rebuilt:
-    with ProgressDisplay() as progress:
+    # Ray prints news of the cluster, such as a lost node, where the result goes.
+    with ProgressDisplay() as progress, redirect_stdout(sys.stderr):
         return memory.rebuild(
             model=arguments.model,
             endpoint=arguments.endpoint,

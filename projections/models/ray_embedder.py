@@ -127,6 +127,9 @@ def _require_cluster(address: str) -> None:
 
 def _import_ray() -> Any:
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    # Despite its name, on every system: Ray would otherwise look up the route to a public name
+    # server, and replace a loopback address with what it finds. A driver has its node's address.
+    os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
     try:
         import ray
     except ImportError as error:

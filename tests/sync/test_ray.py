@@ -1,5 +1,6 @@
 import importlib.util
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -71,9 +72,12 @@ def test_what_ray_cannot_do_is_an_error(memory, hybrid):
         hybrid.rebuild(ray="auto")
 
 
-def test_without_the_extra(real_model, store, monkeypatch):
+def test_ray_is_told_to_keep_quiet_and_its_absence_is_explained(real_model, store, monkeypatch):
     monkeypatch.setitem(sys.modules, "ray", None)
+    monkeypatch.setattr(os, "environ", dict(os.environ))
     with Memory(store) as memory:
         memory.add("note")
         with pytest.raises(ModelUnavailableError, match="`ray` extra"):
             memory.rebuild(ray="auto")
+    assert os.environ["RAY_USAGE_STATS_ENABLED"] == "0"
+    assert os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] == "0"
