@@ -30,13 +30,15 @@ class MiningMethods(UpkeepMethods):
         git_history: bool = False,
         embed: bool = True,
         dry_run: bool = False,
+        limit: int | None = None,
         leave_out: Sequence[tuple[int, int]] = (),
         progress: Progress | None = None,
     ) -> MineReport:
         """Stores what is new in transcripts and project folders. Safe to interrupt and repeat.
 
         With `git_history`, also the past versions of a repository's files. `leave_out` names
-        half-open intervals, in UTC microseconds, whose messages are not stored.
+        half-open intervals, in UTC microseconds, whose messages are not stored. `limit` stops
+        after so many new or changed files, and the next mine goes on from there.
         """
         from ingest.importing.reconciling import retire_covered
         from ingest.mining.miner import Miner
@@ -56,6 +58,7 @@ class MiningMethods(UpkeepMethods):
             mode=mode,
             dry_run=dry_run,
             git_history=git_history,
+            limit=None if limit is None else require_count(limit, "limit", most=10**9),
             leave_out=[(start, end) for start, end in leave_out],
             wing_keywords=self.settings.wings,
             max_file_bytes=self.settings.max_file_bytes,

@@ -35,6 +35,10 @@ class _UndecidedError(Exception):
     """The rest of its folder must be seen first."""
 
 
+class _LimitReachedError(Exception):
+    pass
+
+
 class Miner:
     def __init__(
         self,
@@ -50,6 +54,7 @@ class Miner:
         self._batcher = PlacingBatcher(
             operation, self._report, lambda: progress(self._report), options
         )
+        self._files_read = 0
         self._router = Router(self._store, options)
         self._transcripts = TranscriptMiner(
             self._store, self._batcher, self._router, cleaner, options, self._report
@@ -68,8 +73,11 @@ class Miner:
         if self._options.git_history:
             for path in filter(os.path.exists, paths):
                 require_repository(path)
-        for path in paths:
-            self._mine_path(path)
+        try:
+            for path in paths:
+                self._mine_path(path)
+        except _LimitReachedError:
+            self._report.notices.append("stopped at the limit of files; mine again for the rest")
         self._batcher.flush()
         self._report.notices += self._batcher.notices()
         return self._report
@@ -136,7 +144,9 @@ class Miner:
         try:
             status = self._inspect(path, scan, run)
             if not self._recall(run):
+                self._check_limit()
                 run.outcome = self._read(run, scan, status)
+                self._files_read += 1
         except _UndecidedError:
             return
         except SkipError as skip:
@@ -149,6 +159,13 @@ class Miner:
         if run.outcome == PROJECT_FILE:
             scan.kept.add(key)
         self._batcher.finish(run)
+
+    def _check_limit(self) -> None:
+        if self._files_read == self._options.limit:
+            self._batcher.flush()  # shows which of them held anything new
+            self._files_read = self._report.files.mined
+            if self._files_read == self._options.limit:
+                raise _LimitReachedError
 
     def _fail(self, run: FileRun, reason: str) -> None:
         run.failed = True

@@ -17,6 +17,7 @@ class MineOptions(Struct, frozen=True, kw_only=True):
     mode: Mode = "auto"
     dry_run: bool = False
     git_history: bool = False
+    limit: int | None = None  # of files with anything new
     leave_out: Sequence[tuple[int, int]] = ()  # messages said in these intervals
     wing_keywords: Mapping[str, Sequence[str]] = {}
     max_file_bytes: int = 20_000_000

@@ -167,3 +167,21 @@ def test_a_file_can_be_forgotten_but_not_edited(memory, project):
     assert sources(memory) == []
     with pytest.raises(NotFoundError, match="forgotten"):
         memory.show(hit.id)
+
+
+def test_a_limited_mine_ends_nothing_and_the_next_goes_on(memory, project):
+    for name in "bcd":
+        dated(project / f"{name}.md", f"word {name}")
+    memory.mine(project)
+    for name in ("a1", "a2", "a3"):
+        dated(project / f"{name}.md", f"word {name}")
+
+    report = memory.mine(project, limit=2)
+    assert (report.files.mined, report.retired) == (2, 0)
+    assert any("limit" in notice for notice in report.notices)
+    assert len(sources(memory)) == 5
+
+    assert memory.mine(project, limit=2).files.mined == 1
+    assert len(sources(memory)) == 6
+    with pytest.raises(InvalidInputError, match="limit"):
+        memory.mine(project, limit=0)
