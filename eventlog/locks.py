@@ -1,8 +1,12 @@
 """Locks between processes and threads. The system frees them when their holder dies."""
 
+import os
+import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 from eventlog.disk import PRIVATE_FILE, storage_errors
 from eventlog.errors import StorageError
@@ -10,10 +14,28 @@ from eventlog.errors import StorageError
 POLL_SECONDS = 0.003
 PATIENCE_SECONDS = 120.0
 
+# A process's threads queue here, so only one polls the file: twenty would starve its holder.
+_queues: WeakValueDictionary[tuple[int, Path], threading.Semaphore] = WeakValueDictionary()
+
 
 @contextmanager
 def try_hold(path: Path, timeout: float | None = 0) -> Iterator[bool]:
     """Yields whether the lock was taken within `timeout` seconds; None waits for it."""
+    started = time.monotonic()
+    queue = _queues.setdefault((os.getpid(), path), threading.Semaphore())
+    if not queue.acquire(timeout=timeout):
+        yield False
+        return
+    try:
+        left = None if timeout is None else max(0.0, started + timeout - time.monotonic())
+        with _try_file(path, left) as taken:
+            yield taken
+    finally:
+        queue.release()
+
+
+@contextmanager
+def _try_file(path: Path, timeout: float | None) -> Iterator[bool]:
     from filelock import FileLock, Timeout
 
     lock = FileLock(path, mode=PRIVATE_FILE)
