@@ -36,7 +36,8 @@ def _nodes(export: Json) -> dict[str, Node] | None:
     for key, node in mapping.items():
         message = as_dict(as_dict(node).get("message"))
         parent = as_id(as_dict(node).get("parent")) or parents.get(key, "")
-        nodes[key] = Node(parent, message, message.get("create_time"))
+        origin = as_id(as_dict(message.get("metadata")).get("branching_from_conversation_id"))
+        nodes[key] = Node(parent, message, message.get("create_time"), origin)
     return nodes
 
 

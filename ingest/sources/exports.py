@@ -17,6 +17,7 @@ class Node:
     parent: str
     message: Json
     timestamp: object
+    copied_from: str = ""  # the conversation that this node and those above it were branched from
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +48,8 @@ class ExportFormat:
                 yield from ((item.line, export) for export in _unwrapped(item.value))
 
     def _read(self, file: SourceFile) -> Iterator[Record]:
+        abandoned: list[str] = []
+        continued: set[str] = set()  # turns that a branch in a new chat goes on from
         for number, item in enumerate(self._conversations(file), 1):
             if isinstance(item, Problem):
                 yield item
@@ -54,9 +57,12 @@ class ExportFormat:
                 where = f"line {item[0]}: conversation {number}"
                 yield Problem(f"{where} has no readable '{self.messages_key}'")
             else:
-                yield from self._conversation(item[1], nodes)
+                yield from self._conversation(item[1], nodes, abandoned, continued)
+        yield from (Abandoned(id) for id in abandoned if id not in continued)
 
-    def _conversation(self, export: Json, nodes: dict[str, Node]) -> Iterator[Record]:
+    def _conversation(
+        self, export: Json, nodes: dict[str, Node], abandoned: list[str], continued: set[str]
+    ) -> Iterator[Record]:
         started = first_of(export, "create_time", "created_at")
         title = _title(export)
         id = as_id(first_of(export, "conversation_id", "uuid", "id"))
@@ -65,18 +71,27 @@ class ExportFormat:
         if any(node.message for node in nodes.values()):
             yield from conversation.title(f"{id}/title/{derive_key(title)}", title)
         current = as_id(first_of(export, "current_node", "current_leaf_message_uuid"))
-        live, abandoned = _branches(nodes, current)
-        yield from self._messages(conversation, nodes, live)
-        for record in self._messages(conversation, nodes, abandoned):
+        live, left = _branches(nodes, current)
+        owners = dict.fromkeys(nodes, id) | _copied(nodes, [*live, *left])
+        for record in self._messages(conversation, nodes, owners, live):
             yield record
-            if isinstance(record, Message):
-                yield Abandoned(record.id)
+            if isinstance(record, Message) and record.conversation != id:
+                continued.add(record.id)
+        for record in self._messages(conversation, nodes, owners, left):
+            yield record
+            if isinstance(record, Message) and record.conversation == id:
+                abandoned.append(record.id)
 
     def _messages(
-        self, conversation: Conversation, nodes: dict[str, Node], keys: list[str]
+        self,
+        conversation: Conversation,
+        nodes: dict[str, Node],
+        owners: dict[str, str],
+        keys: list[str],
     ) -> Iterator[Record]:
         for key in keys:
             if message := nodes[key].message:
+                conversation.id = owners[key]
                 yield from conversation.set_time(nodes[key].timestamp)
                 yield from self.records(conversation, f"{conversation.id}/{key}", message)
         yield from conversation.finish()
@@ -95,6 +110,16 @@ def _title(export: Json) -> str:
 
 def _unwrapped(value: Json) -> list[Json]:
     return dicts_in(value.get("conversations")) or [value]
+
+
+def _copied(nodes: dict[str, Node], top_down: list[str]) -> dict[str, str]:
+    """The conversation that each copied node was first said in, so that it keeps that id."""
+    owners: dict[str, str] = {}
+    for key in top_down:
+        owner = nodes[key].copied_from
+        while owner and key in nodes and key not in owners:
+            owners[key], key = owner, nodes[key].parent
+    return owners
 
 
 def _branches(nodes: dict[str, Node], current: str) -> tuple[list[str], list[str]]:

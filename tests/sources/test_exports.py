@@ -1,3 +1,4 @@
+import copy
 import json
 
 import pytest
@@ -60,6 +61,42 @@ def test_chatgpt_follows_the_visible_branch(read, current):
     reading = read(export | {"mapping": monday | export["mapping"], "current_node": current})
     assert [text for _, text in reading.said] == ["when?", "ship on Thursday", "why?", "tests"]
     assert reading.abandoned == ["ship on Monday"]
+
+
+def branched(export, at, session, texts):
+    """ChatGPT's "Branch in new chat": a copy of the thread down to `at`, and then `texts`."""
+    thread, key = {}, at
+    while key:
+        thread[key] = copy.deepcopy(export["mapping"][key])
+        key = thread[key]["parent"]
+    thread[at]["message"]["metadata"] = {
+        "branching_from_conversation_id": export["conversation_id"]
+    }
+    for n, text in enumerate(texts):
+        thread[f"{session}{n}"] = chatgpt_node(at, ("user", "assistant")[n % 2], text, 9 + n)
+        at = f"{session}{n}"
+    return export | {"mapping": thread, "current_node": at, "conversation_id": session}
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_chatgpt_branches_in_new_chats_add_only_their_own_turns(memory, tmp_path, step):
+    first = chatgpt_conversation(["tin?", "yes", "why?", "cheap"], session="a")
+    second = branched(first, "n1", "b", ["zinc?", "no"])
+    exports = [first, second, branched(second, "b1", "c", ["lead?"])]
+    memory.mine(write(tmp_path / "conversations.json", json.dumps(exports[::step])))
+    rows = memory.sql("SELECT conversation || ' ' || text FROM chunks").rows
+    expected = ["a tin?", "a yes", "a why?", "a cheap", "b zinc?", "b no", "c lead?"]
+    assert sorted(row[0] for row in rows) == sorted(expected)
+
+
+@pytest.mark.parametrize("regenerated_in", [0, 1])
+def test_chatgpt_a_turn_that_either_chat_still_shows_is_live(read, regenerated_in):
+    first = chatgpt_conversation(["tin?", "yes"], session="a")
+    exports = [first, branched(first, "n1", "b", [])]
+    exports[regenerated_in]["mapping"]["again"] = chatgpt_node("n0", "assistant", "no", 5)
+    exports[regenerated_in]["current_node"] = "again"
+    reading = read(json.dumps(exports))
+    assert (len(reading.ids), reading.abandoned) == (3, [])
 
 
 def test_chatgpt_kinds_and_inherited_times(read):
