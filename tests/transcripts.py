@@ -232,7 +232,7 @@ class Reading:
         self.messages = [r for r in records if isinstance(r, Message)]
         self.problems = [r.reason for r in records if isinstance(r, Problem)]
         self.ignored = [r.label for r in records if isinstance(r, Ignored)]
-        left = {r.id for r in records if isinstance(r, Abandoned)}
+        self.retired = left = {r.id for r in records if isinstance(r, Abandoned)}
         self.abandoned = [m.text for m in self.messages if m.id in left]
         self.speech = [m for m in self.messages if m.kind == "message" and m.id not in left]
         self.said = [(m.speaker, m.text) for m in self.speech]

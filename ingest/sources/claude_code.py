@@ -78,6 +78,9 @@ class _Reader:
             else:
                 yield from self._place(item.value, item.line)
         for session in self._sessions.values():
+            for prompt in session.queue.undelivered():
+                yield from self._queued(session, prompt)
+            yield from map(Abandoned, session.queue.delivered)
             yield from session.conversation.finish()
         first = next(iter(self._sessions.values()), None)
         for key, (owner, leaf, text) in self._titles.items():
@@ -215,8 +218,13 @@ class _Reader:
             prompt = queued if session.using_tools else None
         elif operation == "remove" and (text or not raw):
             prompt = session.queue.remove(text, timestamp)
+        elif operation == "dequeue":
+            session.queue.dequeue()
         elif operation == "popAll":
-            yield from (Abandoned(each.id) for each in session.queue.withdraw() if each.stored)
+            for withdrawn in session.queue.withdraw():
+                if not withdrawn.stored:
+                    yield from self._queued(session, withdrawn)
+                yield Abandoned(withdrawn.id)
         yield from self._queued(session, prompt)
 
     def _queued_attachment(self, record: Json, attachment: Json) -> Iterator[Record]:

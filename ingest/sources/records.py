@@ -31,7 +31,7 @@ class Message(Struct, frozen=True, kw_only=True):
 
 
 class Abandoned(Struct, frozen=True):
-    """Follows a message that was rewound, or that lies on a branch the user left."""
+    """Retires a message that was rewound or lies on a branch the user left, if it is stored."""
 
     id: str
 

@@ -13,6 +13,7 @@ from tests.transcripts import (
     tool_call,
     tool_result,
     user,
+    write_jsonl,
 )
 
 BLUE = "use the blue bucket instead"
@@ -83,10 +84,34 @@ def test_a_queued_prompt_appears_once_whenever_the_file_is_read(read, records):
     for length in range(1, len(records) + 1):
         reading = read(records[:length])
         ids |= {m.id for m in reading.messages if m.text == BLUE}
-    assert len(ids) == 1
+        assert len(ids - reading.retired) == (BLUE in json.dumps(records[:length]))
     assert reading.said.count(("user", BLUE)) == 1
     times = [m.at for m in reading.messages]
     assert times == sorted(times)
+
+
+def test_a_prompt_that_waits_is_kept_and_gives_way_to_its_delivery(memory, tmp_path):
+    opening = [user("u1", "fetch water"), queue_row("enqueue"), assistant("a1", "done", at=iso(3))]
+    delivery = [queue_row("dequeue", None), user("u2", BLUE, at=iso(4))]
+    for records, minute in ((opening, 2), (opening + delivery, 4), (opening, 4)):
+        memory.mine(write_jsonl(tmp_path / f"{len(records)}-{minute}.jsonl", chain(records)))
+        hits = [hit for hit in memory.search("bucket").results if hit.text == BLUE]
+        assert [(hit.speaker, hit.at.minute) for hit in hits] == [("user", minute)]
+
+
+def test_a_prompt_reworded_on_delivery_is_one_message(read):
+    rows = [queue_row("enqueue", "see [Pasted text #1]"), queue_row("dequeue", None)]
+    assert read([*rows, user("u", "see this log")]).texts == ["see this log"]
+
+
+def test_prompts_left_in_the_queue_outlast_later_turns(read):
+    rows = [queue_row("enqueue", f"task {n}") for n in range(120)]
+    reading = read([*rows, user("u", "something else"), assistant("a", "done")])
+    assert reading.texts[2:] == [f"task {n}" for n in range(120)]
+
+
+def test_a_prompt_withdrawn_while_idle_is_kept_but_not_live(read):
+    assert read([queue_row("enqueue"), queue_row("popAll")]).abandoned == [BLUE]
 
 
 def test_a_fork_without_queue_rows_gives_the_same_ids(read):
