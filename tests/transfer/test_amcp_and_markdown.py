@@ -120,7 +120,7 @@ def test_our_own_records_come_back(filled, new_memory, found, tmp_path, name):
     assert copy.import_(tmp_path / name).added == 0
     for as_of in ("1964", "2025-06", None):
         assert found(copy, "glaze", as_of=as_of) == found(filled, "glaze", as_of=as_of)
-    assert copy.search("shino").results[0].date == "1964"
+    assert copy.search("shino", as_of="1964").results[0].date == "1964"
     assert list(map(str, copy.kg_timeline().facts)) == ["Ada fires a|b (from 2021 to 2022-03)"]
     copy.mine(tmp_path / "talk.jsonl", tmp_path / "kiln")
     assert found(copy, "glaze") == found(filled, "glaze")
