@@ -1,8 +1,11 @@
 """Random histories against a model that keeps one truth value for each year."""
 
+import io
+import json
 import random
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 
 import pytest
 
@@ -87,6 +90,28 @@ class Model:
         return [("true", raw, years, source)]
 
 
+def load_row(memory, subject, predicate, object, **cells):
+    row = {"subject": subject, "predicate": predicate, "object": object, **cells}
+    return memory.kg_load(io.BytesIO(json.dumps(row).encode()))
+
+
+def erase_one(memory, model, chance):
+    """It goes from every known-at view, in every wing and under every alias."""
+    leader = model.state()[0]
+    triple = chance.choice([e[1][:3] for e in model.standing() if e[0] == "true"])
+    memory.erase(fact=triple)
+
+    def is_erased(effect):
+        named = (leader[triple[0]], triple[1], leader[triple[2]])
+        return effect[0] in ("true", "false") and named == (
+            leader[effect[1][0]],
+            effect[1][1],
+            leader[effect[1][2]],
+        )
+
+    model.history = [(op, [e for e in own if not is_erased(e)]) for op, own in model.history]
+
+
 def play(memory, chance, steps):
     """Every write has a source of its own, so none is a repeat."""
     model, moments = Model(), []
@@ -114,7 +139,9 @@ def play(memory, chance, steps):
             effects = [effect for effect in effects if effect[2]]
             dates = {"valid_from": first, "valid_to": last}
             with suppress(NotFoundError):
-                operation = getattr(memory, f"kg_{verb}")(
+                is_loaded = verb == "add" and step % 4 == 1
+                write = partial(load_row, memory) if is_loaded else getattr(memory, f"kg_{verb}")
+                operation = write(
                     raw[0].upper() if step % 2 else raw[0],
                     *raw[1:3],
                     wing=raw[3],
@@ -185,6 +212,8 @@ def _tiny_files(monkeypatch):
 def test_random_histories_match_the_model(memory, seed):
     chance = random.Random(seed)
     model, moments = play(memory, chance, 60)
+    compare(memory, model, moments, chance)
+    erase_one(memory, model, chance)
     compare(memory, model, moments, chance)
     memory.compact()
     compare(memory, model, moments, chance)

@@ -23,6 +23,7 @@ Superseded = namedtuple("Superseded", "key at")
 Forgotten = namedtuple("Forgotten", "key")
 Version = namedtuple("Version", "key at text")  # the key is the file's name; no text: deleted
 Link = namedtuple("Link", "key start end holds")
+Moved = namedtuple("Moved", "key wing")
 Marked = namedtuple("Marked", "")
 Undo = namedtuple("Undo", "target")
 
@@ -33,7 +34,7 @@ def meaning(text):
 
 class Model:
     def __init__(self):
-        self.done = []
+        self.done, self.erased = [], set()
 
     def standing(self, known_at=NEVER):
         undone, standing = set(), []
@@ -69,7 +70,11 @@ class Model:
         for name in {version.key for version in self.effects(Version, None, known_at)}:
             if (version := self.version(name, as_of, known_at)) and version.text:
                 found[name] = "b", version.text
-        return {k: v for k, v in found.items() if not self.effects(Forgotten, k, known_at)}
+        for moved in self.effects(Moved, None, known_at):
+            if moved.key in found:
+                found[moved.key] = moved.wing, found[moved.key][1]
+        hidden = self.erased | {effect.key for effect in self.effects(Forgotten, None, known_at)}
+        return {key: seen for key, seen in found.items() if key not in hidden}
 
     def tunnels(self, as_of, known_at):
         links = self.effects(Link, None, known_at)
@@ -139,6 +144,17 @@ class Player:
         else:
             with pytest.raises(NotFoundError):
                 self.memory.forget(self.file_keys.get(key, key))
+
+    def move(self):
+        (key, old), wing = self.pick(), self.random.choice(WINGS)
+        if old:
+            before = self.model.visible(NEVER, NEVER, with_superseded=True)[key][0]
+            self.record(self.memory.move(key, wing=wing), [Moved(key, wing)] * (wing != before))
+
+    def erase(self):
+        key = self.random.choice([key for key in self.keys if self.model.text(key)])
+        self.memory.erase(key)
+        self.model.erased.add(key)
 
     def mine_transcript(self):
         self.turns += [self.phrase() for _ in range(self.random.randrange(not self.turns, 3))]
@@ -222,7 +238,7 @@ class Player:
         writes = [
             *(self.add, self.mine_project, self.undo) * 2,
             *(self.supersede, self.edit, self.mine_transcript, self.dedup, self.undo),
-            *(self.forget, self.add_tunnel, self.remove_tunnel),
+            *(self.forget, self.move, self.add_tunnel, self.remove_tunnel),
         ]
         self.add()
         for _ in range(STEPS):
@@ -272,6 +288,7 @@ def test_a_random_history_matches_the_model(memory, tmp_path, seed):
     player = Player(memory, tmp_path, seed)
     player.play()
     player.check()
+    player.erase()
     memory.compact()
     player.check()
     memory.rebuild()
