@@ -34,8 +34,10 @@ def written(memory: Memory, show: bool) -> None:
     for verb, *names, start, end in check_statements.FACTS:
         getattr(memory, f"kg_{verb}")(*names, valid_from=start, valid_to=end)
     for name, listed, wrong in (
-        ("model-written, agreeing", check_statements.AGREEING, "alarms"),
-        ("model-written, contradicting", check_statements.CONTRADICTING, "misses"),
+        ("fitted, agreeing", check_statements.AGREEING, "alarms"),
+        ("fitted, contradicting", check_statements.CONTRADICTING, "misses"),
+        ("held out, agreeing", check_statements.HELD_OUT_AGREEING, "alarms"),
+        ("held out, contradicting", check_statements.HELD_OUT_CONTRADICTING, "misses"),
     ):
         results = ((s, memory.check(s, as_of=check_statements.AS_OF)) for s in listed.splitlines())
         report(name, results, wrong if show else None)

@@ -114,3 +114,100 @@ Soren's home is in Bergen.
 Soren reports to Maya.
 Soren is the CTO.
 """
+
+# Written after the rules were settled. Fitting the rules to these would spoil the measurement.
+HELD_OUT_AGREEING = """\
+Login goes through Clerk now, so the Auth0 tenant can be deleted.
+The orion auth provider is Clerk, as of April.
+Until March our auth provider was Auth0.
+Clerk is our auth provider and Stripe is our payment provider.
+Our auth provider is down again.
+Our auth provider is SOC 2 certified.
+Our previous auth provider was Auth0.
+The staging auth provider is Keycloak.
+We evaluated Okta as our auth provider and dropped it.
+Auth0 was our auth provider for about three months.
+We use Clerk for auth.
+For the prototype, we used Auth0.
+Orion runs on PostgreSQL and Redis.
+Orion's database is PostgreSQL, with Redis as a cache.
+Our database is 40 GB.
+Our database is Priya's responsibility.
+The test database is SQLite.
+In CI, our database is SQLite.
+The database for orion is hosted in Frankfurt.
+Orion does not use Jira any more.
+Orion stopped using Jira in February 2025.
+Orion has used Redis since March 2024.
+Orion has been using Redis for two years.
+Orion uses Redis for sessions and Kafka for events.
+Orion doesn't use Redis for queues.
+Billing is owned by Kai Tanaka.
+Billing was owned by Maya until September 2025.
+Kai took over billing from Maya.
+Kai has owned billing since September.
+Kai Tanaka has owned billing for nine months.
+The billing owner is Tanaka.
+The billing owner is OOO this week.
+Maya owns the billing dashboard, not billing itself.
+Ask Kai about billing; Maya has moved on.
+Maya is an engineer.
+Maya is the engineer on call.
+Priya is our CTO.
+Priya became CTO in October 2021.
+Dana is the CTO of Initech.
+Dana is the CTO at our biggest customer.
+Soren is the CTO's direct report.
+Soren reports to the CTO.
+Soren has reported to Priya since January 2024.
+Soren left Initech in 2020.
+Soren joined Acme in April 2023, after a break.
+Soren works at Acme Corp.
+Soren works at home on Mondays.
+Soren worked at Initech from 2016 to 2020.
+Soren has been at Acme for about three years.
+Soren has been with us since April 2023.
+Soren moved from Bergen to Oslo three years ago.
+Soren lived in Bergen for eight years.
+Soren lives in Grünerløkka.
+Soren no longer lives in Bergen, although his parents do.
+Birch has managed the depot since 2025.
+Alder managed the depot for three years.
+The depot is managed by Birch.
+The depot manager is Mr Birch.
+The depot stocks rope, nails and tar.
+Alder is no longer the depot manager.
+"""
+
+HELD_OUT_CONTRADICTING = """\
+Orion's auth provider is Auth0, so update the tenant settings.
+Since we use Auth0, the callback must be registered there.
+Login is handled by Auth0.
+The auth provider is Okta.
+Our auth provider has been Clerk since 2024.
+We don't use Clerk.
+Orion's database is MongoDB.
+Orion stores its data in MySQL.
+Orion uses Jira.
+Tickets for orion are tracked in Jira.
+Orion no longer uses Redis.
+Maya is the billing owner.
+Maya still owns billing, so ask her.
+Billing belongs to Maya.
+Kai Tanaka has owned billing for five years.
+Maya is the CTO.
+Our CTO is Soren.
+Priya is not the CTO.
+Soren currently works at Initech.
+Soren no longer works at Acme.
+Soren has been at Acme for a decade.
+Soren joined Acme in 2018.
+Soren still lives in Bergen.
+Soren has lived in Oslo since 2010.
+Soren reports to Kai Tanaka.
+The depot is managed by Alder.
+Alder runs the depot.
+Birch was the depot manager in 2022.
+The depot doesn't stock rope.
+Birch has managed the depot for ten years.
+"""

@@ -1,7 +1,8 @@
 """`check`: compares a text with the facts, and says when it cannot tell."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 
 from msgspec import Struct, field
 
@@ -22,6 +23,7 @@ LONGEST_SENTENCE = 600
 FACTS_CITED = 5
 _TITLES = ("role", "title", "position", "job_title", "is", "holds_role", "has_role")
 _TENURES = ("works_at", "works_for", "employer", "employed_by", "joined", "started_at", "member_of")
+_CONTRAST = re.compile(r"(?i)\b(?:not|no longer|instead|rather|replac\w+|from|was|were)\b|n't")
 _MESSAGES = {
     "agrees": "agrees with",
     "other_value": "the facts give another value:",
@@ -95,11 +97,11 @@ class _Sentence:
         self._families = Families(graph, graph.about(self._written, ["subject"]))
 
     def findings(self) -> list[Finding]:
-        judged = [*self._by_predicate(), *self._by_implied_subject()]
-        judged = [each for each in judged if each and each.cited]
-        judged = judged or [each for each in self._without_predicate() if each and each.cited]
+        judged = _with_citations(chain(self._by_predicate(), self._by_implied_subject()))
+        if all(each.verdict == "unknown" for each in judged):
+            judged = _with_citations(self._without_predicate()) or judged
         findings = {}
-        for each in filter(None, judged):
+        for each in judged:
             facts = facts_of(self._graph, each.cited[:FACTS_CITED], self._asked.as_of)
             message = f"{_MESSAGES[each.kind]} {'; '.join(dict.fromkeys(map(str, facts)))}"
             findings[message] = Finding(
@@ -181,7 +183,10 @@ class _Sentence:
         value = self._graph.entity(found.value)
         same = [interval for interval in intervals if interval.triple.object == value]
         rivals = [interval for interval in intervals if interval.triple.object != value]
-        if not same and any(_is_like(value, rival.triple.object) for rival in rivals):
+        # "Amazon RDS, running PostgreSQL" names the known value too, and does not deny it.
+        also_named = () if _CONTRAST.search(self._text) else self._written
+        known = {rival.triple.object for rival in rivals}
+        if not same and any(name in also_named or _is_like(value, name) for name in known):
             is_exclusive = False
         return self._judged(found, same, rivals, is_exclusive)
 
@@ -191,6 +196,10 @@ class _Sentence:
         same = sorted(same, key=lambda interval: interval.start.at)
         as_of, zone = self._asked.as_of, self._asked.zone
         return judge(found, same, rivals, is_exclusive=is_exclusive, as_of=as_of, zone=zone)
+
+
+def _with_citations(judged: Iterable[Judgement | None]) -> list[Judgement]:
+    return [each for each in judged if each and each.cited]
 
 
 def _is_like(name: str, other: str) -> bool:

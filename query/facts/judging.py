@@ -26,6 +26,7 @@ _DURATION = (
     rf"|about|around|roughly|almost|nearly|the (?:last|past))? ?{datewords.NUMBER} "
     r"(?P<unit>year|month|week|day)s?\b(?! (?:ago|old|a|an|per|each|every)\b)"
 )
+_OTHER_DURATION = re.compile(r"(?i)\bfor (?:\S+ ){0,4}(?:decades?|years|months|weeks|ages)\b")
 _CLAUSE_END = re.compile(r"[;(—]|, (?!\d{4})|\b(?:but|because|which|who|where|so|and (?!\d))")
 
 
@@ -50,6 +51,8 @@ def judge(
         return None
     duration = re.search(_DURATION, after)
     context = f"{statement.before} {after.replace(duration[0], ' ') if duration else after}"
+    if not duration and _OTHER_DURATION.search(after):
+        return Judgement("unknown", "unclear", same)
     periods = find_periods(context, zone, as_of)
     is_since = bool(periods and re.search(r"(?i)\bsince\b", context))
     if periods and not is_since:

@@ -29,7 +29,13 @@ _PHRASE_END = (
 )
 _CLAUSE_START = re.compile(
     r"(?i)(?:^|[,;:(—–]|\s-|\b(?:but|so|since|because|that|now|today|currently|remember|fyi|btw)"
-    r"|\b(?:in|since) \d{4})[\s*#>/-]*(?:\d+[.)] )?(?:the )?\Z"
+    r"|\b(?:in|since) (?:[a-z]+ )?\d{4})[\s*#>/-]*(?:\d+[.)] )?(?:the )?\Z"
+)
+_ADJECTIVE = re.compile(
+    r".+-(?:[a-z]+ed|only|first|native|free|ready|compatible|compliant)"
+    r"|(?:Brit|Dan|Engl|Finn|Ir|Pol|Scott|Span|Swed|Turk)ish|(?:Chin|Japan|Portugu|Vietnam)ese"
+    r"|(?:Americ|Australi|Brazili|Canadi|Europe|Germ|Indi|Itali|Kore|Mexic|Norwegi|Russi)an"
+    r"|Dutch|French|Greek|Swiss"
 )
 _PAST_FORMS = r"was|were|had|did|used|formerly|once|led|won|wrote|ran|(?:was|were|did)n't"
 _LINKS = frozenset(("is", "was", "has", "have", "are", "a", "an", "the"))
@@ -43,6 +49,7 @@ _FORMS = (
     "<value><is> <the><subject>(?:'s)? (?:(?:current|new) )?<role>",
     "<the><role> (?:of|for|at) <a><subject><is> <a><value>",
     "<value><aux> <acts> <a><subject>",
+    "<subject><is> <acts> by <value>",
     "<subject><aux> <uses> <value> (?:as|for) <the><role>",
 )
 _IMPLIED_FORMS = (
@@ -134,8 +141,13 @@ def find_statements(
         ending = r"(?= \w)" if "(?P<value>)" in form else _PHRASE_END
         for match in re.finditer(rf"(?i)(?<![\w'-]){pattern}{ending}", sentence):
             before = sentence[: match.start()]
-            if _CLAUSE_START.search(before) and match["value"].lower() not in COMMON_WORDS:
+            if _CLAUSE_START.search(before) and _could_be_a_value(match["value"], names):
                 yield _statement(match, before, sentence[match.end() :])
+
+
+def _could_be_a_value(value: str, names: Sequence[str]) -> bool:
+    """A capital does not make a name of "EU-hosted" or "Swedish"."""
+    return value in names or not (value.lower() in COMMON_WORDS or _ADJECTIVE.fullmatch(value))
 
 
 def _statement(match: re.Match[str], before: str, after: str) -> Statement:
