@@ -132,6 +132,11 @@ class MemoryCore:
     def read_only(self) -> bool:
         return self._read_only
 
+    @property
+    def confined_to(self) -> str | None:
+        """The one wing that this memory may use, if it is `restricted` to one."""
+        return self._confined_to
+
     def close(self) -> None:
         """Frees the open files. A later call opens them again."""
         self._shared.close()

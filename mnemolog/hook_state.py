@@ -60,8 +60,23 @@ class HookFolder:
             failures=failures,
         )
 
-    def note_saved(self) -> None:
-        write_record(self._saved, {"at": time.time()})
+    def note_saved(self, added: dict[str, int]) -> None:
+        """`added` counts chunks by wing."""
+        earlier = read_record(self._saved).get("added")
+        kept = earlier if isinstance(earlier, dict) else {}
+        now = time.time()
+        latest = {wing: [now, chunks] for wing, chunks in added.items()}
+        write_record(self._saved, {"at": now, "added": kept | latest})
+
+    def last_addition(self, wing: str | None) -> tuple[str, int] | None:
+        """When a save last added to a wing, or to any, and how many chunks."""
+        added = read_record(self._saved).get("added")
+        found = []
+        for name, entry in added.items() if isinstance(added, dict) else ():
+            match entry:
+                case [float(at), int(chunks)] if wing in (None, name):
+                    found.append((at, chunks))
+        return (_iso(max(found)[0]), max(found)[1]) if found else None
 
     def note_failure(self, hook: str, reason: str, *, subject: str = "") -> None:
         """One record a subject, so that a later success with it can take the record away."""

@@ -6,6 +6,7 @@ from mnemolog.facts import FactMethods
 from mnemolog.mining import MiningMethods
 from mnemolog.notes import NoteMethods
 from mnemolog.organising import OrganisingMethods
+from mnemolog.provenance import ProvenanceMethods
 from mnemolog.replay import ReplayMethods
 from mnemolog.safety import SafetyMethods
 from mnemolog.searching import SearchMethods
@@ -24,6 +25,7 @@ class Memory(
     MiningMethods,
     NoteMethods,
     OrganisingMethods,
+    ProvenanceMethods,
     ReplayMethods,
     SafetyMethods,
     SearchMethods,

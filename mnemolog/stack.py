@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
-from eventlog.errors import InvalidInputError
+from eventlog.errors import InvalidInputError, ModelUnavailableError
 from mnemolog.core import MemoryCore, public, require_count
 from query.asked import When, ask
 
@@ -55,19 +55,26 @@ class StackMethods(MemoryCore):
         hall: str | None = None,
         limit: int = 10,
         offset: int = 0,
+        since: When = None,
+        until: When = None,
         as_of: When = None,
         known_at: When = None,
+        first_chunks: bool = False,
     ) -> Recalled:
-        """The latest chunks of a wing or room, without tool calls and their output."""
+        """The latest chunks of a wing or room, without tool calls and their output.
+
+        With `first_chunks`, a long message or note counts once.
+        """
         from query.stack.recall import recall
 
         require_count(limit, "limit")
         require_count(offset, "offset", least=0, most=10**9)
-        asked = ask(self._store.zone, as_of=as_of, known_at=known_at)
+        asked = ask(self._store.zone, as_of=as_of, known_at=known_at, since=since, until=until)
         scope = asked.scope(wing=self._wing(wing), room=room, hall=hall)
         with self._store.reading() as view:
             confined = self._confined_to is not None
-            return recall(view, scope, asked, limit=limit, offset=offset, confined=confined)
+            page = slice(offset, offset + limit)
+            return recall(view, scope, asked, page, first_chunks=first_chunks, confined=confined)
 
     @public
     def recall_for(
@@ -103,12 +110,27 @@ class StackMethods(MemoryCore):
             )
 
     @public
-    def wing_of(self, folder: str | os.PathLike[str]) -> str:
-        """The wing of a working folder: its own name, or its repository's if only that is known."""
-        from query.stack.wings import wing_of
+    def wing_of(self, folder: str | os.PathLike[str], *, conversation: str | None = None) -> str:
+        """The wing of a working folder. A `conversation` that is stored already keeps its own."""
+        from query.stack.wings import conversation_wing, wing_of
 
         with self._store.reading() as view:
-            return self._confined_to or wing_of(view, Path(os.path.abspath(folder)))
+            return (
+                self._confined_to
+                or (conversation and conversation_wing(view, conversation))
+                or wing_of(view, Path(os.path.abspath(folder)))
+            )
+
+    @public
+    def similarity(self, text: str, stored: Sequence[str]) -> list[float]:
+        """The cosine of `text` with each text of a search's hits: by meaning, else by words."""
+        from query.similarity import similarities
+
+        text = text.encode(errors="replace").decode()
+        try:
+            return similarities(text, stored, self._vectors())
+        except ModelUnavailableError:
+            return similarities(text, stored, None)
 
     @public
     def compress(

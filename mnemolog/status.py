@@ -6,6 +6,7 @@ from msgspec import Struct, field
 
 from eventlog.errors import ModelUnavailableError
 from mnemolog.core import MemoryCore, public
+from mnemolog.hook_state import HookFolder, HookStatus
 from query.asked import ask
 from query.chunks import optional_time
 
@@ -22,6 +23,7 @@ class Status(Struct, frozen=True, kw_only=True):
     first_at: datetime | None
     last_at: datetime | None
     timezone: str
+    hooks: HookStatus | None  # None for a caller confined to a wing, since failures name paths
     notices: list[str] = field(default_factory=list)
 
 
@@ -61,5 +63,6 @@ class StatusMethods(MemoryCore):
             first_at=optional_time(min((row[2] for row in wings), default=None)),
             last_at=optional_time(max((row[3] for row in wings), default=None)),
             timezone=store.zone,
+            hooks=None if self._confined_to else HookFolder(self.path).status(),
             notices=notices,
         )

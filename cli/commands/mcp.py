@@ -12,10 +12,21 @@ if TYPE_CHECKING:
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--wing", help="confine every tool to this wing")
     parser.add_argument("--read-only", action="store_true", help="offer no tool that writes")
+    parser.add_argument(
+        "--tools",
+        choices=("native", "mempalace"),
+        default="native",
+        help="mempalace offers MemPalace's tools in place of mnemolog's own",
+    )
 
 
 def run(memory: Memory, arguments: Namespace) -> None:
     from cli.mcp.native import NATIVE
     from cli.mcp.server import serve_stdio
 
-    serve_stdio(memory.restricted(wing=arguments.wing, read_only=arguments.read_only), NATIVE)
+    toolkit = NATIVE
+    if arguments.tools == "mempalace":
+        from cli.mcp.mempalace.tools import MEMPALACE
+
+        toolkit = MEMPALACE
+    serve_stdio(memory.restricted(wing=arguments.wing, read_only=arguments.read_only), toolkit)

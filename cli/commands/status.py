@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from cli.output import table
+from cli.output import counted, one_line, table
 
 if TYPE_CHECKING:
     from mnemolog import Memory
@@ -38,7 +38,21 @@ def render(status: Status) -> Iterator[str]:
             ("model", status.model or "none"),
             ("wings", ", ".join(wings[:WINGS_SHOWN] + more) or "none"),
             ("timezone", status.timezone),
+            *_hook_rows(status),
         ]
     )
     if not status.events:
         yield "The store is empty. `mnemolog init` finds what there is to mine."
+
+
+def _hook_rows(status: Status) -> Iterator[tuple[str, str]]:
+    if status.hooks is None:
+        return
+    if saved := status.hooks["last_saved_at"]:
+        yield "last save", saved
+    if queued := status.hooks["queued"]:
+        yield "queued", counted(queued, "transcript")
+    for failure in status.hooks["failures"]:
+        times = f" ({failure['count']:,} times)" * (failure["count"] > 1)
+        line = f"{failure['at']} {failure['hook']}: {failure['reason']}{times}"
+        yield "hook failed", one_line(line)

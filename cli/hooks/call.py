@@ -42,6 +42,7 @@ def parse_arguments(argv: Sequence[str]) -> dict[str, str]:
 class Call:
     def __init__(self, event: str, harness: str | None, content: bytes) -> None:
         self.event = event
+        self.message = ""  # for the user, where a handler has one
         self._harness = harness
         try:
             payload = json.loads(content) if content.strip() else {}
@@ -75,7 +76,7 @@ class Call:
 
     def reply(self, context: str) -> dict[str, object]:
         if not context:
-            return {}
+            return {"systemMessage": self.message} if self.message else {}
         names, named = HOST_EVENTS[self.event], self.text("hook_event_name")
         is_gemini = (self._harness or "").startswith("gemini")
         name = named if named in names else names[is_gemini]

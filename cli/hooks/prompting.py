@@ -30,7 +30,7 @@ def handle(hooks: HookFolder, call: Call, switches: Switches) -> str:
 
     blocks = []
     with Memory(hooks.store) as memory:
-        wing = memory.wing_of(call.project)
+        wing = memory.wing_of(call.project, conversation=call.session)
         if recalls:
             found = memory.recall_for(
                 prompt, wing=wing, conversation=call.session, seen=session.shown()

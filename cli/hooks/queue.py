@@ -22,6 +22,7 @@ class Request(NamedTuple):
     folder: str
     at: float
     awaited_size: int = 0  # the file lacks the last reply until it is this long
+    project: str = ""  # where the session began, if that is not `folder`
 
 
 def enqueue(hooks: HookFolder, request: Request) -> None:

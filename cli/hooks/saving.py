@@ -27,8 +27,11 @@ def handle(hooks: HookFolder, call: Call, switches: Switches) -> str:
     if call.event == "session-end" and never_began:
         return ""  # a host writes no transcript for a session without a message
     awaited = _awaited_size(path, call.text("last_assistant_message", "prompt_response"))
-    enqueue(hooks, Request(path, call.event, call.session, call.folder, time.time(), awaited))
+    now = time.time()
+    enqueue(hooks, Request(path, call.event, call.session, call.folder, now, awaited, call.project))
     remember_project(hooks, call.project)
+    if not switches.silent_save:
+        call.message = "mnemolog is saving this conversation"
     return ""
 
 

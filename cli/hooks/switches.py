@@ -20,6 +20,8 @@ class Switches(NamedTuple):
     remind_every: int = 15
     recall_on_prompt: bool = False
     check_edits: bool = False
+    silent_save: bool = True
+    desktop_toast: bool = False
     wake_up_budget: int = 900
 
     @property

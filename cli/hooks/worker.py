@@ -12,9 +12,11 @@ from cli.hooks.embedding import BackgroundEmbedding
 from cli.hooks.launching import take_lock
 from cli.hooks.sessions import drop_old_sessions
 from cli.hooks.switches import pauses_for, read_switches, track_pauses
+from cli.hooks.toasts import toast
 from cli.hooks.wake_cache import make_wake_up, stale_projects, store_stamp
 from mnemolog import Memory, MnemologError
 from mnemolog.hook_state import HookFolder
+from query.stack.wings import folder_wing
 
 POLL_SECONDS = 0.05
 # A host may write its last reply after it has run the hook, so a transcript is watched a while:
@@ -106,19 +108,29 @@ class Worker:
             path.unlink(missing_ok=True)
 
     def _store(self, job: _Job) -> None:
-        request = job.request
-        track_pauses(self._hooks, read_switches(self._hooks))
+        request, switches = job.request, read_switches(self._hooks)
+        track_pauses(self._hooks, switches)
         leave_out = pauses_for(self._hooks, request.folder)
-        report = self._memory.mine(*job.files(), mode="convos", embed=False, leave_out=leave_out)
+        report = self._memory.mine(
+            *job.files(), wing=self._wing(request), mode="convos", embed=False, leave_out=leave_out
+        )
         if report.files.failed:
             causes = "; ".join(f"{problem.path}: {problem.reason}" for problem in report.problems)
             self._hooks.note_failure(request.event, causes, subject=request.transcript)
         else:
             self._hooks.clear_failure(request.transcript)
-            self._hooks.note_saved()
+            self._hooks.note_saved(report.wings)
         if report.added:
             self._renewed_at = -WAKE_UP_SECONDS
+            if switches.desktop_toast:
+                toast(self._hooks, report.added)
         self._embedding.request()
+
+    def _wing(self, request: queue.Request) -> str | None:
+        """None leaves it to the transcript, which knows best where its session began."""
+        project = request.project or request.folder
+        wing = self._memory.wing_of(project, conversation=request.session)
+        return None if wing == folder_wing(Path(project)) else wing
 
     def _renew_wake_ups(self) -> None:
         self._renewed_at = time.monotonic()

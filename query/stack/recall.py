@@ -50,14 +50,21 @@ def _chunks(view: CatalogView, spans: Sequence[Span], scope: Scope, zone: str) -
 
 
 def recall(
-    view: CatalogView, scope: Scope, asked: AskedTime, *, limit: int, offset: int, confined: bool
+    view: CatalogView,
+    scope: Scope,
+    asked: AskedTime,
+    page: slice,
+    *,
+    first_chunks: bool,
+    confined: bool,
 ) -> Recalled:
     order = "at DESC, CASE kind WHEN 'file' THEN 0 ELSE position END DESC, key, position, part"
-    spans = view.spans(scope, _SPOKEN, order=order, limit=offset + limit, by_scope=True)[offset:]
+    wanted = _SPOKEN + " AND part = 0" * first_chunks
+    spans = view.spans(scope, wanted, order=order, limit=page.stop, by_scope=True)[page]
     return Recalled(
         results=_chunks(view, spans, scope, asked.zone),
-        total=view.count(scope, _SPOKEN),
-        offset=offset,
+        total=view.count(scope, wanted),
+        offset=page.start,
         read_as=asked.read_as,
         notices=[] if spans else unknown_names(view, scope, confined=confined),
     )

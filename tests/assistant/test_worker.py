@@ -1,6 +1,7 @@
 import os
 import signal
 import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +14,7 @@ from cli.hooks import queue, worker
 from cli.hooks.capture import switch_capture
 from cli.hooks.launching import take_lock
 from mnemolog import Memory
+from mnemolog.settings import update_settings
 from tests.hosts import PROJECT, wait_until
 from tests.servers import server
 from tests.transcripts import (
@@ -137,6 +139,45 @@ def test_each_hosts_transcripts_are_stored_with_their_subagents(host, memory, tm
     host.settle()
 
     assert stored(memory) == {"claude", "claude's agent", "gemini", "its agent", "codex"}
+
+
+def test_hooks_use_the_wing_that_the_project_was_mined_into(host, memory, tmp_path):
+    project = write(tmp_path / "repo" / "src" / "a.py", "cone = 6").parents[1]
+    (project / ".git").mkdir()
+    memory.mine(project, wing="studio")
+    memory.add("We decided to fire at dawn.", wing="studio")
+    memory.add("A note in the folder's own name.", wing="repo")
+    transcript = tmp_path / "s.jsonl"
+
+    def save(*texts):
+        write_jsonl(transcript, claude_session(texts, session="s", cwd=str(project)))
+        host("stop", transcript, session_id="s", cwd=str(project))
+        host.settle()
+
+    for folder in (project, project / "src"):
+        assert "fire at dawn" in host("session-start", cwd=str(folder))
+    save("the glaze crawled")
+    assert [hit.wing for hit in memory.search("glaze").results] == ["studio"]
+    memory.move(conversation="s", wing="faults")
+    save("the glaze crawled", "thin the glaze")
+    assert [hit.wing for hit in memory.search("glaze").results] == ["faults", "faults"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="stands in for notify-send")
+def test_a_save_can_be_announced(host, store, tmp_path, monkeypatch):
+    write(tmp_path / "bin" / "notify-send", f'#!/bin/sh\necho "$2" > "{tmp_path}/told"').chmod(
+        0o700
+    )
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    update_settings(store, {"hooks.silent_save": False, "hooks.desktop_toast": True})
+    transcript = write_jsonl(tmp_path / "s.jsonl", claude_session(["the glaze crawled", "oh"]))
+    assert (
+        "saving"
+        in host.command.json("hook", "stop", input=host.payload(transcript))["systemMessage"]
+    )
+    host.settle()
+    assert (tmp_path / "told").read_text() == "Saved 2 new chunks\n"
+    assert host.folder.last_addition(None)[1] == 2
 
 
 def test_a_request_outlasts_broken_settings(host, memory, store, tmp_path):

@@ -1,0 +1,1 @@
+"""MemPalace's tools over `Memory`: the same names, arguments and result keys."""

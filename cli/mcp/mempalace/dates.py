@@ -1,0 +1,45 @@
+"""Dates as MemPalace reads and writes them."""
+
+from datetime import datetime, timedelta
+
+from eventlog import times
+from mnemolog import Memory
+from query.asked import read_period
+
+TICK = timedelta(microseconds=1)
+
+
+def zone_of(memory: Memory) -> str:
+    return memory.settings.timezone or times.machine_zone()
+
+
+def now() -> datetime:
+    return times.to_datetime(times.now())
+
+
+def first_instant(memory: Memory, value: str | None) -> datetime | None:
+    """To MemPalace a date means the start of its day, where mnemolog's `as_of` takes the end."""
+    period = read_period(value, zone_of(memory))
+    return period and times.to_datetime(period.first_instant())
+
+
+def just_before(memory: Memory, value: str | None) -> datetime | None:
+    """`before` leaves its date out, where mnemolog's `until` includes it."""
+    moment = first_instant(memory, value)
+    return moment and moment - min(TICK, moment - times.to_datetime(times.EARLIEST))
+
+
+def local(moment: datetime, zone: str) -> str:
+    """On the store's clock, without a zone."""
+    return times.to_local(times.from_datetime(moment), zone).replace(tzinfo=None).isoformat()
+
+
+def fact_time(moment: datetime | None, given: str | None, zone: str, *, end: bool) -> str | None:
+    """A day, which as an end is included, or a time to the second in UTC."""
+    if moment is None or given is None:
+        return None
+    if "T" in given:
+        return moment.replace(tzinfo=None).isoformat(timespec="seconds") + "Z"
+    if len(given) == len("2026-03-05"):
+        return given
+    return times.display(times.from_datetime(moment), "day", zone, end=end)

@@ -1,0 +1,203 @@
+"""Tools for single drawers. A drawer is a whole note, message or file."""
+
+import os
+import re
+from collections.abc import Callable
+from typing import Annotated
+
+from cli.mcp.mempalace.dates import first_instant, just_before, local, zone_of
+from cli.mcp.mempalace.replies import counted_page, noting
+from cli.mcp.mempalace.searching import preview
+from cli.mcp.paging import REPLY_BYTES, Reply, bounded, paged_text, require_page, size
+from eventlog.folding import key_of
+from eventlog.keys import chunk_id
+from mnemolog import InvalidInputError, Memory, MnemologError
+from query.chunks import Chunk
+from query.showing import Shown
+
+MOST_LISTED = 100
+MOST_IDS = 500
+LONGEST_ID = 300
+MOST_CHUNK_IDS = 200
+MOST_TWINS = 100
+_CONTINUED = re.compile(r"(.+)@([0-9]{1,12})")
+
+
+def add_drawer(
+    memory: Memory,
+    wing: str,
+    room: str,
+    content: Annotated[str, "stored word for word"],
+    source_file: str | None = None,
+    added_by: str | None = None,
+) -> Reply:
+    """Store a text. The same text in the same room is stored once."""
+    memory = memory.restricted(wing=wing, actor=added_by)
+    for twin in memory.find_duplicates(content, limit=MOST_TWINS).duplicates:
+        if twin.exact and twin.room == room.strip():
+            return {"success": True, "reason": "already_exists", "drawer_id": twin.id}
+    added = memory.add(content, wing=wing, room=room, source=source_file)
+    stored = memory.show(added.id)
+    return {
+        "success": True,
+        "drawer_id": added.id,
+        "wing": stored.wing,
+        "room": stored.room,
+        "chunks": added.chunks,
+        **chunk_ids(stored),
+        **noting(added.notices),
+    }
+
+
+def get_drawer(memory: Memory, drawer_id: str) -> Reply:
+    """Read a whole drawer. A very long one comes in pages: pass `next_drawer_id` for the next."""
+    continued = _CONTINUED.fullmatch(drawer_id)
+    id, offset = (continued[1], int(continued[2])) if continued else (drawer_id, 0)
+    shown = memory.show(id)
+    author = {"added_by": memory.history(shown.id).changes[0].actor}
+    page = paged_text(
+        {
+            "drawer_id": id,
+            "text": shown.text,
+            "wing": shown.wing,
+            "room": shown.room,
+            "metadata": author | shown.metadata | _metadata(shown, zone_of(memory)),
+            **chunk_ids(shown),
+            **noting(shown.notices),
+        },
+        offset,
+    )
+    page["content"], following = page.pop("text"), page.pop("next_offset")
+    return page | ({"next_drawer_id": f"{id}@{following}"} if following else {})
+
+
+def get_drawers(memory: Memory, drawer_ids: list[str]) -> Reply:
+    """Read several drawers. Those that do not fit in one reply are left in `remaining_ids`."""
+    results: list[Reply] = []
+    for id in _checked(drawer_ids):
+        result = _attempt(get_drawer, memory, id)
+        if results and size([*results, result]) > REPLY_BYTES:
+            break
+        results.append(result)
+    rest = drawer_ids[len(results) :]
+    reply = {"results": results, "count": len(results), "errors": _errors(results)}
+    return reply | ({"truncated": True, "remaining_ids": rest} if rest else {})
+
+
+def list_drawers(
+    memory: Memory,
+    wing: str | None = None,
+    room: str | None = None,
+    since: Annotated[str | None, "date or time, included"] = None,
+    before: Annotated[str | None, "date or time, left out"] = None,
+    limit: int = 20,
+    offset: int = 0,
+) -> Reply:
+    """The beginnings of the drawers in a wing or room, the newest first."""
+    limit, zone = require_page(limit, offset, MOST_LISTED), zone_of(memory)
+    found = memory.recall(
+        wing=wing,
+        room=room,
+        since=first_instant(memory, since),
+        until=just_before(memory, before),
+        limit=limit,
+        offset=offset,
+        first_chunks=True,
+    )
+    drawers = [
+        {
+            "drawer_id": chunk.id,
+            "wing": chunk.wing,
+            "room": chunk.room,
+            "content_preview": preview(chunk.text),
+            "metadata": _metadata(chunk, zone),
+        }
+        for chunk in found.results
+    ]
+    reply = {"drawers": drawers, "total": found.total, "offset": offset, "limit": limit}
+    more = offset + limit < found.total
+    return counted_page(reply | noting(found.notices), "drawers", offset=offset, more=more)
+
+
+def update_drawer(
+    memory: Memory,
+    drawer_id: str,
+    content: Annotated[str | None, "the whole new text"] = None,
+    wing: str | None = None,
+    room: str | None = None,
+) -> Reply:
+    """Correct a drawer's text, file it elsewhere, or both."""
+    id, changed = memory.show(drawer_id).id, False
+    if wing or room:
+        memory.move(id, wing=wing, room=room, dry_run=True)  # so that a bad name changes nothing
+    if content:
+        changed = memory.edit(id, content).changed
+    if wing or room:
+        changed |= memory.move(id, wing=wing, room=room).changed
+    now = memory.show(key_of(id))
+    reply = {"success": True, "drawer_id": drawer_id, "wing": now.wing, "room": now.room}
+    return reply | {"closets_deleted": 0} | ({} if changed else {"noop": True})
+
+
+def delete_drawer(memory: Memory, drawer_id: str) -> Reply:
+    """Hide a whole note, message or file from every answer. The user can undo it."""
+    shown = memory.show(drawer_id)
+    forgotten = memory.forget(shown.id)
+    return {
+        "success": True,
+        "drawer_id": drawer_id,
+        "deleted_ids": chunk_ids(shown).get("chunk_ids", [drawer_id]),
+        "chunks_deleted": shown.chunks,
+        "closets_deleted": 0,
+        "operation": forgotten.operation,
+    }
+
+
+def delete_drawers(memory: Memory, drawer_ids: list[str]) -> Reply:
+    """Hide several drawers. One that fails does not stop the others."""
+    results = [_attempt(delete_drawer, memory, id) for id in _checked(drawer_ids)]
+    count, errors = len(results), _errors(results)
+    if size(results) > REPLY_BYTES:
+        results.sort(key=lambda result: "error" not in result)  # failures must not be cut off
+    return bounded(
+        {"results": results, "count": count, "deleted": count - errors, "errors": errors}
+    )
+
+
+def chunk_ids(shown: Shown) -> Reply:
+    if shown.chunks == 1 or shown.kind == "file":
+        return {}
+    parts = range(min(shown.chunks, MOST_CHUNK_IDS))
+    return {"chunks": shown.chunks, "chunk_ids": [chunk_id(key_of(shown.id), n) for n in parts]}
+
+
+def _metadata(chunk: Chunk, zone: str) -> Reply:
+    return {
+        "wing": chunk.wing,
+        "room": chunk.room,
+        "hall": chunk.hall,
+        "speaker": chunk.speaker,
+        "source_file": os.path.basename(chunk.source or ""),
+        "source_path": chunk.source or "",
+        "filed_at": local(chunk.at, zone),
+        "last_modified": local(chunk.recorded_at, zone),
+    }
+
+
+def _checked(ids: list[str]) -> list[str]:
+    if not 1 <= len(ids) <= MOST_IDS:
+        raise InvalidInputError(f"drawer_ids must hold 1 to {MOST_IDS} ids, not {len(ids)}")
+    if max(map(len, ids)) > LONGEST_ID:
+        raise InvalidInputError(f"no id is longer than {LONGEST_ID} characters")
+    return ids
+
+
+def _attempt(tool: Callable[[Memory, str], Reply], memory: Memory, id: str) -> Reply:
+    try:
+        return tool(memory, id)
+    except MnemologError as error:
+        return {"drawer_id": id, "error": str(error)}
+
+
+def _errors(results: list[Reply]) -> int:
+    return sum("error" in result for result in results)
