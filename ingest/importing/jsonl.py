@@ -1,5 +1,6 @@
 """Appends the events of a JSONL export that the store lacks."""
 
+from collections import ChainMap
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import groupby
@@ -63,7 +64,7 @@ class JsonlImport:
         def plan(view: CatalogView) -> list[Carried]:
             nonlocal erased, redactions
             stored, is_erased = self._stored.current(), self._erasure_test(view)
-            new = {m[0].event_id: m for m in batch if m[0].event_id not in stored}.values()
+            new = list(_not_stored(batch, stored))
             kept = [message for message in new if not is_erased(message[0])]
             before = self._cleaner.redactions
             fresh[:] = self._cleaned(kept)
@@ -72,7 +73,7 @@ class JsonlImport:
             return [] if report.dry_run else fresh
 
         self._operation.commit(plan)
-        self._stored.ids.update(event.event_id for event in fresh)
+        self._stored.ids.update((event.event_id, event.recorded_at) for event in fresh)
         report.added += len(fresh)
         report.erased += erased
         report.redactions += redactions
@@ -119,6 +120,23 @@ class JsonlImport:
                 yield structs.replace(event, actor=actor, payload=payload)
 
 
+def _not_stored(messages: Iterable[Message], stored: dict[str, int]) -> Iterator[Message]:
+    """Clones of one store give the same id to different events. The later comer gets a new one."""
+    taken = ChainMap({}, stored)
+    for message in messages:
+        first = message[0]
+        suffix = f".{first.recorded_at}"
+        plain = first.event_id.removesuffix(suffix)
+        if first.recorded_at in (taken.get(plain), taken.get(plain + suffix)):
+            continue
+        events = [
+            structs.replace(e, event_id=e.event_id + suffix) if e.event_id in taken else e
+            for e in message
+        ]
+        taken.update((event.event_id, event.recorded_at) for event in events)
+        yield events
+
+
 def _text_owner(event: Carried) -> tuple[object, ...]:
     """The same for the chunks that were cut from one text; empty for other events."""
     chunk = event.payload
@@ -142,14 +160,14 @@ def _batches(messages: Iterable[Message]) -> Iterator[list[Message]]:
 
 
 class _StoredIds:
-    """The log's event ids. The catalog lists only some, so their column is read."""
+    """When each event of the log was recorded, by id. The catalog lists only some."""
 
     def __init__(self, log: EventLog) -> None:
         self._log = log
         self._reached: dict[str, int] = {}
-        self.ids: set[str] = set()
+        self.ids: dict[str, int] = {}
 
-    def current(self) -> set[str]:
+    def current(self) -> dict[str, int]:
         for origin in self._log.origins():
             while not self._follow(origin):
                 pass
@@ -163,8 +181,9 @@ class _StoredIds:
             if segment.last > self._reached.get(origin, 0):
                 try:
                     with suppress(DamagedLogError):  # the export can then restore its events
-                        table = parquet.read_table(segment, ["event_id"])
-                        self.ids.update(table["event_id"].to_pylist())
+                        table = parquet.read_table(segment, ["event_id", "recorded_at"])
+                        moments = table["recorded_at"].cast("int64").to_pylist()
+                        self.ids.update(zip(table["event_id"].to_pylist(), moments, strict=True))
                 except FileNotFoundError:
                     return False
                 self._reached[origin] = segment.last

@@ -113,6 +113,22 @@ def test_what_was_recorded_together_stays_in_one_batch(export, new_memory, monke
     assert len(pairs) == len(dict(pairs)) == len({batch for _, batch in pairs}) == 3
 
 
+def test_clones_that_gave_one_id_to_two_events_lose_neither(new_memory, found, tmp_path):
+    sides = {name: new_memory(name) for name in ("left", "right")}
+    for name, side in sides.items():
+        side.add(f"cone {name}")
+        side.export(tmp_path / "own")
+        header, event, trailer = records_of(tmp_path / "own")
+        write_jsonl(tmp_path / f"{name}.jsonl", [header, event | {"event_id": "o1-1"}, trailer])
+    left, right = ((tmp_path / f"{name}.jsonl").read_bytes() for name in sides)
+    one, other = new_memory("one"), new_memory("other")
+    assert one.import_(write(tmp_path / "joined", left + right)).added == 2
+    assert [other.import_(tmp_path / f"{n}.jsonl").added for n in ("right", "left")] == [1, 1]
+    assert found(one, "cone") == found(other, "cone") == ["cone left", "cone right"]
+    assert other.export(tmp_path / "merged").added == 2
+    assert [one.import_(tmp_path / name).added for name in ("merged", "joined")] == [0, 0]
+
+
 def test_a_new_store_takes_the_timezone(memory, export, new_memory):
     update_settings(memory.path, {"timezone": "Asia/Tokyo"})
     memory.export(export)
