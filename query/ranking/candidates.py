@@ -19,6 +19,7 @@ from query.ranking.english import common_terms
 from query.ranking.exact import comparable
 from query.ranking.focus import split_query
 from query.ranking.keywords import keywords_of
+from query.ranking.likeness import unrelated_cosine
 from query.ranking.nearest import nearest_spans
 from query.ranking.neighbours import adjacent_pairs
 from query.ranking.question import Question
@@ -64,6 +65,7 @@ class Pool(Struct, kw_only=True):
     periods: list[Period]
     people: frozenset[str]  # the speakers that the query names
     by_meaning: bool
+    unrelated: float = 0.0  # the cosine that the model gives to unrelated texts
 
 
 def gather(question: Question, searcher: TextSearcher, vectors: VectorIndex | None) -> Pool:
@@ -77,6 +79,7 @@ class _Gatherer:
         self._periods = find_periods(self._focus, question.zone, question.scope.as_of)
         self._keywords = keywords_of(self._focus, background, searcher, dated=bool(self._periods))
         self._found: dict[int, Candidate] = {}
+        self._unrelated = 0.0
 
     def gather(self, vectors: VectorIndex | None) -> Pool:
         self._find_by_keyword()
@@ -105,6 +108,7 @@ class _Gatherer:
             periods=self._periods,
             people=frozenset(named),
             by_meaning=vectors is not None,
+            unrelated=self._unrelated,
         )
 
     def _add(self, spans: Iterable[Span]) -> None:
@@ -206,6 +210,7 @@ class _Gatherer:
             return
         rows = {key: row for row, key in enumerate(hashes)}
         embedded = [c for c in wanted if c.span.text_hash in rows]
+        self._unrelated = unrelated_cosine(vectors.embedder, matrix)
         with_query = cosines(matrix, query).tolist()
         for candidate in embedded:
             candidate.cosine = with_query[rows[candidate.span.text_hash]]

@@ -12,6 +12,7 @@ from query.ranking.candidates import Pool, gather
 from query.ranking.dates import freshness
 from query.ranking.focus import split_query
 from query.ranking.keywords import keywords_of
+from query.ranking.likeness import unrelated_cosine
 from query.ranking.nearest import nearest_spans
 from query.ranking.question import Mode, Question
 from query.ranking.scoring import Signals, Weights, signals_of
@@ -77,7 +78,9 @@ def _rank_by_meaning(question: Question, searcher: TextSearcher, vectors: Vector
     nearest = nearest_spans(vectors, searcher, query, question.scope, least=count, most=count)
     hits = [_Hit(span, {"meaning": (1 + cosine) / 2}) for span, cosine in nearest]
     terms = keywords_of(focus, "", searcher, dated=False).terms()
-    weak = bool(nearest) and is_weak_by_meaning(nearest[0][1])
+    _, texts = vectors.cache.get(span.text_hash for span, _ in nearest)
+    unrelated = unrelated_cosine(vectors.embedder, texts)
+    weak = bool(nearest) and is_weak_by_meaning(nearest[0][1], unrelated)
     _weigh_age(question, hits)
     return Ranking(_in_order(hits), terms, weak)
 

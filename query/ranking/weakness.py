@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 from query.ranking.candidates import Candidate, Pool
+from query.ranking.likeness import likeness
 from query.ranking.scoring import weigher
 
 # Calibrated on the default model; bench/recall_signals.py measures them.
 LEAST_COVERAGE = 0.28
-LEAST_COSINE = 0.3
+LEAST_LIKENESS = 0.3
 LEAST_BLEND, COVERAGE_SHARE = 0.38, 0.5
 
 
@@ -20,10 +21,10 @@ def is_weak(pool: Pool, best: Sequence[Candidate]) -> bool:
             return True
         if candidate.cosine is None:
             return coverage >= LEAST_COVERAGE
-        return COVERAGE_SHARE * coverage + candidate.cosine >= LEAST_BLEND
+        return COVERAGE_SHARE * coverage + likeness(candidate.cosine, pool.unrelated) >= LEAST_BLEND
 
     return not any(map(is_good, best))
 
 
-def is_weak_by_meaning(cosine: float) -> bool:
-    return cosine < LEAST_COSINE
+def is_weak_by_meaning(cosine: float, unrelated: float) -> bool:
+    return likeness(cosine, unrelated) < LEAST_LIKENESS

@@ -1,9 +1,11 @@
 """Each signal moves what it should, and nothing outside the scope moves anything."""
 
+import numpy as np
 import pytest
 
 from mnemolog import Memory
 from tests.conversations import Output, found, signals, talk
+from tests.embedders import WordEmbedder
 from tests.transcripts import write, write_jsonl
 
 QUESTION, ANSWER = "Which glaze shall we use for the teapots?", "Celadon, at cone ten."
@@ -61,7 +63,7 @@ def test_the_named_speaker_wins_by_name(either, tmp_path):
 def test_a_label_is_not_a_speaker(hybrid, embedder):
     talk(hybrid, "a", ["Error: disk full", "Warning: disk slow"])
     assert all("speaker" not in own for own in signals(hybrid, "Error on the disk").values())
-    assert embedder.queries == ["Error on the disk"]
+    assert embedder.queries[0] == "Error on the disk"
 
 
 def test_a_question_about_oneself_prefers_ones_own_words(memory):
@@ -124,6 +126,19 @@ def test_two_notes_with_the_real_model(real):
     assert not real.search("which database does billing use?").weak
     for mode in ("hybrid", "vector"):
         assert real.search("how do volcanoes form?", mode=mode).weak
+
+
+def test_weak_with_a_model_to_which_all_texts_are_alike(store):
+    class Crowded(WordEmbedder):
+        def _vector(self, text):
+            return np.append(0.5 * super()._vector(text)[1:], np.float32(0.866))
+
+    with Memory(store, embedder=Crowded("crowded")) as memory:
+        for text in ("Dentist on Friday", "Postgres for billing", "Kiln at cone six"):
+            memory.add(text)
+        for mode in ("hybrid", "vector"):
+            assert memory.search("volcano eruption", mode=mode).weak
+            assert not memory.search("dentist Friday", mode=mode).weak
 
 
 def test_weak_by_keyword(memory):
