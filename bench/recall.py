@@ -12,10 +12,11 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from statistics import fmean
+from typing import NamedTuple
 
 from bench.datasets import Haystack, load_locomo, load_longmemeval
 from bench.mempalace_runner import MemPalaceError
@@ -54,21 +55,37 @@ def measure(system: System, data_set: str, haystack: Haystack, folder: Path, for
     return scores
 
 
-def summary(name: str, scores: Scores, questions: Iterable[str]) -> str:
+class Figure(NamedTuple):
+    name: str
+    questions: int
+    percent: dict[str, float]  # by metric
+
+    def __str__(self) -> str:
+        means = "  ".join(f"{metric} {value:5.1f}" for metric, value in self.percent.items())
+        return f"{self.name:<44} {self.questions:>5} questions  {means}"
+
+
+def summary(name: str, scores: Scores, questions: Iterable[str]) -> Figure:
     rows = [scores[question] for question in questions]
-    means = (f"{metric} {100 * fmean(row[metric] for row in rows):5.1f}" for metric in rows[0])
-    return f"{name:<44} {len(rows):>5} questions  {'  '.join(means)}"
+    return Figure(name, len(rows), {key: 100 * fmean(row[key] for row in rows) for key in rows[0]})
+
+
+def compared(results: dict[str, Scores]) -> Iterator[Figure]:
+    """Beside a system that answered only some questions, ours on the same ones."""
+    (own_name, own), *others = results.items()
+    yield summary(own_name, own, own)
+    for name, scores in others:
+        if len(scores) < len(own):
+            yield summary(own_name, own, scores)
+        yield summary(name, scores, scores)
 
 
 def report(results: dict[str, Scores], groups: dict[str, list[str]]) -> None:
-    (own_name, own), *others = results.items()
-    print(summary(own_name, own, own))
+    print(*compared(results), sep="\n")
+    own_name, own = next(iter(results.items()))
+    print(f"{own_name}, by group")
     for group, questions in sorted(groups.items()):
         print(summary(f"  {group}", own, questions))
-    for name, scores in others:
-        print(summary(name, scores, scores))
-        if len(scores) < len(own):
-            print(summary(f"{own_name}, on the same questions", own, scores))
 
 
 def _source_digest() -> str:
@@ -90,6 +107,7 @@ def _arguments() -> argparse.Namespace:
     add("--work", type=Path, required=True, metavar="DIR")
     add("--embeddings", type=Path, metavar="DIR", help="default: embeddings in the work folder")
     add("--haystacks", type=int, metavar="N", help="only the first N")
+    add("--figures", type=Path, metavar="FILE", help="save the figures there, for bench.chart")
     add("--format", choices=FORMATS, default=FORMATS[0], help="of the transcripts")
     add("--mode", choices=("keyword", "vector"), help="instead of the default, hybrid")
     add("--rerank", metavar="MODEL", help="a cross-encoder")
@@ -129,6 +147,9 @@ def run(arguments: argparse.Namespace) -> None:
     if not groups:
         raise FileNotFoundError(f"{arguments.data} holds no question with evidence")
     report(results, groups)
+    if arguments.figures:
+        figures = [figure._asdict() for figure in compared(results)]
+        arguments.figures.write_text(json.dumps({"data_set": data_set, "systems": figures}))
 
 
 if __name__ == "__main__":

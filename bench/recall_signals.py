@@ -51,23 +51,26 @@ def variants() -> Iterator[tuple[str, Weights]]:
     yield "keyword and meaning only", without(*SIGNALS)
 
 
-def rankings(memory: Memory, question: Question) -> Iterator[tuple[str, list[tuple[str, str]]]]:
+def rankings(
+    memory: Memory, question: Question, mode: ranker.Mode
+) -> Iterator[tuple[str, list[tuple[str, str]]]]:
     """The conversation and text of each hit, for each variant."""
     day = question.asked_at.date() if question.asked_at else None
     asked = ranker.Question(text=question.text, scope=ask("UTC", as_of=day).scope(), limit=HITS)
     with memory._store.text.searching() as searcher:
-        pool = gather(asked, searcher, memory._vectors())
+        pool = gather(asked, searcher, memory._vectors() if mode == "hybrid" else None)
     for name, weights in variants():
         spans = [hit.span for hit in ranker.rank_pool(asked, pool, weights).ranked]
         yield name, [(span.conversation or "", pool.candidates[span.span].text) for span in spans]
 
 
-def weak_flags(memory: Memory, own: Haystack, other: Haystack | None) -> Iterator[tuple[str, bool]]:
+def weak_flags(
+    memory: Memory, own: Haystack, other: Haystack | None, mode: ranker.Mode
+) -> Iterator[tuple[str, bool]]:
     for label, haystack in (("answerable", own), ("from another haystack", other)):
         for question in haystack.questions if haystack else ():
-            for mode in ("hybrid", "keyword"):
-                result = memory.search(question.text, mode=mode)
-                yield f"{mode}, {label}", result.weak or not result.results
+            result = memory.search(question.text, mode=mode)
+            yield label, result.weak or not result.results
 
 
 def main() -> None:
@@ -79,7 +82,9 @@ def main() -> None:
     parser.add_argument("--work", type=Path, required=True, metavar="DIR")
     parser.add_argument("--embeddings", type=Path, metavar="DIR")
     parser.add_argument("--haystacks", type=int, metavar="N", help="only the first N")
+    parser.add_argument("--mode", choices=("hybrid", "keyword"), default="hybrid")
     arguments = parser.parse_args()
+    mode = arguments.mode
     os.environ.update(MNEMOLOG_STATE=str(arguments.work / "state"), TZ="UTC")
     embedder = CachedEmbedder(arguments.embeddings or arguments.work / "embeddings")
     load, score = DATA_SETS[arguments.data_set]
@@ -91,12 +96,12 @@ def main() -> None:
         folder = folder_of(arguments.work, arguments.data_set, FORMATS[0], haystack)
         sessions = write_transcripts(haystack, folder / "transcripts")
         with Memory(folder / "store", embedder=embedder) as memory:
-            memory.mine(folder / "transcripts")
+            memory.mine(folder / "transcripts", embed=mode == "hybrid")
             for question in haystack.questions:
-                for name, hits in rankings(memory, question):
+                for name, hits in rankings(memory, question, mode):
                     found = [Found(sessions[conversation], text) for conversation, text in hits]
                     results[name][question.id] = score(haystack, question, found)
-            for label, is_weak in weak_flags(memory, haystack, previous):
+            for label, is_weak in weak_flags(memory, haystack, previous, mode):
                 flags[label].append(is_weak)
         previous = haystack
     for name, scores in results.items():
