@@ -49,6 +49,8 @@ class SearchMethods(MemoryCore):
 
         if mode not in MODES:
             raise InvalidInputError(f"the mode must be one of {', '.join(MODES)}, not {mode!r}")
+        if rerank_endpoint and not rerank:
+            raise InvalidInputError("a rerank endpoint needs the name of a model to rerank with")
         asked = ask(self._store.zone, as_of=as_of, known_at=known_at, since=since, until=until)
         question = Question(
             text=query.encode(errors="replace").decode(),

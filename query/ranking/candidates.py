@@ -61,6 +61,7 @@ class Pool(Struct, kw_only=True):
     candidates: dict[int, Candidate]  # by span number
     terms: frozenset[str]
     word_weights: list[float]
+    asked_words: int  # the bits of those that are not from the text around a question
     query_weight: float  # of all its words, also those that no text has
     periods: list[Period]
     people: frozenset[str]  # the speakers that the query names
@@ -104,6 +105,7 @@ class _Gatherer:
             candidates=self._found,
             terms=frozenset(terms_of(self._focus)) if is_fragment else self._keywords.terms(),
             word_weights=weights,
+            asked_words=(1 << self._keywords.asked) - 1,
             query_weight=sum(weights) + self._keywords.unknown_weight,
             periods=self._periods,
             people=frozenset(named),
@@ -183,7 +185,7 @@ class _Gatherer:
             self._found[earlier].after, self._found[later].before = later, earlier
 
     def _match_words(self) -> None:
-        searcher, (words, pairs, literals, _) = self._searcher, self._keywords
+        searcher, (words, pairs, literals, *_) = self._searcher, self._keywords
         groups = [[Clause((form,)) for form in word.forms] for word in words]
         groups += [[pair] for pair in pairs] + [list(literal.forms) for literal in literals]
         scores, held = searcher.examine(self._found, self._keywords.clauses(searcher), groups)

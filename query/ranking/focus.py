@@ -10,6 +10,9 @@ END_CHARACTERS = 4000
 CLOSING_SENTENCES = 3
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
+# How a system prompt begins, however short it is.
+_PROMPT = re.compile(r"(?:you are|you['’]re|act as) (?:an?|the|\w+,) |<system>|system:", re.I)
+_LABEL = re.compile(r"^(?:user|human|question|query): +", re.I)
 _TAG = re.compile(r"</?[\w-]{1,40}>")
 
 
@@ -18,9 +21,9 @@ def asks(text: str) -> bool:
 
 
 def split_query(query: str) -> tuple[str, str]:
-    """What is asked, and the text around it, which is empty for a query of ordinary length."""
+    """What is asked, and the text around it, which is empty for an ordinary query."""
     query = query.strip()
-    if len(query) <= LONG_QUERY_CHARACTERS:
+    if len(query) <= LONG_QUERY_CHARACTERS and not _PROMPT.match(query):
         return query, ""
     if len(query) > 2 * END_CHARACTERS:
         query = f"{query[:END_CHARACTERS]}\n{query[-END_CHARACTERS:]}"
@@ -34,7 +37,7 @@ def split_query(query: str) -> tuple[str, str]:
         focus = f"{sentences[place - 1]} {focus}"
     if len(focus) > LONG_QUERY_CHARACTERS:
         focus = _unrepeated_end(focus)
-    return focus, query
+    return _LABEL.sub("", focus), query
 
 
 def _starts_a_line(sentence: str, query: str) -> bool:

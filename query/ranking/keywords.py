@@ -28,6 +28,7 @@ class Keywords(NamedTuple):
     pairs: list[Clause]  # of words that follow each other
     literals: list[Literal]
     unknown_weight: float  # of the words that no text has
+    asked: int  # how many of the words are the question's; the rest are from the text around it
 
     def clauses(self, searcher: TextSearcher) -> list[Clause]:
         """For BM25. In scripts without spaces a pair of characters is the real word."""
@@ -49,9 +50,6 @@ class Keywords(NamedTuple):
         return self._replace(words=words)
 
 
-NO_KEYWORDS = Keywords([], [], [], 0.0)
-
-
 def keywords_of(focus: str, background: str, searcher: TextSearcher, *, dated: bool) -> Keywords:
     sequence = terms_of(focus)
     parts = terms_of(" ".join(camel_parts(normalise(focus))))
@@ -67,13 +65,14 @@ def keywords_of(focus: str, background: str, searcher: TextSearcher, *, dated: b
     if unknown:  # getUserName may be written get_user_name
         words += _plain_words([part for part in _telling(parts) if part not in telling], searcher)
     words = sorted(words, key=lambda word: -word.weight)[:MAX_WORDS]
+    asked = len(words)
     around = [term for term in _telling(terms_of(background)) if term not in telling]
     rarest = _plain_words(around[-BACKGROUND_TERMS_READ:], searcher)[:BACKGROUND_WORDS]
     words += [Word(forms, weight / BACKGROUND_WORDS / 2) for forms, weight in rarest]
 
     usable = {term for term in telling if searcher.frequency(term)}
     pairs = [Clause(pair) for pair in dict.fromkeys(pairwise(sequence)) if usable.issuperset(pair)]
-    keywords = Keywords(words, pairs[:MAX_PAIRS], literals_of(focus, searcher), unknown)
+    keywords = Keywords(words, pairs[:MAX_PAIRS], literals_of(focus, searcher), unknown, asked)
     return keywords.discounting(time_terms()) if dated else keywords
 
 

@@ -157,7 +157,7 @@ class _Scorer:
         for c in self._all.values():
             if c.span.conversation is not None and not c.is_machine:
                 members.setdefault(c.span.conversation, []).append(c)
-        words, weights = _conversation_bm25(members), self._weights
+        words, weights = _conversation_bm25(members, self._pool.asked_words), self._weights
         per_word = self._trust / (max(words.values(), default=0.0) or 1.0)
         return {
             name: weights.conversation_words * words[name] * per_word
@@ -191,14 +191,14 @@ class _Scorer:
             signals["speaker"], signals["brevity"] = -speaker * scale, -brevity * scale
 
 
-def _conversation_bm25(members: dict[str, list[Candidate]]) -> dict[str, float]:
+def _conversation_bm25(members: dict[str, list[Candidate]], words: int) -> dict[str, float]:
     """With whole conversations as the documents, as far as the candidates show them."""
-    bits = cache(lambda words: [bit for bit in range(words.bit_length()) if words >> bit & 1])
+    bits = cache(lambda held: [bit for bit in range(held.bit_length()) if held >> bit & 1])
     counts: dict[str, dict[int, int]] = {}
     for name, own in members.items():
         count = counts[name] = {}
         for candidate in own:
-            for bit in bits(candidate.words):
+            for bit in bits(candidate.words & words):
                 count[bit] = count.get(bit, 0) + 1
     holders = Counter(bit for count in counts.values() for bit in count)
     rarity = {bit: idf(holding, len(counts)) for bit, holding in holders.items()}

@@ -116,11 +116,26 @@ def test_ordinary_words_are_not_identifiers(word):
         f"{PROMPT}\n\nWhere is the spare key? Be brief. Thanks!",
         f"<system>{PROMPT}</system>\n<user>Where is the spare key?</user>",
         f"Where is the spare key?\n{PROMPT}",
+        "You are a careful assistant. Cite your sources. Where is the spare key?",
+        "System: be brief.\nUser: Where is the spare key?",
     ],
-    ids=["last", "before pleasantries", "in tags", "first"],
+    ids=["last", "before pleasantries", "in tags", "first", "short", "labelled"],
 )
 def test_the_question_in_a_long_query(query):
     assert split_query(query)[0] == "Where is the spare key?"
+
+
+def test_a_short_query_of_several_sentences_stays_whole():
+    query = "My phone's battery drains by noon. Any tips?"
+    assert split_query(query) == (query, "")
+
+
+def test_a_prompts_words_do_not_lift_a_whole_conversation(memory):
+    talk(memory, "a", ["The spare key is lost.", "So.", "Well.", "Follow the style guide rules."])
+    talk(memory, "b", ["The spare key is here.", "So.", "Well.", "Good."])
+    explained = signals(memory, f"{PROMPT}Where is the spare key?")
+    lost, here = (explained[f"The spare key is {word}."] for word in ("lost", "here"))
+    assert lost["conversation"] == here["conversation"]
 
 
 def test_a_pasted_system_prompt_does_not_hide_the_question(real):

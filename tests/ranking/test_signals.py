@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from mnemolog import Memory
+from mnemolog import Memory, MnemologError
 from tests.conversations import Output, found, signals, talk
 from tests.embedders import WordEmbedder
 from tests.transcripts import write, write_jsonl
@@ -177,3 +177,8 @@ def test_a_reranker_has_the_last_word(store, monkeypatch):
         plain = found(memory, "kiln door")
         assert plain[-1] == "and at long last a door"
         assert found(memory, "kiln door", rerank="prefers-last") == [plain[-1], *plain[:-1]]
+
+
+def test_a_rerank_endpoint_without_a_model_is_not_ignored(memory):
+    with pytest.raises(MnemologError, match="needs the name of a model"):
+        memory.search("kiln", rerank_endpoint="http://127.0.0.1/v1")
