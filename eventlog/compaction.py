@@ -7,7 +7,7 @@ an origin are nested or disjoint, on every replica.
 from collections.abc import Iterator
 from itertools import groupby
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from eventlog.disk import storage_errors
 from eventlog.errors import DamagedLogError
@@ -22,6 +22,7 @@ class Compaction(Struct, frozen=True):
     segments_before: int
     segments_after: int
     problems: list[str]
+    notices: list[str] = field(default_factory=list)
 
 
 def compact(log: EventLog) -> Compaction:

@@ -12,6 +12,7 @@ from eventlog.keys import random_key
 
 PRIVATE_FILE = 0o600
 PRIVATE_FOLDER = 0o700
+_DESCRIPTORS = "/proc/self/fd"  # on Linux; the paths of macOS and Windows are always Unicode
 
 
 @contextmanager
@@ -46,6 +47,19 @@ def touch_private(path: Path) -> None:
     # Closing a descriptor of an existing file would drop this process's SQLite locks on it.
     with suppress(FileExistsError):
         os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, PRIVATE_FILE))
+
+
+@contextmanager
+def native_path(path: Path) -> Iterator[str]:
+    """A name to open `path` by, for a library that takes only UTF-8. Its last part is ASCII."""
+    if os.fsencode(path) == str(path).encode(errors="replace") or not os.path.isdir(_DESCRIPTORS):
+        yield str(path)
+        return
+    descriptor = os.open(path.parent, os.O_RDONLY)
+    try:
+        yield f"{_DESCRIPTORS}/{descriptor}/{path.name}"
+    finally:
+        os.close(descriptor)
 
 
 class Disk:

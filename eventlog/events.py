@@ -1,6 +1,6 @@
 """The events of format 1. docs/log-format.md specifies them for other readers.
 
-Every payload field is a column of the same name in `schema.py`. Times are UTC microseconds,
+Every payload field is a column of the same name in `parquet.py`. Times are UTC microseconds,
 intervals are half-open, and an open end is None.
 """
 

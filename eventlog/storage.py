@@ -34,6 +34,7 @@ class FolderStorage:
     def __init__(self, root: Path, disk: Disk | None = None) -> None:
         self.root = root
         self._disk = disk or Disk()
+        self._scratch = root / "tmp"
         self._synced: set[Path] = set()
 
     def __str__(self) -> str:
@@ -57,7 +58,7 @@ class FolderStorage:
             self._disk.sync_path(path.parent.parent)
             self._synced.add(path.parent)
         try:
-            self._disk.publish(path, content, self.root / "tmp")
+            self._disk.publish(path, content, self._scratch)
         except FileExistsError:
             self._disk.sync_folder(path.parent)
             return
@@ -71,6 +72,8 @@ class FolderStorage:
             self._disk.sync_folder(path.parent)  # whatever replaces it must be durable first
             self._disk.remove(path)
             self._disk.sync_folder(path.parent)
+            if self._scratch.is_dir():  # or a power cut could bring back the copy staged there
+                self._disk.sync_folder(self._scratch)
 
 
 def _raise_unless_gone(error: OSError) -> None:

@@ -55,7 +55,7 @@ class Survey:
 
     def _look(self, examined: Mapping[Segment, str] | None) -> list[str]:
         before = self.seen()  # first, so that a batch appended meanwhile is not missed
-        now, warnings = Seen({}, dict(before.reached)), []
+        now, warnings = Seen({}, dict(before.reached) or self._written_here()), []
         for origin in sorted({*self._log.origins(), *before.reached}):
             segments = uncovered(list_segments(self._log.folder, origin))
             for segment in segments:
@@ -76,6 +76,13 @@ class Survey:
             self._save(now)
         self._fresh_until = time.monotonic() + (len(now.files) > FEW_SEGMENTS)
         return warnings
+
+    def _written_here(self) -> dict[str, int]:
+        """With no earlier look to go by, only the recorded heads show a lost last segment."""
+        origins = self._log.origins()
+        record = self._log.head_file.read() if origins else None
+        heads = [*record.unmatched, record.head] if record else []
+        return {head.origin: head.batch for head in heads if head.origin in origins}
 
     def _save(self, seen: Seen) -> None:
         staged = self._path.with_name(f"{random_key()}.tmp")

@@ -15,13 +15,14 @@ from msgspec import Struct
 from eventlog.errors import InvalidInputError, NotFoundError
 from eventlog.events import (
     ChunkAdded,
-    ChunkRetired,
     FileVersion,
     Payload,
     TunnelChange,
     WingRenamed,
 )
 from eventlog.folding import key_of
+from ingest.erasure_copies import imported_copies
+from ingest.importing.drafts import EXCERPT
 from ingest.mining.report import printable
 from projections.catalog.items import load_item
 from projections.catalog.view import CatalogView
@@ -78,7 +79,8 @@ class Search:
         keys = [key for key in found if wing is None or wing in self.wings(key)]
         if not keys and not self.notices:
             raise NotFoundError("nothing in the store matches, so nothing was erased")
-        keys += self._imported_copies(set(keys))
+        if self._view.value("SELECT 1 FROM spans WHERE kind = ?", [EXCERPT]):
+            keys += imported_copies(self._view, self._payloads(), set(keys))
         keys = [each for key in keys for each in (key, *self._chunks_of_file(key))]
         return list(dict.fromkeys([*keys, *self._resting_on(keys)]))
 
@@ -197,14 +199,6 @@ class Search:
     def _chunks_of_file(self, key: str) -> list[str]:
         sql = "SELECT key FROM chunks WHERE owner = ? AND owner != key ORDER BY chunk"
         return [chunk for (chunk,) in self._view.rows(sql, [key])]
-
-    def _imported_copies(self, keys: set[str]) -> Iterator[str]:
-        """Excerpts from another tool, hidden since their originals were mined."""
-        for payload in self._payloads("type = 'chunk_retired'"):
-            if isinstance(payload, ChunkRetired) and payload.reason == "replaced":
-                originals = [payload.target or "", *_strings_in(payload.extra)]
-                if not keys.isdisjoint(originals):
-                    yield payload.key
 
     def _resting_on(self, keys: list[str]) -> Iterator[str]:
         """Facts and tunnels that have no source but erased text."""

@@ -67,7 +67,7 @@ class Store:
             index = VectorIndex(
                 self.path, self.catalog, embedder, machine_text=self._embed_machine_text
             )
-            index.graph.notices = self.notices
+            index.graph.notices = index.cache.notices = self.notices
             self._vectors[embedder.identity] = index
         return self._vectors[embedder.identity]
 
@@ -105,11 +105,7 @@ class Store:
         for notices in (self.notices, self.catalog.notices):
             while notices:
                 taken.append(notices.pop(0))
-        taken += [
-            f"answers leave out part of the log: {gap.reason}; run `mnemolog verify`"
-            for gap in self.catalog.gaps
-        ]
-        return list(dict.fromkeys(taken))
+        return list(dict.fromkeys([*taken, *self.catalog.log_warnings()]))
 
     def close(self) -> None:
         self.catalog.close()

@@ -1,9 +1,13 @@
 """Builds, damages and inspects stores."""
 
+import json
+import shutil
 import sqlite3
 from contextlib import closing
+from tempfile import TemporaryDirectory
 
 import pyarrow.parquet as pq
+import tantivy
 
 from eventlog.disk import Disk
 from eventlog.events import ChunkAdded
@@ -58,7 +62,7 @@ def found(memory, query, **options):
 
 
 def files_holding(folder, *needles):
-    """Searches every byte of every file, and every value of each Parquet and SQLite file."""
+    """Searches every byte of every file, and the decoded Parquet, SQLite and Tantivy files."""
     needles = [needle.encode() if isinstance(needle, str) else needle for needle in needles]
     return [
         str(path.relative_to(folder))
@@ -76,6 +80,15 @@ def _readings(path):
     elif content.startswith(b"SQLite format 3"):
         with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as database:
             yield "\n".join(database.iterdump()).encode()
+    elif path.name == "meta.json":
+        yield _terms(path.parent, json.loads(content)["schema"]).encode()
+
+
+def _terms(folder, schema):
+    with TemporaryDirectory() as scratch:  # opening an index writes lock files
+        searcher = tantivy.Index.open(shutil.copytree(folder, f"{scratch}/index")).searcher()
+        names = [field["name"] for field in schema if field["type"] == "text"]
+        return repr([searcher.terms_with_prefix(name, "") for name in names])
 
 
 def answers(memory):

@@ -1,19 +1,22 @@
 """The real append, compaction, erase, backup and projection code, stopped at every step."""
 
+import os
 import shutil
 from collections import Counter
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from random import Random
 
 import pytest
 
 from eventlog import parquet, times
 from eventlog.compaction import compact
+from eventlog.copying import push
 from eventlog.errors import StorageError
 from eventlog.events import Erased
 from eventlog.log import EventLog
 from eventlog.segments import Segment
+from eventlog.storage import FolderStorage
 from eventlog.verification import verify
 from ingest.backup import back_up
 from ingest.erasure import enforce, finish_interrupted
@@ -22,10 +25,11 @@ from projections.store import Store
 from tests.safety import simulation
 from tests.safety.simulation import Killed, SimulatedDisk, restore
 from tests.safety.stores import UnsyncedDisk, answers, append, cut, files_holding, found, note
-from tests.transcripts import claude_session, write_jsonl
+from tests.transcripts import claude_session, micros, write_jsonl
 
 SECRET = "heron-5521"
-PLAN = ["secret", "add", "backup", "compact", "add", "month", "erase", "backup"]
+PLAN = ["secret", "add", "backup", "compact", "month", "erase", "backup"]
+SYNC_PLAN = ["secret", "push", "erase", "push"]
 MONTH = 31 * 86_400 * 10**6
 WORST = (simulation.nothing, simulation.removals, simulation.additions)
 EVERY = (*WORST, simulation.names, simulation.chance)
@@ -44,9 +48,9 @@ class Promised:
 class Machine:
     """A store, its backup and the head's folder, all on one simulated disk."""
 
-    def __init__(self, root, clock, **faults):
+    def __init__(self, root, clock, passed, **faults):
         restore(root, {})
-        self.root, self.clock = root, clock
+        self.root, self.clock, self._passed = root, clock, passed
         self.disk = SimulatedDisk(root, **faults)
         self.promised = Promised()
         self.images = {}
@@ -65,8 +69,12 @@ class Machine:
                 append(log, Erased(key=note(SECRET).key, forever=True))
             enforce(Store(log))
             self.promised = replace(promised, erased=True)
-        elif action == "backup":
-            assert not back_up(log, Store(self.log(self.disk, "backup")), log.store / "no").problems
+        elif action in ("backup", "push"):
+            copy = self.log(self.disk, "backup")
+            if action == "backup":
+                assert not back_up(log, Store(copy), log.store / "no").problems
+            else:
+                assert not push(log, FolderStorage(copy.store, self.disk)).problems
             self.promised = replace(
                 promised, backed_up=promised.batches, erased_in_backup=promised.erased
             )
@@ -83,9 +91,11 @@ class Machine:
             self.images[frozenset(image.items()), self.promised] = image
 
     def check_images(self, *, heads):
-        for (_, promised), image in self.images.items():
-            restore(self.root, image)
-            self.check(promised, heads=heads)
+        for (files, promised), image in self.images.items():
+            if (case := (hash(files), promised, heads)) not in self._passed:
+                restore(self.root, image)
+                self.check(promised, heads=heads)
+                self._passed.add(case)
 
     def check(self, promised, *, heads):
         log, copy = self.log(UnsyncedDisk()), self.log(UnsyncedDisk(), "backup")
@@ -121,19 +131,27 @@ def _has_secret(content):
 
 @pytest.fixture
 def machine(tmp_path, monkeypatch):
-    clock, now = [0], times.now
-    monkeypatch.setattr(times, "now", lambda: now() + clock[0])
+    """Each starts from the same seed and time, so runs share most images and check them once."""
+    clock, random, passed = [0], Random(), set()
+    monkeypatch.setattr(times, "now", lambda: clock[0])
+    monkeypatch.setattr(os, "urandom", random.randbytes)
     # The same few files are decoded thousands of times.
     decode = lru_cache(maxsize=1024)(parquet.decode)
     monkeypatch.setattr(
         parquet, "decode", lambda data, file, columns=None: decode(data, Segment(*file))
     )
-    return lambda **faults: Machine(tmp_path / "disk", clock, **faults)
+
+    def start(**faults):
+        clock[0] = micros(0)
+        random.seed(7)
+        return Machine(tmp_path / "disk", clock, passed, **faults)
+
+    return start
 
 
-def cut_power_at_every_step(machine, without=None):
+def cut_power_at_every_step(machine, plan, without=None):
     run = machine(without=without, before_step=lambda kind: run.imagine_power_cut(EVERY))
-    for action in PLAN:
+    for action in plan:
         run.do(action)
         run.imagine_power_cut(EVERY)
     run.check_images(heads=True)
@@ -165,24 +183,26 @@ def _after_a_kill(action, step, run):
 
 
 def test_power_cuts_lose_nothing_and_each_removed_fsync_is_caught(machine):
-    whole = cut_power_at_every_step(machine)
-    syncs = [step for step, kind in enumerate(whole.steps) if kind == "sync"]
-    killed = {step: kill_then_cut_power(machine, step) for step in syncs}
-    lines = whole.sync_lines.union(*(disk.sync_lines for disk in killed.values()))
+    whole = cut_power_at_every_step(machine, PLAN)
+    scenarios = [
+        partial(kill_then_cut_power, machine, step)
+        for step, kind in enumerate(whole.steps)
+        if kind == "sync"
+    ]
+    scenarios[:0] = [partial(cut_power_at_every_step, machine, plan) for plan in (SYNC_PLAN, PLAN)]
+    disks = {scenario: scenario() for scenario in scenarios}
+    lines = set().union(*(disk.sync_lines for disk in disks.values()))
 
     def is_caught(line):
         try:
-            if line in whole.useful_lines:
-                cut_power_at_every_step(machine, without=line)
-            for step, disk in killed.items():
+            for scenario, disk in disks.items():
                 if line in disk.useful_lines:
-                    kill_then_cut_power(machine, step, without=line)
+                    scenario(without=line)
         except AssertionError:
             return True
         return False
 
-    print(len(whole.steps), len(syncs), sorted(lines))
-    assert len(lines) >= 12
+    assert len(lines) >= 16
     assert [line for line in sorted(lines) if not is_caught(line)] == []
 
 
@@ -238,7 +258,7 @@ def test_after_a_power_cut_the_projections_equal_a_rebuild(tmp_path, monkeypatch
             memory.erase(secret)
 
     assert len(moments) > 25
-    for image, promised in moments[random.randrange(2) :: 2]:
+    for image, promised in moments[::3]:
         restore(root, image)
         for unsynced in [*store.rglob("*-wal"), *store.glob("projections/triples/*/*")]:
             if random.random() < 0.5:

@@ -143,3 +143,14 @@ def test_a_checkpoint_that_was_killed_is_not_taken_for_damage(built, store, monk
     assert not was_rebuilt(built.status())
     assert built.verify().healed == []
     assert len(found(built, "kiln")) == 2
+
+
+def test_a_search_tells_of_a_damaged_embedding_cache(hybrid, embedder, store):
+    hybrid.add("kiln")
+    hybrid.embed()
+    hybrid.close()
+    [cache] = store.glob("cache/**/vectors.sqlite")
+    flip(cache, cache.read_bytes().index(embedder.embed_query("kiln").tobytes()))
+    result = hybrid.search("kiln", mode="vector")
+    assert any("embedding cache was damaged" in notice for notice in result.notices)
+    assert found(hybrid, "kiln", mode="vector") == ["kiln"]
