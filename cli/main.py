@@ -6,6 +6,7 @@ arguments)` and `render(result)`, which yields lines. It may add `failed(result)
 `main(argv)` instead takes over entirely, and nothing more is imported for it.
 """
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -13,10 +14,13 @@ from importlib import import_module
 
 STORE_FLAGS = ("--store", "--palace")
 INTERRUPTED = 130
+# With Python's 700, looking for cycles among a batch's objects takes a tenth of a mine.
+ALLOCATIONS_PER_COLLECTION = 50_000
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     os.umask(0o077)
+    gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
     verb, rest = _split_verb(list(sys.argv[1:] if argv is None else argv))
     try:
         if verb is None or (name := module_name(verb)) is None:

@@ -55,6 +55,7 @@ class Miner:
             operation, self._report, lambda: progress(self._report), options
         )
         self._files_read = 0
+        self._remembered: dict[bytes, tuple[str, str]] = {}
         self._router = Router(self._store, options)
         self._transcripts = TranscriptMiner(
             self._store, self._batcher, self._router, cleaner, options, self._report
@@ -88,6 +89,8 @@ class Miner:
         except OSError as error:
             self._fail(FileRun(path), f"{error.strerror}; what was mined from it is kept")
             return
+        with self._store.reading() as view:
+            self._remembered = view.fingerprints(path)
         project = project_of(path, self._projects)
         is_code = _is_code(path)
         prose = self._options.mode == "convos" or not (is_folder and is_code)
@@ -173,9 +176,9 @@ class Miner:
         self._batcher.finish(run)
 
     def _inspect(self, path: Path, scan: Scan, run: FileRun) -> os.stat_result:
-        if path.is_symlink():
+        status = os.lstat(path)
+        if stat.S_ISLNK(status.st_mode):
             raise SkipError("a symbolic link")
-        status = path.stat()
         if not stat.S_ISREG(status.st_mode):
             raise SkipError("not a regular file")
         if abs(times.now() * 1000 - status.st_ctime_ns) > SETTLING_NANOSECONDS:
@@ -186,8 +189,7 @@ class Miner:
 
     def _recall(self, run: FileRun) -> bool:
         """Whether the file is as it was when it was last mined."""
-        with self._store.catalog.reading() as view:
-            remembered = view.fingerprint(run.path)
+        remembered = self._remembered.get(os.fsencode(run.path))
         if not remembered or remembered[0] != run.fingerprint:
             return False
         run.fingerprint, run.outcome = None, remembered[1]

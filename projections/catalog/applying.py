@@ -28,6 +28,7 @@ from projections.catalog.view import CatalogView
 from projections.labels import Labeller
 
 _encode = msgspec.msgpack.Encoder().encode
+_NOT_KEPT = Blank | FactChange
 _SHAPES_SPANS = (ChunkRetired, ChunkRestored, FileVersion, Moved)
 
 
@@ -37,9 +38,7 @@ def apply_events(
     applier = _Applier(connection)
     for _, batch in groupby(events, key=lambda event: (event.origin, event.batch)):
         applier.add_batch(list(batch))
-    spans = SpanWriter(connection, labeller)
-    for key, since in applier.changed_keys().items():
-        spans.refold(key, since)
+    SpanWriter(connection, labeller).refold(applier.changed_keys())
 
 
 class _Applier:
@@ -69,7 +68,7 @@ class _Applier:
             {(event.operation, event.actor, event.recorded_at) for event in events},
         )
         for event in events:
-            if not isinstance(event.payload, Blank | FactChange):
+            if not isinstance(event.payload, _NOT_KEPT):
                 self._add(event)
 
     def changed_keys(self) -> dict[str, int]:

@@ -212,7 +212,8 @@ class Catalog:
                 database.create_tables(connection)
                 database.write_meta(connection, "recipe", self._recipe)
                 try:
-                    self._catch_up(connection)
+                    with database.unlogged(connection):
+                        self._catch_up(connection)
                     if before_swap:
                         before_swap(CatalogView(connection, folder))
                     if old:

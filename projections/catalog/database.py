@@ -98,6 +98,16 @@ def create_tables(connection: sqlite3.Connection) -> None:
 
 
 @contextmanager
+def unlogged(connection: sqlite3.Connection) -> Iterator[None]:
+    """For a new file that is thrown away on any failure: each page is written once, not twice."""
+    connection.execute("PRAGMA journal_mode = OFF")
+    connection.execute("PRAGMA synchronous = OFF")
+    yield
+    connection.execute("PRAGMA synchronous = NORMAL")
+    connection.execute("PRAGMA journal_mode = WAL")  # a commit, so it syncs the file
+
+
+@contextmanager
 def transaction(connection: sqlite3.Connection, mode: str = "IMMEDIATE") -> Iterator[None]:
     connection.execute(f"BEGIN {mode}")
     try:

@@ -38,6 +38,8 @@ def revisions_of(entries: Iterable[Entry]) -> list[Revision]:
 
 def winning_revision(revisions: Sequence[Revision]) -> Revision | None:
     """The latest edit, else the newest parser's latest and longest text. Takes them in order."""
+    if len(revisions) < 2:
+        return revisions[0] if revisions else None
     if edits := [revision for revision in revisions if revision.header.verb == "edit"]:
         return edits[-1]
     # Copies of one text can disagree on its time: a fork replays it later, an export has none.
@@ -58,8 +60,11 @@ def _newness(revision: Revision) -> tuple[int, int, int, str]:
     return header.parser or 0, said, header.length or 0, header.revision
 
 
+_UNTOUCHED = Fate()
+
+
 def fate_of(entries: Iterable[Entry]) -> Fate:
-    fate, restored_at, abandoned_at = Fate(), None, None
+    fate, restored_at, abandoned_at = _UNTOUCHED, None, None
     for entry in entries:
         match entry.payload:
             case ChunkRetired(reason="superseded", valid_from=int(start), target=target):
@@ -76,7 +81,7 @@ def fate_of(entries: Iterable[Entry]) -> Fate:
     if fate.hidden is None and abandoned_at is not None:
         restored = restored_at is not None and restored_at > abandoned_at
         return fate if restored else fate._replace(hidden="abandoned", hidden_at=abandoned_at)
-    return fate._replace(hidden_at=restored_at or BEGINNING)
+    return fate._replace(hidden_at=restored_at) if restored_at else fate
 
 
 def versions_of(entries: Iterable[Entry]) -> list[Version]:

@@ -1,7 +1,9 @@
 """Turns the events of one key into spans, by replaying them along the recording axis."""
 
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 
 from eventlog.folding import FOREVER
 from eventlog.keys import chunk_id
@@ -18,6 +20,7 @@ from projections.catalog.rules import (
 from projections.catalog.view import CatalogView
 from projections.labels import Labeller
 
+KEYS_AT_ONCE = 200
 _INSERT = f"INSERT INTO spans VALUES (NULL{', ?' * (len(Span._fields) - 1)})"
 
 # A span without its number and its recording interval.
@@ -30,16 +33,24 @@ class SpanWriter:
         self._view = CatalogView(connection, None)
         self._labeller = labeller
 
-    def refold(self, key: str, since: int) -> None:
-        """Brings the key's spans up to date with its events recorded from `since` on."""
-        stored = self._view.spans(None, "key = ?", [key])
+    def refold(self, changed: Mapping[str, int]) -> None:
+        """Brings each key's spans up to date with its events recorded from its time on."""
+        keys = iter(changed)
+        while some := list(islice(keys, KEYS_AT_ONCE)):
+            stored = defaultdict(list)
+            for span in self._view.spans_in(None, "key", some):
+                stored[span.key].append(span)
+            entries = self._view.all_entries_of(some)
+            for key in some:
+                self._replace(stored[key], self._wanted(stored[key], entries[key], changed[key]))
+
+    def _wanted(self, stored: Sequence[Span], entries: Sequence[Entry], since: int) -> list[State]:
         wanted: list[State] = [span[1:] for span in stored if span.recorded_to < since]
         opened: dict[State, int] = {
             span[3:]: span.recorded_from
             for span in stored
             if span.recorded_from < since <= span.recorded_to
         }
-        entries = self._view.all_entries(key)
         moments = {since, *(entry.recorded_at for entry in entries)}
         for operation in {entry.operation for entry in entries}:
             moments |= self._view.reverts.turning_points(operation)
@@ -47,8 +58,7 @@ class SpanWriter:
             states = dict.fromkeys(s[3:] for s in self._fold(self._view.standing(entries, moment)))
             wanted += [(start, moment, *s) for s, start in opened.items() if s not in states]
             opened = {state: opened.get(state, moment) for state in states}
-        wanted += [(start, FOREVER, *state) for state, start in opened.items()]
-        self._replace(stored, wanted)
+        return wanted + [(start, FOREVER, *state) for state, start in opened.items()]
 
     def _replace(self, stored: Sequence[Span], wanted: Sequence[State]) -> None:
         if stored:

@@ -56,6 +56,14 @@ class CatalogView:
         """Undone ones too."""
         return self._entries("key = ?", key)
 
+    def all_entries_of(self, keys: Collection[str]) -> dict[str, list[Entry]]:
+        found: dict[str, list[Entry]] = {key: [] for key in keys}
+        for entry in self._entries(f"key {_IN_LIST}", _json(keys)):
+            if entry.payload.key not in found:
+                raise DamagedProjectionError("an event in the catalog is under the wrong key")
+            found[entry.payload.key].append(entry)
+        return found
+
     def entries(self, key: str, known_at: int = FOREVER) -> list[Entry]:
         """The events about `key` that stood at that recording time, in order."""
         return self.standing(self.all_entries(key), known_at)
@@ -184,11 +192,15 @@ class CatalogView:
     def last_drop(self) -> int:
         return int(self.value("SELECT max(drop_number) FROM dropped_spans") or 0)
 
-    def fingerprint(self, path: Path) -> tuple[str, str] | None:
+    def fingerprints(self, path: Path) -> dict[bytes, tuple[str, str]]:
+        """Fingerprint and outcome of a file, or of each file in a folder, by encoded path."""
+        inside = os.fsencode(os.path.join(path, ""))
+        beyond = inside[:-1] + bytes([inside[-1] + 1])
         rows = self.rows(
-            "SELECT fingerprint, outcome FROM fingerprints WHERE path = ?", (os.fsencode(path),)
+            "SELECT * FROM fingerprints WHERE path = ? OR (path > ? AND path < ?)",
+            (os.fsencode(path), inside, beyond),
         )
-        return rows[0] if rows else None
+        return {file: (fingerprint, outcome) for file, fingerprint, outcome in rows}
 
 
 def _checked(expected_hash: int, text: object) -> str:

@@ -14,7 +14,8 @@ _TOKEN = (
     rf"|[[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]+"
     r"|\p{Emoji_Presentation}"
 )
-_HUMP = re.compile(r"[a-z][A-Z]|[A-Z]{2}[a-z]{2}")
+# `aB` or `ABcd`. Starting with the capital lets the engine skip to each one.
+_HUMP = re.compile(r"[A-Z](?:(?<=[a-z].)|[A-Z][a-z]{2})")
 # Bounded, which leaves out base64 and the like.
 _LATIN_WORD = re.compile(r"(?<![A-Za-z0-9])[A-Za-z][A-Za-z0-9]{3,59}(?![A-Za-z0-9])")
 _CAMEL_PART = re.compile(r"[A-Z]?[a-z]+[0-9]*|[A-Z]+[0-9]*(?![a-z])")
@@ -48,7 +49,9 @@ def camel_pieces(word: str) -> list[re.Match[str]]:
 
 def camel_parts(text: str) -> list[str]:
     """The parts of each different camelCase word."""
-    runs = (run for run in text.split() if not run[1:].islower() and _HUMP.search(run))
+    if not _HUMP.search(text):
+        return []
+    runs = filter(_HUMP.search, text.split())
     words = dict.fromkeys(word for run in runs for word in _LATIN_WORD.findall(run))
     return [piece[0] for word in words for piece in camel_pieces(word)]
 

@@ -1,5 +1,6 @@
 """One model's vectors as a projection: embeds the catalog's texts, the most useful first."""
 
+import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -21,7 +22,8 @@ if TYPE_CHECKING:
 Progress = Callable[[int, int], None]
 
 CACHES, GRAPHS = Path("cache", "embeddings"), Path("projections", "vectors")
-EMBED_BATCH = 64
+# Each batch is a commit, so a fast model's batches grow while an interruption still loses little.
+EMBED_BATCH, LARGEST_BATCH, BATCH_SECONDS = 64, 4096, 0.5
 LOOKUP_BATCH = 20_000
 # A search embeds a backlog of up to this many spans itself, so a fresh note is found by meaning.
 SMALL_BACKLOG = 32
@@ -80,13 +82,16 @@ class VectorIndex:
             before = _Mark() if from_start else self._mark(view)
             reached = _Mark(self.cache.epoch(), view.last_span(), view.position())
             generation, hashes = view.folder, self._pending(view, before.last_span)
-        done = start = 0
+        done, start, size = 0, 0, EMBED_BATCH
         while start < len(hashes):
             if progress:
                 progress(start, len(hashes))
-            stop = start + (cluster.batch_size if cluster else EMBED_BATCH)
-            done += self._embed(hashes[start:stop], cluster or self.embedder)
-            start = stop
+            stop, began = start + (cluster.batch_size if cluster else size), time.monotonic()
+            embedded = self._embed(hashes[start:stop], cluster or self.embedder)
+            done, start = done + embedded, stop
+            # A sixteenth of the work done at most, in case the texts or the model slow down.
+            affordable = embedded * BATCH_SECONDS / (time.monotonic() - began + 0.001)
+            size = max(EMBED_BATCH, min(int(affordable), done // 16, LARGEST_BATCH))
         if progress and hashes:
             progress(len(hashes), len(hashes))
         if reached != before:
