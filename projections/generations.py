@@ -20,15 +20,20 @@ class Generations:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self._pointer = self._last = folder / POINTER
 
     def current(self) -> Path | None:
         """The generation in use; None if there is none or the pointer is damaged."""
-        try:
-            name = (self.folder / POINTER).read_text("ascii")
+        try:  # without pathlib, since one search asks a dozen times
+            with open(self._pointer, "rb", buffering=0) as pointer:
+                name = pointer.read().decode("ascii")
         except (FileNotFoundError, NotADirectoryError, UnicodeDecodeError):
             return None
-        path = self.folder / name
-        return path if name.isalnum() and path.is_dir() else None
+        if not name.isalnum():
+            return None
+        path = self._last if self._last.name == name else self.folder / name
+        self._last = path
+        return path if path.is_dir() else None
 
     @contextmanager
     def exclusive(self) -> Iterator[None]:

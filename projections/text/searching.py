@@ -17,6 +17,7 @@ from projections.text.documents import Marker, exact_term, schema, scope_filter,
 K1, B = 1.2, 0.75  # Tantivy's own, which it does not let us change
 COMPLETIONS = 8
 EXACT_BITS = 24  # of a score, which is a 32-bit float
+_ALL = Query.const_score_query(Query.all_query(), 0.0)
 
 
 class Clause(NamedTuple):
@@ -82,15 +83,18 @@ class TextSearcher:
                     held[document.span] |= (phrase in document.terms) << bit
         indexed = [span for span in spans if span <= self._marker.last_span]
         if self._searcher and indexed and groups:
-            among = Query.const_score_query(Query.term_set_query(schema(), "span", indexed), 0.0)
-            scores.update(self._top(_adding(among, map(self._query, clauses)), len(indexed)))
+            among = _among(indexed)
+            matching = _adding(_ALL, map(self._query, clauses))
+            scores.update(self._top(_both(among, matching), len(indexed)))
             # Each group scores its own power of two, so a span's score is its set of bits.
             for first in range(0, len(groups), EXACT_BITS):
                 marks = (
                     Query.const_score_query(self._any(group), float(1 << bit))
                     for bit, group in enumerate(groups[first : first + EXACT_BITS])
                 )
-                for span, bits in self._top(_adding(among, marks), len(indexed)).items():
+                for span, bits in self._top(
+                    _both(among, _adding(_ALL, marks)), len(indexed)
+                ).items():
                     held[span] |= round(bits) << first
         return scores, held
 
@@ -200,6 +204,12 @@ def _matching(clause: Clause) -> Query:
     if len(clause.terms) == 1:
         return Query.term_query(schema(), "text", clause.terms[0], index_option="freq")
     return Query.phrase_query(schema(), "text", list(clause.terms))
+
+
+def _among(spans: Iterable[int]) -> Query:
+    # A term-set query walks the dictionary, which takes six times as long in a large index.
+    each = (Query.term_query(schema(), "span", span, index_option="basic") for span in spans)
+    return Query.const_score_query(Query.boolean_query([(Occur.Should, q) for q in each]), 0.0)
 
 
 def _both(first: Query, second: Query) -> Query:

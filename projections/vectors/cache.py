@@ -37,6 +37,7 @@ CREATE TABLE vectors (
 CREATE TABLE state (epoch TEXT);
 """
 _SELECT = "SELECT arrival, hash, checksum, vector FROM vectors"
+_FIND = f"{_SELECT} WHERE hash IN (SELECT value FROM json_each(?))"
 _INSERT = "INSERT INTO vectors VALUES (?, ?, ?, ?) ON CONFLICT (hash) DO NOTHING"
 _ROW_KEY = struct.Struct("<qq")
 _ATTEMPTS = 3
@@ -213,6 +214,7 @@ class EmbeddingCache:
             self.close()
             high_water = _high_water(generation)  # first, since writers raise it after committing
             self._database, self._generation = _connect(generation), generation
+            self._database.execute("PRAGMA cache_size = -32000")
             if _last_arrival(self._database) < min(high_water, _high_water(generation)):
                 raise sqlite3.DatabaseError("its latest rows are lost")
         return self._database
@@ -292,9 +294,8 @@ def _every_row(database: sqlite3.Connection) -> Iterator[Row]:
 def _find(database: sqlite3.Connection, hashes: Iterable[int]) -> Iterator[Row]:
     keys = sorted(map(int, hashes))  # neighbours share pages of the index
     for start in range(0, len(keys), BATCH_ROWS):
-        batch = keys[start : start + BATCH_ROWS]
-        query = f"{_SELECT} WHERE hash IN ({','.join('?' * len(batch))})"
-        yield from _checked(database.execute(query, batch).fetchall())
+        batch = str(keys[start : start + BATCH_ROWS])
+        yield from _checked(database.execute(_FIND, [batch]).fetchall())
 
 
 def _checksum(arrival: int, key: int, vector: bytes) -> int:
