@@ -2,11 +2,13 @@
 
 import compileall
 import json
+import math
 import os
 import platform
 import subprocess
 import sys
 import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -39,6 +41,17 @@ def run_mnemolog(store: Path, *arguments: object) -> Run:
         raise SystemExit(f"{' '.join(command)} failed: {output.decode()[:500]}")
     peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
     return Run(seconds, usage.ru_utime + usage.ru_stime, peak, json.loads(output))
+
+
+def seconds_of(action: Callable[..., object], *arguments: object, **options: object) -> float:
+    start = time.perf_counter()
+    action(*arguments, **options)
+    return time.perf_counter() - start
+
+
+def percentile(values: Sequence[float], percent: int) -> float:
+    """By nearest rank."""
+    return sorted(values)[math.ceil(len(values) * percent / 100) - 1]
 
 
 def machine() -> str:

@@ -5,7 +5,6 @@
 It runs with a scratch home folder and without telemetry.
 """
 
-import json
 import os
 import shutil
 import subprocess
@@ -13,6 +12,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+from bench.mcp_client import McpClient
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 MODEL_FOLDER = ".cache/chroma/onnx_models/all-MiniLM-L6-v2/onnx"
@@ -49,6 +50,11 @@ class MemPalace:
     def version(self) -> str:
         code = "from importlib.metadata import version; print(version('mempalace'))"
         return self._run("python", "-c", code).strip()
+
+    def compile_bytecode(self) -> None:
+        """Of its whole environment. Some packages ship files that do not compile."""
+        code = "import compileall, sys; compileall.compile_dir(sys.prefix, quiet=2)"
+        self._run("python", "-c", code)
 
     def mine(self, transcripts: Path, palace: Path) -> str:
         """One whole process. Returns what it printed, as `search` does."""
@@ -94,40 +100,10 @@ class MemPalace:
         return finished.stdout
 
 
-class Server:
-    def __init__(self, process: "subprocess.Popen[str]") -> None:
-        assert process.stdin and process.stdout
-        self._input, self._output = process.stdin, process.stdout
-        self._requests = 0
-        client = {"name": "bench", "version": "1"}
-        self._request(
-            "initialize", protocolVersion="2025-11-25", capabilities={}, clientInfo=client
-        )
-        self._send(method="notifications/initialized")
-
+class Server(McpClient):
     def search(self, query: str, limit: int = 5) -> list[dict[str, Any]]:
         """Hits with `text` and `source_file`, among other keys."""
-        arguments = {"query": query, "limit": limit}
-        reply = self._request("tools/call", name="mempalace_search", arguments=arguments)
-        answer = json.loads(reply["content"][0]["text"])
-        if "error" in answer:
-            raise MemPalaceError(f"search for {query!r}: {answer['error']}")
-        return list(answer["results"])
-
-    def _request(self, method: str, **parameters: object) -> Any:
-        self._requests += 1
-        self._send(id=self._requests, method=method, params=parameters)
-        for line in self._output:
-            reply = json.loads(line)
-            if reply.get("id") == self._requests:
-                if "error" in reply:
-                    raise MemPalaceError(f"{method}: {reply['error']}")
-                return reply["result"]
-        raise MemPalaceError(f"the server ended during {method}; see server.log in its home")
-
-    def _send(self, **message: object) -> None:
-        self._input.write(json.dumps({"jsonrpc": "2.0", **message}) + "\n")
-        self._input.flush()
+        return list(self.call("mempalace_search", query=query, limit=limit)["results"])
 
 
 def _provide_model(folder: Path) -> None:

@@ -1,0 +1,98 @@
+"""Generated conversations, and vectors for them at a thousandth of the model's cost.
+
+Words are the default model's own, which its vocabulary lists by frequency, drawn by Zipf's law. A
+wing has themes, a conversation a few words of one theme, and each message some of those. A text's
+vector is the sum of the real embeddings of its less common words. So vectors cluster by wing,
+theme and conversation, and the real model's embedding of a query lands among them.
+"""
+
+import json
+import random
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from itertools import accumulate
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from projections.models.hub import locate_model
+from projections.models.loading import DEFAULT_MODEL, load_embedder
+from tests import transcripts
+
+WINGS = 20
+THEMES, THEME_WORDS, SUBJECT_WORDS = 400, 40, 10
+TELLING = slice(400, 4_400)  # the words that have a meaning, by rank
+TURNS = 40
+START, PERIOD = datetime(2022, 1, 1, tzinfo=UTC), timedelta(days=1000)
+
+
+def wing_name(number: int) -> str:
+    return f"project{number % WINGS}"
+
+
+class Corpus:
+    def __init__(self) -> None:
+        tokenizer = locate_model(DEFAULT_MODEL, download=True) / "tokenizer.json"
+        tokens = json.loads(tokenizer.read_bytes())["model"]["vocab"]
+        by_rank = sorted(tokens, key=tokens.get)
+        self.words: list[str] = [w for w in by_rank if len(w) > 1 and w.isascii() and w.isalpha()]
+        self._weights = list(accumulate(1 / rank for rank in range(1, len(self.words) + 1)))
+        chance = random.Random(0)
+        self._themes = [chance.sample(self.words[TELLING], THEME_WORDS) for _ in range(THEMES)]
+
+    def sentence(self, chance: random.Random, subject: list[str], least: int, most: int) -> str:
+        length = chance.randint(least, most)
+        words = chance.choices(self.words, cum_weights=self._weights, k=length - length // 8)
+        for word in chance.sample(subject, max(length // 8, 2)):
+            words.insert(chance.randrange(len(words)), word)
+        return " ".join(words).capitalize()
+
+    def subject(self, conversation: int) -> list[str]:
+        return random.Random(conversation).sample(
+            self._themes[conversation % THEMES], SUBJECT_WORDS
+        )
+
+    def question(self, chance: random.Random, conversation: int) -> str:
+        return self.sentence(chance, self.subject(conversation), 4, 12) + "?"
+
+    def transcript(self, conversation: int, turns: int = TURNS) -> str:
+        """In Claude Code's format, one chunk to a message."""
+        chance, subject = random.Random(f"text {conversation}"), self.subject(conversation)
+        texts = [self.sentence(chance, subject, 15, 75) + "." for _ in range(turns)]
+        lines = transcripts.claude_session(texts, session=f"session-{conversation}")
+        start = START + PERIOD * chance.random()
+        for number, line in enumerate(lines):
+            line["cwd"] = f"/home/bench/{wing_name(conversation)}"
+            line["timestamp"] = (start + timedelta(minutes=number)).isoformat()
+        return transcripts.jsonl(lines)
+
+
+class StandInEmbedder:
+    """Passes for the default model, so that the ordinary commands can search its store."""
+
+    def __init__(self, corpus: Corpus, word_vectors: Path) -> None:
+        self._model = load_embedder(DEFAULT_MODEL, download=True)
+        self.name, self.identity = self._model.name, self._model.identity
+        self._rows = {word: row for row, word in enumerate(corpus.words[TELLING])}
+        self._file = word_vectors
+
+    @cached_property
+    def table(self) -> NDArray[np.float32]:
+        if not self._file.exists():
+            vectors = self._model.embed_documents(list(self._rows))
+            # What all single words share would otherwise outweigh the rest of a sum.
+            np.save(self._file, vectors - 0.9 * vectors.mean(axis=0))
+        table: NDArray[np.float32] = np.load(self._file)
+        return table
+
+    def embed_documents(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        rows, table = self._rows, self.table
+        picks = ([rows[w] for w in text[:-1].lower().split() if w in rows] or [0] for text in texts)
+        sums = np.array([table[pick].sum(axis=0) for pick in picks])
+        unit: NDArray[np.float32] = sums / np.linalg.norm(sums, axis=1, keepdims=True)
+        return unit
+
+    def embed_query(self, text: str) -> NDArray[np.float32]:
+        return self._model.embed_query(text)
