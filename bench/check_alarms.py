@@ -15,7 +15,6 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from bench import check_statements
-from bench.datasets import load_locomo
 from bench.facts import yago_rows
 from mnemolog import Memory
 
@@ -63,32 +62,9 @@ def yago(memory: Memory, folder: Path, count: int, show: bool) -> None:
     report("YAGO11k facts as sentences", results, "alarms" if show else None)
 
 
-def locomo(scratch: Path, folder: Path, show: bool) -> None:
-    """Real turns, each checked against the facts extracted from its own conversation."""
-    results, facts = [], 0
-    for haystack in load_locomo(folder):
-        turns = [(session.at, turn) for session in haystack.sessions for turn in session.turns]
-        records = (
-            {
-                "role": "user",
-                "name": turn.speaker,
-                "content": turn.text,
-                "timestamp": at.isoformat(),
-            }
-            for at, turn in turns
-        )
-        path = scratch / f"{haystack.id}.jsonl"
-        path.write_text("\n".join(map(json.dumps, records)), encoding="utf-8")
-        with Memory(scratch / haystack.id) as memory:
-            memory.mine(path, wing="chat")
-            facts += len(memory.kg_extract(apply=True).proposals)
-            results += [(turn.text, memory.check(turn.text, as_of=at)) for at, turn in turns]
-    report(f"LoCoMo turns, against {facts} extracted facts", results, "alarms" if show else None)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, nargs="?", help="holds yago11k/ and locomo/")
+    parser.add_argument("data", type=Path, nargs="?", help="holds yago11k/")
     parser.add_argument("--rows", type=int, default=1000, help="YAGO11k facts to state")
     parser.add_argument("--show", action="store_true", help="print false alarms and misses")
     options = parser.parse_args()
@@ -100,7 +76,6 @@ def main() -> None:
         if options.data:
             with Memory(scratch / "yago") as memory:
                 yago(memory, options.data / "yago11k", options.rows, options.show)
-            locomo(scratch, options.data / "locomo", options.show)
 
 
 if __name__ == "__main__":

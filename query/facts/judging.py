@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from eventlog import datewords
-from eventlog.periods import Period, find_periods
+from eventlog.periods import Period, find_periods, parse_period
 from projections.triples.fold import Interval
 from projections.triples.records import Bound
 from query.facts.statements import Statement
@@ -27,6 +27,7 @@ _DURATION = (
     r"(?P<unit>year|month|week|day)s?\b(?! (?:ago|old|a|an|per|each|every)\b)"
 )
 _OTHER_DURATION = re.compile(r"(?i)\bfor (?:\S+ ){0,4}(?:decades?|years|months|weeks|ages)\b")
+_DISTANT_YEAR = re.compile(r"(?i)\b(?:in|since|during) ([12][0-9]{3})\b")  # search knows near ones
 _CLAUSE_END = re.compile(r"[;(—]|, (?!\d{4})|\b(?:but|because|which|who|where|so|and (?!\d))")
 
 
@@ -53,7 +54,9 @@ def judge(
     context = f"{statement.before} {after.replace(duration[0], ' ') if duration else after}"
     if not duration and _OTHER_DURATION.search(after):
         return Judgement("unknown", "unclear", same)
-    periods = find_periods(context, zone, as_of)
+    periods = find_periods(context, zone, as_of) or [
+        parse_period(year, zone, as_of) for year in _DISTANT_YEAR.findall(context)
+    ]
     is_since = bool(periods and re.search(r"(?i)\bsince\b", context))
     if periods and not is_since:
         return _at_a_date(statement, same, rivals, periods, context, is_exclusive)

@@ -92,6 +92,12 @@ def test_a_statement_is_checked_at_the_asked_time(graph):
     assert graph.check("Our auth provider is Clerk.", as_of="2026-02").verdict == "contradicted"
 
 
+def test_a_distant_year_dates_a_statement(memory):
+    memory.kg_add("Ada", "lives_in", "London", valid_from="1835", valid_to="1852")
+    assert memory.check("In 1840, Ada lives in London.").verdict == "supported"
+    assert memory.check("Ada lived in London in 1860.").verdict == "contradicted"
+
+
 def test_the_command_prints_the_fact(memory, mnemolog):
     memory.kg_set("billing", "owner", "Kai", valid_from="2024")
     assert "billing owner Kai (since 2024)" in mnemolog("check", "Maya owns billing.").stdout
