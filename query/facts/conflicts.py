@@ -21,9 +21,12 @@ def open_conflicts(graph: Graph, now: int, new_events: Collection[str]) -> list[
         return []
 
     def matters(one: Interval, other: Interval) -> bool:
-        support = (*one.support, *other.support)
-        lasts = min(one.end.at, other.end.at) > now
-        return lasts or any(event.event_id in new_events for event in support)
+        start, end = max(one.start.at, other.start.at), min(one.end.at, other.end.at)
+        # The `set` that settles a conflict supports one of its intervals too, but only afterwards.
+        return end > now or any(
+            event.event_id in new_events and event.valid_from < end and start < event.valid_to
+            for event in (*one.support, *other.support)
+        )
 
     families = Families(graph, graph.of_families(_candidates(graph)))
     conflicts = []
