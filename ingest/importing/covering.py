@@ -16,6 +16,16 @@ _OUTPUT = re.compile(r"^→ ?")
 _OMISSION = re.compile(r"\.\.\. ?\[[^\]]*(?:omitted|truncated|more match)[^\]]*\](?: ?\.\.\.)?")
 _BLOCK_TYPE = re.compile(r'"type": "text"')
 _JSON_STRING = re.compile(r'"((?:[^"\\]|\\.)*)(?:"(?!:)|(?P<name>":)|\\?$)')
+_JSON_MEMBER = re.compile(r'"\w+": ?["\[{]')
+_JSON_FILE = re.compile(r'[\s\ufeff]*\[?\s*\{\s*"')
+_JSON_BREAK = re.compile(r'\\(?:u\w{0,3}(?!\w)|[^u]|$)|"')
+_CODE_POINTS = re.compile(r"(?:\\u[0-9a-fA-F]{4})+")
+_IDE_HEADINGS = ("# Context from my IDE setup:", "## My request for Codex:")
+
+
+def is_raw_json(opening: str) -> bool:
+    """MemPalace cuts up a transcript whose format it does not know as if it were prose."""
+    return bool(_JSON_FILE.match(opening))
 
 
 def squeezed(text: str) -> str:
@@ -58,6 +68,7 @@ class MinedTalk:
     def covering(self, excerpt: str) -> str | None:
         """The key of the message where the excerpt starts, if all of it is here."""
         lines = [line.strip() for line in excerpt.splitlines() if line.strip(" \t>")]
+        lines = [line for line in lines if _TURN.sub("", line) not in _IDE_HEADINGS]
         for number, line in enumerate(lines):
             for spoken in _readings(line):
                 for start in islice(self._speech.places(spoken), _STARTS_TRIED):
@@ -69,6 +80,17 @@ class MinedTalk:
                 return None
         found = (self._tools.find(piece) for line in lines for piece in _tool_pieces(line))
         return next((self._tools.key_at(index) for index in found if index >= 0), None)
+
+    def covering_json(self, excerpt: str) -> str | None:
+        """The same for a cut of the transcript's own JSON, whose keys and ids do not count."""
+        holders = [self._holder(phrase) for phrase in _json_phrases(excerpt)]
+        return holders[0] if holders and all(holders) else None
+
+    def _holder(self, phrase: str) -> str | None:
+        for joined in (self._speech, self._tools):
+            if (index := joined.find(phrase)) >= 0:
+                return joined.key_at(index)
+        return None
 
     def _follows(self, lines: list[str], cursor: int, *, in_tool: bool) -> bool:
         """A short line must come next, or "no" would be covered by any "not" further on."""
@@ -105,6 +127,8 @@ def _tool_pieces(line: str) -> list[str]:
     elif call := _CALL.match(line):
         rest = call["rest"] or ""
         pieces = [call["tool"], call["path"] or "", *_arguments(call["tool"], rest)]
+    elif _JSON_MEMBER.search(line):  # arguments, cut off from their tool's name
+        pieces = _json_phrases(pieces[0].removesuffix("...")) or pieces
     pieces = [part for piece in pieces for part in _OMISSION.split(piece)]
     return list(filter(None, (squeezed(piece.removesuffix("...")) for piece in pieces)))
 
@@ -113,6 +137,20 @@ def _arguments(tool: str, summary: str) -> list[str]:
     if tool == "Grep":
         return summary.removesuffix(" in").rsplit(" in ", 1)
     return _json_strings(summary.removesuffix("...")) if summary.startswith("{") else [summary]
+
+
+def _json_phrases(text: str) -> list[str]:
+    """The stretches of several words in JSON that may be cut anywhere, even inside a string."""
+    pieces = (_CODE_POINTS.sub(_characters, piece) for piece in _JSON_BREAK.split(text))
+    return [
+        squeezed(piece)
+        for piece in pieces
+        if not piece.isascii() or sum(word != word.swapcase() for word in piece.split()) > 1
+    ]
+
+
+def _characters(escapes: re.Match[str]) -> str:
+    return bytes.fromhex(escapes[0].replace("\\u", "")).decode("utf-16-be", "ignore")
 
 
 def _json_strings(text: str) -> list[str]:

@@ -11,7 +11,7 @@ import msgspec
 
 from eventlog.events import ChunkRetired, Payload, Pinned
 from eventlog.folding import FOREVER
-from ingest.importing.covering import MinedTalk, squeezed
+from ingest.importing.covering import MinedTalk, is_raw_json, squeezed
 from ingest.importing.drafts import EXCERPT
 from ingest.mining.batching import BATCH_CHANGES
 from ingest.operation import Operation
@@ -125,7 +125,10 @@ class _Matcher:
             talk = MinedTalk(self._spoken(ids))
             for source in candidates.values():
                 texts = self._texts(source)
-                targets = {key: t for key, text in texts.items() if (t := talk.covering(text))}
+                covering = (
+                    talk.covering_json if is_raw_json(texts[source.keys[0]]) else talk.covering
+                )
+                targets = {key: t for key, text in texts.items() if (t := covering(text))}
                 is_certain = source.conversation in (path, *ids) or source.path.stem in ids
                 if is_certain or _shares_enough(texts, targets, is_named=id(source) in named):
                     for key, target in targets.items():

@@ -190,6 +190,18 @@ def test_mining_the_transcript_doubles_nothing(memory, found, tmp_path, name, mi
     assert f"> {ASKED}\n{ANSWERED}" in found(memory, "celadon")
 
 
+def test_a_transcript_that_was_filed_as_raw_json_is_covered_too(memory, found, tmp_path):
+    said = [ASKED, f'{ANSWERED}\n"青磁" is celadon.', "More celadon, said after the copy was made."]
+    lines = [json.dumps(record) for record in claude_session(said)]
+    cut = lines[1].index("stays a muddy")
+    cuts = [f"{lines[0]}\n{lines[1][:cut]}", lines[1][cut:], lines[2]]
+    common = {"ingest_mode": "convos", "source_file": "/gone/talk.jsonl", "authored_at": iso(1)}
+    rows = {f"raw{n}": drawer(text, chunk_index=n, **common) for n, text in enumerate(cuts)}
+    memory.import_(write_palace(tmp_path / "old", rows))
+    assert memory.mine(write_jsonl(tmp_path / "talk.jsonl", claude_session(said[:2]))).retired == 2
+    assert found(memory, "celadon") == sorted([*said[:2], lines[2]])
+
+
 def test_another_conversation_with_the_same_words_covers_nothing(memory, tmp_path):
     common = {"ingest_mode": "convos", "source_file": "/gone/a.jsonl", "authored_at": iso(1)}
     memory.import_(write_palace(tmp_path / "old", {"hi": drawer("> hi\nok", **common)}))
@@ -231,6 +243,9 @@ def test_mining_the_project_doubles_nothing(memory, found, tmp_path, touched):
         ("ot yet.\n[Read /kiln/log.txt:1-20]", "2"),
         ("→ 212\nCold.", "5"),
         ("ASSISTANT: Cold.", "5"),
+        ("## My request for Codex:\nShall we fire?\nNot yet.", "1"),
+        ('{"command":"pyro \\u002dv","x...\n→ 212\nCold.', "5"),
+        ('{"command":"pyro --help"}\n→ 212\nCold.', None),
         ('ASSISTANT: [tool_use: Bash input={"command": "pyro -v"}]', "3"),
         ('USER: [tool_result: "212\\nsteady"]', "4"),
         ('USER: [tool_result: "212\\nrising"]', None),
