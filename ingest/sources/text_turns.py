@@ -28,6 +28,7 @@ _STAMP = r"[^\]\)\n]{0,30}\d[^\]\)\n]{0,30}"
 _BEFORE = rf"(?:\[(?P<before>{_STAMP})\] ?|(?P<bare>\d{{4}}-\d\d-\d\d[ T][\d:.]+Z?) (?:- )?)?"
 _AFTER = rf"(?: ?[\[(](?P<after>{_STAMP})[\])])?"
 _WHO = rf"(?P<name>{'|'.join([*_NAMES, *map(str.upper, _NAMES)])}|user|human|assistant){_AFTER}"
+_COLOUR = r"(?:\x1b\[[\d;]{0,20}m){0,4}"  # as in a captured terminal
 _END = r"[ \t]*\r?$"
 
 # A file uses one style. The others, inside its messages, are just text.
@@ -35,7 +36,7 @@ STYLES = {
     "said": re.compile(rf"(?:#{{1,6}} )?(?:\*\*)?{_WHO} said:(?:\*\*)? ?"),
     "heading": re.compile(rf"#{{1,6}} (?:[^\w\s]{{1,3}} )?(?:\*\*)?{_WHO}:?(?:\*\*)?:?{_END}"),
     "bold": re.compile(rf"{_BEFORE}\*\*{_WHO}(?::\*\*|\*\*:|\*\*{_END}) ?"),
-    "plain": re.compile(rf"{_BEFORE}{_WHO}[:：](?!//|:) ?"),
+    "plain": re.compile(rf"{_COLOUR}{_BEFORE}{_COLOUR}{_WHO}{_COLOUR}[:：](?!//|:){_COLOUR} ?"),
     "quote": re.compile(r"[>❯] "),
 }
 BANNER = re.compile(r"^[^\w>]*(?:Claude Code v\d|Welcome to Claude Code)")

@@ -88,6 +88,11 @@ def test_text_styles(read, user, assistant):
     assert read(text, "chat.md", prose=False).formats == []
 
 
+def test_markers_may_be_coloured(read):
+    text = "\x1b[1;32mUser:\x1b[0m tin?\n\x1b[1m\x1b[34mAssistant\x1b[0m: yes\n"
+    assert read(text).said == [("user", "tin?"), ("assistant", "yes")]
+
+
 def test_text_replies_are_verbatim_and_fences_hide_markers(read):
     reply = "  indented\n\n---\n> quoted\n## User\n```\nUser: in code\n```\nteal-417"
     reading = read(f"User: how?\n\nAssistant:\n{reply}\n\n---\n\nUser: ok\n", "chat.txt")
