@@ -103,12 +103,18 @@ class UpkeepMethods(MemoryCore):
         name = vectors.embedder.name if vectors else None
         return Rebuilt(events=events, embedded=count, model=name, notices=notices)
 
-    @public
     def verify(self) -> Verification:
         """Reads the whole log, and checks every page, digest and link of the chain.
 
         Then reads every projection and cache, and heals those that are damaged.
         """
+        result = self._verify()
+        # Its problems say more exactly what the warnings that lead here say.
+        result.notices[:] = [each for each in result.notices if "mnemolog verify" not in each]
+        return result
+
+    @public
+    def _verify(self) -> Verification:
         from ingest.verifying import verify_store
 
         self._require_whole_store("verifying")

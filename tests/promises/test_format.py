@@ -5,16 +5,25 @@ import json
 import re
 import shutil
 from pathlib import Path
+from typing import get_args
 
 import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
+from msgspec import structs
 
-from eventlog.events import EVENT_TYPES
+from eventlog.events import EVENT_TYPES, Blank, Payload, RetireReason, type_name
 from eventlog.parquet import COLUMNS
+from ingest.facts.verbs import VERBS
+from ingest.importing.drafts import EXCERPT
+from ingest.sources.records import MessageKind, Role
 
-SPECIFICATION = (Path(__file__).parents[2] / "docs" / "log-format.md").read_text()
+SPECIFICATION = (Path(__file__).parents[2] / "docs" / "log-format.md").read_text("utf-8")
 ENVELOPE = "format origin seq batch appended_at event_id recorded_at operation actor type key"
+
+
+def quoted(text):
+    return set(re.findall(r"`(\w+)`", text))
 
 
 def canonical(value):
@@ -31,6 +40,26 @@ def rows_of(path):
 
 def test_it_names_every_column_and_event_type():
     assert [name for name in (*COLUMNS, *EVENT_TYPES) if f"`{name}`" not in SPECIFICATION] == []
+
+
+def test_it_lists_the_columns_of_each_type_and_which_may_be_null():
+    table = SPECIFICATION.split("### Columns of each type")[1].split("\n\n")[2]
+    documented = {}
+    for row in table.splitlines()[2:]:
+        types, columns = row.split("|")[1:3]
+        always, _, optional = columns.partition(";")
+        documented |= dict.fromkeys(quoted(types), (quoted(always), quoted(optional)))
+    defined = {}
+    for kind in set(get_args(Payload)) - {Blank}:
+        fields = [field for field in structs.fields(kind) if field.name not in ("key", "extra")]
+        optional = {field.name for field in fields if field.default is None}
+        defined[type_name(kind)] = {field.name for field in fields} - optional, optional
+    assert documented == defined
+
+
+def test_it_names_every_kind_role_reason_and_verb():
+    values = {*get_args(MessageKind), *get_args(Role), *get_args(RetireReason), *VERBS, EXCERPT}
+    assert values - quoted(SPECIFICATION.split("## Event types")[1].split("## Folding")[0]) == set()
 
 
 def test_the_chain_can_be_checked_from_the_description(memory, store):

@@ -219,6 +219,16 @@ def test_a_backup_refuses_a_folder_that_is_not_its_own(filled, tmp_path):
 def test_the_commands_lead_from_damage_to_a_clean_log(filled, backup, mnemolog):
     assert mnemolog.json("backup", backup)["added"] == 4
     flip(file := segment_files(filled.path)[2])
-    report = mnemolog("verify", status=1).stdout
+    done = mnemolog("verify", status=1)
+    report = done.stdout
+    assert done.stderr == ""
     assert file.name in report and "event 3" in report and "repair --from" in report
     assert "the log is whole" in mnemolog("repair", "--from", backup).stdout
+
+
+def test_every_kind_of_result_warns_of_a_damaged_log(filled):
+    key = filled.search("kiln 4").results[0].id
+    flip(segment_files(filled.path)[0])
+    results = [filled.show(key), filled.add("more"), filled.sql("SELECT 1"), filled.compact()]
+    results += [ask() for ask in (filled.status, filled.kg_query, filled.wake_up, filled.wings)]
+    assert [r for r in results if "mnemolog verify" not in " ".join(r.notices)] == []
