@@ -1,7 +1,8 @@
 """Where S3 is and how to sign in, from the variables and files that AWS's own tools read.
 
-Left to itself, the AWS SDK asks the instance-metadata address for a region and for credentials.
-So both are looked up here, and the SDK searches only if the user says that it may.
+pyarrow's S3FileSystem signs and sends every request, but its search for settings is not used. That
+search asks the instance-metadata address, cannot tell us that it found no key, and does not say
+which server it chose. So the settings are read here, and it searches only if the user allows it.
 """
 
 import configparser

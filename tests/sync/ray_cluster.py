@@ -27,7 +27,7 @@ def main():
     # metadata addresses where it runs, and report that statistics are off. No option stops that.
     assert callable(Node.start_api_server)
     Node.start_api_server = lambda *_, **__: None
-    cluster = Cluster(enable_token_auth=False)
+    cluster = Cluster()
     small = {"node_ip_address": LOOPBACK, "object_store_memory": 100 * 2**20}
     try:
         cluster.add_node(

@@ -68,16 +68,20 @@ def test_a_late_file_holds_back_what_follows_it(desktop, remote, files, tmp_path
     assert desktop.sync(remote).added == 2
 
 
-def test_nobody_waits_for_batches_that_repair_has_given_up_on(laptop, desktop, remote):
+@pytest.mark.parametrize("rescued", [["note 1"], []])
+def test_nobody_waits_for_batches_that_repair_has_given_up_on(laptop, desktop, remote, rescued):
     for n in range(3):
         laptop.add(f"note {n}")
+    laptop.close()
     segments(laptop.path)[1].unlink()
+    if not rescued:
+        shutil.rmtree(laptop.path / "projections")
     laptop.sync(remote, init=True)
     assert desktop.sync(remote).held_back
     laptop.repair()
     laptop.sync(remote)
     assert not desktop.sync(remote).held_back
-    assert texts(desktop) == ["note 0", "note 2"]
+    assert texts(desktop) == texts(laptop) == ["note 0", *rescued, "note 2"]
 
 
 @pytest.mark.parametrize(
@@ -131,6 +135,13 @@ def test_a_forked_origin_is_held_back_on_both_sides(machine, remote, tmp_path, f
     assert report.held_back == [origin_of(segments(remote)[0])]
     assert len(report.problems) == 1 and "hash chain" in report.problems[0]
     assert stored_text(remote) == before and "left" not in texts(clone) and clone.verify().ok
+
+    clone.export(tmp_path / "clone.jsonl")
+    anew = machine("anew")
+    anew.sync(remote)
+    anew.import_(tmp_path / "clone.jsonl")
+    assert not anew.sync(remote).problems
+    assert texts(anew) == ["left", *(f"rgt{n}" for n in range(further + 1)), "shared"]
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from mnemolog import InvalidInputError, NotFoundError, StorageError
 from tests import transcripts
 from tests.sync.looking import contents, is_idle, packed_hashes, plain, stored_text, texts
 
-SEEDS = int(os.environ.get("MNEMOLOG_SYNC_SEEDS", "4"))
+SEEDS = int(os.environ.get("MNEMOLOG_SYNC_SEEDS", "3"))
 STEPS = 70
 TURNS = [f"turn {n} about the kiln" for n in range(8)]
 

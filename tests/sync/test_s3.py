@@ -27,6 +27,22 @@ def test_notes_vectors_and_erasures_travel(laptop, desktop, s3_remote):
     assert texts(laptop) == ["harmless"] and laptop.verify().ok
 
 
+def test_half_copied_and_foreign_objects(laptop, desktop, s3_remote):
+    for n in range(3):
+        laptop.add(f"note {n}")
+    laptop.sync(s3_remote, init=True)
+    files = S3Remote(s3_remote)
+    second = sorted(files.list("log/"))[1]
+    files.write(second, files.read(second)[:1000])
+    files.write("log/sales.parquet", b"not ours")
+    problems = " ".join(desktop.sync(s3_remote).problems)
+    assert second in problems and "sales.parquet" in problems
+    assert texts(desktop) == ["note 0"] and desktop.verify().ok
+    files.delete("log/sales.parquet")
+    assert not laptop.sync(s3_remote).problems
+    assert desktop.sync(s3_remote).added == 2
+
+
 def test_an_idle_sync_downloads_only_the_marker(laptop, s3_remote, monkeypatch):
     laptop.add("note")
     laptop.embed()
@@ -77,7 +93,7 @@ def test_a_server_that_stops_midway(laptop, s3_remote, tmp_path_factory):
 @pytest.mark.parametrize(
     "url", ["s3://", "s3://key:hunter2@bucket/x", "s3://b/x?secret_key=hunter2", "s3://b/../x"]
 )
-def test_a_malformed_url_is_refused_without_quoting_it(laptop, url):
+def test_a_malformed_url_is_refused_without_quoting_it(laptop, s3_remote, url):
     with pytest.raises(InvalidInputError, match="looks like") as raised:
         laptop.sync(url)
     assert "hunter2" not in str(raised.value)

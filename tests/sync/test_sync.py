@@ -1,7 +1,9 @@
 import os
 import shutil
+import signal
 import stat
 import subprocess
+import sys
 from pathlib import Path
 
 import duckdb
@@ -46,6 +48,29 @@ def test_an_idle_sync_reads_no_segment_and_writes_nothing(laptop, desktop, remot
     assert not [path for path in read if "log" in path.parts]
     monkeypatch.undo()
     assert contents(remote) == before
+
+
+KILLED_SYNC = """
+import os, signal, sys
+from mnemolog import Memory
+
+def progress(stage, done, total):
+    if done == 3:
+        os.kill(os.getpid(), signal.SIGKILL)
+
+Memory(sys.argv[1]).sync(sys.argv[2], init=True, progress=progress)
+"""
+
+
+def test_a_killed_sync_goes_on_where_it_stopped(laptop, desktop, remote):
+    for n in range(6):
+        laptop.add(f"note {n}")
+    for memory in (laptop, desktop):
+        killed = subprocess.run([sys.executable, "-P", "-c", KILLED_SYNC, memory.path, remote])
+        assert killed.returncode == -signal.SIGKILL and memory.verify().ok
+        report = memory.sync(remote)
+        assert 0 < report.sent + report.added < 6 and not report.problems
+    assert texts(desktop) == [f"note {n}" for n in range(6)]
 
 
 def test_either_side_may_have_compacted(laptop, desktop, machine, remote):
