@@ -10,6 +10,7 @@ from pathlib import Path
 import msgspec
 import tantivy
 
+from eventlog.disk import native_path
 from eventlog.errors import StorageError
 from eventlog.locks import try_hold
 from eventlog.position import Position
@@ -25,7 +26,8 @@ from projections.text.searching import TextSearcher
 
 # A commit takes about 100 ms, so up to this many spans are scored straight from the catalog.
 TAIL_LIMIT = 200
-WRITER_HEAP_BYTES = 64_000_000
+# It sets the size of segments, and a merge maps eight of those into memory.
+WRITER_HEAP_BYTES = 32_000_000
 DELETE_BATCH = 10_000
 RETRIES = 5
 
@@ -34,14 +36,13 @@ class _OpenIndex:
     def __init__(self, folder: Path, *, create: bool = False) -> None:
         self.folder = folder
         self.inspector = Inspector(folder)
-        self._index = (
-            self._configure(tantivy.Index(documents.schema(), str(folder))) if create else None
-        )
+        self._index = self._open(create=True) if create else None
         self._meta = b""
         self._loaded: tuple[tantivy.Searcher, Marker] | None = None
 
-    @staticmethod
-    def _configure(index: tantivy.Index) -> tantivy.Index:
+    def _open(self, *, create: bool) -> tantivy.Index:
+        with native_path(self.folder) as name:
+            index = tantivy.Index(documents.schema(), name) if create else tantivy.Index.open(name)
         index.register_tokenizer(documents.ANALYZER, analyzer())
         index.config_reader("manual")
         return index
@@ -52,11 +53,11 @@ class _OpenIndex:
             if self._index is None or self._meta:
                 self._require_seal(meta, locked)
             try:
-                self._index = self._index or self._configure(tantivy.Index.open(str(self.folder)))
+                self._index = self._index or self._open(create=False)
                 self._index.reload()
                 searcher = self._index.searcher()
                 self._loaded, self._meta = (searcher, documents.read_marker(searcher)), meta
-            except (ValueError, msgspec.DecodeError) as error:
+            except (ValueError, FileNotFoundError, msgspec.DecodeError) as error:
                 raise DamagedProjectionError(str(error)) from error
         return self._loaded
 

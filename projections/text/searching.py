@@ -17,7 +17,6 @@ from projections.text.documents import Marker, exact_term, schema, scope_filter,
 K1, B = 1.2, 0.75  # Tantivy's own, which it does not let us change
 COMPLETIONS = 8
 EXACT_BITS = 24  # of a score, which is a 32-bit float
-_ALL = Query.const_score_query(Query.all_query(), 0.0)
 
 
 class Clause(NamedTuple):
@@ -84,17 +83,14 @@ class TextSearcher:
         indexed = [span for span in spans if span <= self._marker.last_span]
         if self._searcher and indexed and groups:
             among = _among(indexed)
-            matching = _adding(_ALL, map(self._query, clauses))
-            scores.update(self._top(_both(among, matching), len(indexed)))
+            scores.update(self._top(_adding(among, map(self._query, clauses)), len(indexed)))
             # Each group scores its own power of two, so a span's score is its set of bits.
             for first in range(0, len(groups), EXACT_BITS):
                 marks = (
                     Query.const_score_query(self._any(group), float(1 << bit))
                     for bit, group in enumerate(groups[first : first + EXACT_BITS])
                 )
-                for span, bits in self._top(
-                    _both(among, _adding(_ALL, marks)), len(indexed)
-                ).items():
+                for span, bits in self._top(_adding(among, marks), len(indexed)).items():
                     held[span] |= round(bits) << first
         return scores, held
 
@@ -218,9 +214,11 @@ def _both(first: Query, second: Query) -> Query:
 
 def _adding(required: Query, optional: Iterable[Query]) -> Query:
     """Nested, because side by side they form a union, which reads ahead instead of skipping."""
+    # Each level copies the one below, so the long `required` joins last.
+    nest = Query.const_score_query(Query.all_query(), 0.0)
     for query in optional:
-        required = Query.boolean_query([(Occur.Must, required), (Occur.Should, query)])
-    return required
+        nest = Query.boolean_query([(Occur.Must, nest), (Occur.Should, query)])
+    return _both(required, nest)
 
 
 def idf(frequency: int, documents: int) -> float:
