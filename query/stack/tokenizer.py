@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
+from eventlog.disk import native_path
 from eventlog.errors import ModelUnavailableError
 from projections.models.embedder import first_line
 from projections.models.files import TOKENIZER
@@ -18,7 +19,8 @@ def token_counter(name: str) -> Callable[[str], int]:
         raise ModelUnavailableError(f"cannot load the tokenizer {name!r}: there is no such file")
     try:
         file = path / TOKENIZER if path.is_dir() else path if path.exists() else _fetch(name)
-        tokenizer = Tokenizer.from_file(str(file)).compile()
+        with native_path(Path(file)) as native:
+            tokenizer = Tokenizer.from_file(native).compile()
     except Exception as error:  # both libraries raise plain Exception, among many others
         raise ModelUnavailableError(
             f"cannot load the tokenizer {name!r}: {first_line(error)}"

@@ -121,6 +121,7 @@ def _sources(call, memory, project):
     talk = write_jsonl(project.parent / "talk.jsonl", claude_session(["the manual is wet"]))
     call("mine", source=str(talk), mode="convos", extract="general", wing="pottery")
     assert "1 files failed" in call.error("mine", source=str(project / "absent"))
+    assert "null" in call.error("mine", source="a\0b")
     assert call.texts("manual", source_file=str(project / "b.md")) == ["manual b.md"]
 
     for path in (project / "a.md", talk):

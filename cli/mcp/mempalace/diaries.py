@@ -83,7 +83,8 @@ def checkpoint(
     added_by: str | None = None,
 ) -> Reply:
     """Store several texts, but for those already in their wing, and then a diary entry."""
-    added, duplicates, errors, written = [], [], [], None
+    added, duplicates, written = [], [], None
+    errors: list[Reply] = []
     for given in items:
         try:
             item = msgspec.convert(given, _Item)

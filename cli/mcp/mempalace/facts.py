@@ -38,7 +38,7 @@ def kg_query(
     ]
     rows = [(_group(f, moment or now()), {"direction": side} | _fact(f, zone)) for side, f in found]
     kept = _fitting(rows)
-    reply = {"entity": name, "as_of": as_of} | {
+    reply: Reply = {"entity": name, "as_of": as_of} | {
         group: [row for its_group, row in kept if its_group == group] for group in _GROUPS
     }
     reply |= {"facts": [row for _, row in kept], "count": len(kept)} | resolution

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from cli.commands.mine import failed, render
 from cli.mcp.mempalace.replies import noting
 from cli.mcp.paging import Reply, bounded
-from mnemolog import Memory
+from mnemolog import InvalidInputError, Memory
 
 SAMPLE = 5
 
@@ -24,9 +24,11 @@ def mine(
     include_subagents: Annotated[bool, "has no effect: they always are"] = False,
 ) -> Reply:
     """Store what is new in a project folder, or in transcripts with the mode convos."""
+    paths = [source, *(os.path.join(source, path) for path in include_ignored or ())]
+    if any("\0" in path for path in paths):
+        raise InvalidInputError("a path cannot hold a null character")
     report = memory.restricted(actor=agent).mine(
-        source,
-        *(os.path.join(source, path) for path in include_ignored or ()),
+        *paths,
         wing=wing,
         mode="convos" if mode == "convos" else "projects",
         limit=limit or None,
@@ -38,7 +40,7 @@ def mine(
             "the next mine ends ignored files again, unless a `!` line in .mnemologignore has them"
         )
     lines = list(render(report))
-    reply = {"success": not failed(report), "mode": mode, "dry_run": dry_run}
+    reply: Reply = {"success": not failed(report), "mode": mode, "dry_run": dry_run}
     if failed(report):
         reply["error"] = f"{report.files.failed} of {report.files.seen} files failed: {lines[0]}"
     # The totals come first, since a long text is cut at its end.

@@ -20,10 +20,9 @@ def traverse(memory: Memory, start_room: str, max_hops: int = 2) -> list[Reply] 
     if not found.rooms:
         near = near_names(start_room, {room.room for room in memory.rooms().rooms})
         return {"error": f"nothing is in the room {start_room[:100]!r}", "suggestions": near}
-    steps = [
-        _room(step) | {"hop": step.hop} | ({"connected_via": step.via_wings} if step.hop else {})
-        for step in found.rooms
-    ]
+    steps = [_room(step) | {"hop": step.hop} for step in found.rooms]
+    for shown, step in zip(steps[1:], found.rooms[1:], strict=True):
+        shown["connected_via"] = step.via_wings or step.wings  # the latter through a tunnel
     return bounded_list(steps, more=found.truncated)
 
 
