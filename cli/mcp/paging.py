@@ -33,13 +33,13 @@ def require_page(limit: int, offset: int, most: int) -> int:
 def paged(reply: Reply, key: str, *, offset: int, more: bool = False) -> Reply:
     """Cuts the list under `key`, which starts at `offset`, to fit. `more` says that it goes on."""
     items = [_fitted(item, REPLY_BYTES // 2) for item in reply[key]]
-    reply = _fitted(reply | {key: []}, REPLY_BYTES // 3)
-    room, count = REPLY_BYTES - size(reply), 0
+    rest: Reply = _fitted(reply | {key: []}, REPLY_BYTES // 3)
+    room, count = REPLY_BYTES - size(rest), 0
     while count < len(items) and (room := room - size(items[count]) - 1) >= 0:
         count += 1
     count = max(count, min(len(items), 1))
     truncated = more or count < len(items)
-    return reply | {
+    return rest | {
         key: items[:count],
         "truncated": truncated,
         "next_offset": offset + count if truncated else None,
