@@ -19,6 +19,9 @@ ALLOCATIONS_PER_COLLECTION = 50_000
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None and sys.getfilesystemencoding() == "ascii" and not "".join(sys.argv).isascii():
+        # Python has garbled the arguments: they are UTF-8, as with every unset locale.
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     os.umask(0o077)
     gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
     verb, rest = _split_verb(list(sys.argv[1:] if argv is None else argv))
