@@ -117,8 +117,9 @@ def upkeep(folder, word, has_model):
     yield "repair", "--from", folder / "out" / "backup"
     yield "token", "add", "reader"
     yield "capture", "status"
-    yield "install", "claude-code"
-    yield "uninstall", "claude-code"
+    if "\udcff" not in str(folder):  # such a path cannot go into a JSON file, and is refused
+        yield "install", "claude-code"
+        yield "uninstall", "claude-code"
     for verb in ("compact", "rebuild", "verify", "doctor", *["embed"] * has_model):
         yield (verb,)
 
