@@ -2,10 +2,10 @@
 
     python -m bench.kills [--kills 1000] [--seed 1]
 
-Eight writers share a store with two readers, compaction, a rebuild and a backup. Each is the real
-command in a process of its own. They are forked with their imports done, so that a kill strikes
-work and not start-up; a hook's worker runs in the hook's process, so that it is struck too; and a
-bag of words stands in for the model. POSIX only.
+Eight writers share a store with two readers, compaction, a rebuild, a backup and erasures. Each is
+the real command in a process of its own. They are forked with their imports done, so that a kill
+strikes work and not start-up; a hook's worker runs in the hook's process, so that it is struck too;
+and a bag of words stands in for the model. POSIX only.
 """
 
 import argparse
@@ -30,11 +30,12 @@ from cli.main import main as command
 from eventlog.log import EventLog
 from mnemolog import Memory
 from tests.embedders import WordEmbedder
+from tests.safety.stores import files_holding
 from tests.transcripts import claude_session, jsonl
 
 WRITERS = ["add", "add", "fact", "mcp", "mcp", "mcp", "hook", "hook"]
-OTHERS = ["search", "search", "compact", "rebuild", "backup"]
-PAUSES = {"search": 0.1, "compact": 0.5, "rebuild": 2.0, "backup": 1.0}
+OTHERS = ["search", "search", "compact", "rebuild", "backup", "erase"]
+PAUSES = {"search": 0.1, "compact": 0.5, "rebuild": 2.0, "backup": 1.0, "erase": 4.0}
 HELLO = {
     "protocolVersion": "2025-11-25",
     "capabilities": {},
@@ -85,8 +86,9 @@ class Run:
         self.roles = [*WRITERS, *OTHERS]
         self.selector = selectors.DefaultSelector()
         self.running, self.waiting_for, self.start_at = {}, {}, Counter()
-        self.numbers = count()
+        self.words = (f"w{number:07}x" for number in count())
         self.acknowledged = {"add": [], "fact": [], "mcp": [], "hook": []}
+        self.erased = []
         self.sessions, self.kills, self.failures = {}, Counter(), []
         self.searches = 0
 
@@ -109,7 +111,7 @@ class Run:
             self.finish(slot)
 
     def start(self, slot):
-        role, word, then = self.roles[slot], f"w{next(self.numbers)}x", None
+        role, word, then = self.roles[slot], next(self.words), None
         match role:
             case "add":
                 argv = ["add", word]
@@ -121,6 +123,12 @@ class Run:
                 argv = ["search", word]
             case "backup":
                 argv = ["backup", str(self.folder / "backup")]
+            case "erase":
+                added, asked = self.acknowledged["add"], self.waiting_for.values()
+                if not (word := next((w for w in added[:-1] if w not in asked), None)):
+                    return None
+                added.remove(word)  # if the erasure is killed, it may or may not have happened
+                argv = ["erase", "--text", word, "--yes"]
             case "hook":
                 argv, then = ["hook", "stop"], self.be_the_worker
             case _:
@@ -171,6 +179,8 @@ class Run:
             self.searches += 1
             if word not in [hit["text"] for hit in reply["results"]]:
                 self.failures.append(f"a search missed the acknowledged {word}")
+        elif role == "erase":
+            self.erased.append(word)
         elif role in self.acknowledged and reply.get("id") != 0:
             self.acknowledged[role].append(word)
         if any(sign in json.dumps(reply) for sign in ("mnemolog verify", "new origin", "repair")):
@@ -178,7 +188,7 @@ class Run:
         if role == "mcp" and process.input is not None:
             if reply.get("id") == 0:
                 process.send({"jsonrpc": "2.0", "method": "notifications/initialized"})
-            self.waiting_for[slot] = word = f"w{next(self.numbers)}x"
+            self.waiting_for[slot] = word = next(self.words)
             call = {"name": "add", "arguments": {"text": word}}
             process.send({"jsonrpc": "2.0", "id": word, "method": "tools/call", "params": call})
 
@@ -238,12 +248,18 @@ class Run:
             verdict = memory.verify()
             self.failures += [*(fault.reason for fault in verdict.problems), *verdict.notices]
             memory.compact()
+        self.failures += [
+            f"{path} holds an erased text"
+            for folder in (self.store, self.folder / "backup")
+            for path in files_holding(folder, *self.erased)
+        ]
         with Memory(self.folder / "backup") as copy:
             if (copied := copy.verify()).events != verdict.events or not copied.ok:
                 self.failures.append(f"the backup differs from the store: {copied}")
         return {
             "kills": dict(self.kills),
             "acknowledged": {role: len(words) for role, words in self.acknowledged.items()},
+            "erased": len(self.erased),
             "searches": self.searches,
             "events": verdict.events,
             "origins": verdict.origins,
