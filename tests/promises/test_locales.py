@@ -9,7 +9,7 @@ import pytest
 
 from mnemolog import Memory
 from tests.promises.tour import take_tour
-from tests.safety.stores import found
+from tests.safety.stores import files_holding, found
 from tests.transcripts import claude_session, write, write_jsonl
 
 FOREIGN = "café 仓库 🙂"
@@ -76,6 +76,11 @@ def test_every_command_works_in_a_latin_1_locale_and_an_undecodable_folder(latin
     assert sorted(stored) == [f"kiln {way} Grüße" for way in ("edited", "hooked", "served")]
 
 
-def test_every_command_works_in_the_c_locale_and_an_undecodable_folder(tmp_path):
-    printed, _ = take_tour(tmp_path / os.fsdecode(b"tour \xff"), FOREIGN, LC_ALL="C")
-    assert f"kiln edited {FOREIGN}".encode() in printed
+def test_what_every_command_stored_in_the_c_locale_can_be_erased_from_every_file(tmp_path):
+    folder = tmp_path / os.fsdecode(b"tour \xff")
+    printed, _ = take_tour(folder, f"otter {FOREIGN}", LC_ALL="C")
+    assert f"kiln edited otter {FOREIGN}".encode() in printed
+    with Memory(folder / "store") as memory:
+        assert memory.erase(text="otter").erased > 10
+        assert memory.verify().ok
+    assert files_holding(memory.path, "otter", "仓") == []

@@ -6,6 +6,7 @@ import sqlite3
 from contextlib import closing
 from tempfile import TemporaryDirectory
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import tantivy
 
@@ -76,7 +77,9 @@ def _readings(path):
     content = path.read_bytes()
     yield content
     if content.startswith(b"PAR1") and content.endswith(b"PAR1"):
-        yield repr(pq.ParquetFile(path).read(use_threads=False).to_pylist()).encode()
+        yield repr(
+            pq.ParquetFile(pa.BufferReader(content)).read(use_threads=False).to_pylist()
+        ).encode()
     elif content.startswith(b"SQLite format 3"):
         with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as database:
             yield "\n".join(database.iterdump()).encode()

@@ -1,4 +1,6 @@
+import os
 import shutil
+import sys
 import threading
 
 import duckdb
@@ -188,3 +190,12 @@ def test_pushing_mends_a_half_copied_file_and_skips_a_damaged_one(log, tmp_path)
     flip(segment_files(log.store)[1])
     assert len(push(log, remote).damaged) == 1
     assert texts(EventLog(remote.root)) == ["one", "three"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems flush by other calls")
+def test_the_real_disk_syncs_a_batch_and_then_its_folder(store, monkeypatch):
+    synced = []
+    monkeypatch.setattr(os, "fsync", lambda descriptor: synced.append(os.fstat(descriptor).st_ino))
+    append(EventLog(store), "one")
+    [file] = segment_files(store)
+    assert file.parent.stat().st_ino in synced[synced.index(file.stat().st_ino) :]
