@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from eventlog.disk import native_path
 from eventlog.errors import ModelUnavailableError
 from projections.models.embedder import first_line
 from projections.models.files import TOKENIZER
@@ -100,7 +101,8 @@ class OnnxModel:
     def _load_tokenizer(self) -> None:
         import tokenizers
 
-        tokenizer = tokenizers.Tokenizer.from_file(str(self._tokenizer_file))
+        with native_path(self._tokenizer_file) as name:
+            tokenizer = tokenizers.Tokenizer.from_file(name)
         tokenizer.truncation = tokenizers.Truncation(max_length=self._max_tokens)
         tokenizer.padding = None
         self._tokenizer = tokenizer.compile()
@@ -118,7 +120,8 @@ class OnnxModel:
         options.inter_op_num_threads = 1
         options.enable_mem_pattern = not direct_ml
         options.log_severity_level = _FATAL_ONLY  # errors arrive as exceptions
-        session = onnxruntime.InferenceSession(str(self._weights), options, providers=providers)
+        with native_path(self._weights) as name:
+            session = onnxruntime.InferenceSession(name, options, providers=providers)
         outputs = [output.name for output in session.get_outputs()]
         self._output = next((name for name in _OUTPUTS if name in outputs), outputs[0])
         self._inputs: dict[str, Any] = {

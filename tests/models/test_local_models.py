@@ -108,6 +108,13 @@ def test_settings_change_the_vectors_and_the_identity(default, folder, name, con
     assert embedder.embed_query(TEXTS[0]) @ default.embed_query(TEXTS[0]) < 0.99
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_model_loads_from_a_path_that_is_not_utf8(default, folder):
+    moved = folder.rename(folder.with_name(os.fsdecode(b"j\xfcrgen")))
+    vector = load_embedder(str(moved), download=False).embed_query(TEXTS[0])
+    assert np.array_equal(vector, default.embed_query(TEXTS[0]))
+
+
 def test_queries_and_documents_get_their_own_prefix(default, folder):
     embedder = load_embedder(str(folder.rename(folder.with_name("e5-base"))), download=False)
     assert np.array_equal(embedder.embed_query("a"), default.embed_query("query: a"))
