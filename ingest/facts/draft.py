@@ -52,6 +52,15 @@ class Draft:
             if triple.wing in (None, own.wing)
         }
 
+    def contested(self, triple: Triple) -> Histories:
+        """Its family, and the values of no wing that it would conflict with."""
+        everywhere = self.family(triple._replace(wing=None))
+        return {
+            own: events
+            for own, events in everywhere.items()
+            if triple.wing in (None, own.wing) or triple.rivals(own)
+        }
+
     def was_set(self, triple: Triple) -> bool:
         return triple[:2] in self._single_valued
 

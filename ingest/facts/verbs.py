@@ -60,13 +60,14 @@ def add(draft: Draft, claim: Claim, now: Bound) -> Outcome:
 
 def set_value(draft: Draft, claim: Claim, now: Bound) -> Outcome:
     draft.require_storable(claim)
-    family = draft.family(triple := draft.triple(claim))
+    family = draft.contested(triple := draft.triple(claim))
     start = claim.start or now
     require_order(start, given_end := claim.end or OPEN_END)
     pieces = [piece for events in family.values() for piece in standing_pieces(events)]
     later = [(begun, event) for begun, _, event in pieces if start.at < begun.at < given_end.at]
     end, following = min(later, key=lambda pair: pair[0].at, default=(given_end, None))
-    intervals = [i for i in intervals_of(family) if i.overlaps(start.at, end.at)]
+    known = intervals_of(family)
+    intervals = [interval for interval in known if interval.overlaps(start.at, end.at)]
     rivals = [interval for interval in intervals if interval.triple.object != triple.object]
     covering = [i for i in intervals if i.start.at <= start.at and end.at <= i.end.at]
     is_so = not rivals and any(_is_shown(claim, interval) for interval in covering)
@@ -80,19 +81,27 @@ def set_value(draft: Draft, claim: Claim, now: Bound) -> Outcome:
             draft.make_true(structs.replace(claim, wing=covering[0].triple.wing), "set", start, end)
         notice = f"{claim} already holds ({describe_interval(covering[0])}), so nothing changed"
         return Outcome(changed=False, notices=[notice])
+    wings = [claim.wing] if claim.wing else _inherited_wings(intervals, known)
+    placed = [structs.replace(claim, wing=wing) for wing in wings]
+    for each in placed:
+        draft.require_storable(each)
     outcome = Outcome(changed=True)
     for rival in rivals:
         _falsify(draft, outcome, rival, claim, "set", start, end)
-    draft.make_true(claim, "set", start, end)
-    outcome.made_true.append(_described(draft, start, end))
-    if not claim.wing and (wings := sorted({r.triple.wing for r in rivals if r.triple.wing})):
-        outcome.notices.append(
-            f"it replaces a value in the wing {', '.join(wings)} but is in no wing itself: "
-            "for that wing to have it, undo this and repeat it with --wing"
-        )
+    for each in placed:
+        draft.make_true(each, "set", start, end)
+        outcome.made_true.append(_described(draft, start, end))
     if following and draft.graph.triple_of(following).object != triple.object:
         outcome.notices.append(f"it stops where {following.object} starts ({shown(end)})")
     return outcome
+
+
+def _inherited_wings(overlapping: list[Interval], known: list[Interval]) -> list[str | None]:
+    """A value set without a wing goes wherever one held, so that no wing is left without."""
+    if wings := {interval.triple.wing for interval in overlapping}:
+        return sorted(wings, key=lambda wing: wing or "")
+    wings = {interval.triple.wing for interval in known}
+    return list(wings) if len(wings) == 1 else [None]
 
 
 def end(draft: Draft, claim: Claim, now: Bound) -> Outcome:

@@ -150,15 +150,29 @@ def test_an_earlier_known_at_still_shows_what_was_retracted(memory):
     assert values(memory, "Kai", known_at=before) == ["tea"]
 
 
-def test_a_set_without_a_wing_says_that_it_left_a_wing_without_a_value(memory):
-    first = memory.kg_set("orion", "auth", "Auth0", valid_from="2024", wing="orion")
-    assert first.made_true == ["orion auth Auth0 in wing orion (since 2024)"]
+def test_a_set_without_a_wing_stays_in_the_wing_of_the_other_values(memory):
+    memory.kg_set("orion", "auth", "Auth0", valid_from="2024", wing="orion")
     second = memory.kg_set("orion", "auth", "Clerk", valid_from="2025")
-    assert "--wing" in second.notices[0]
-    assert values(memory, "orion", wing="orion") == []
-    memory.undo(second.operation)
-    assert not memory.kg_set("orion", "auth", "Clerk", valid_from="2025", wing="orion").notices
-    assert values(memory, "orion", wing="orion") == ["Clerk"]
+    assert second.made_true == ["orion auth Clerk in wing orion (since 2025)"]
+    memory.kg_set("orion", "auth", "LDAP", valid_from="2020", valid_to="2021")
+    expected = [("LDAP", "2020", "2021"), ("Auth0", "2024", "2024"), ("Clerk", "2025", None)]
+    assert history(memory.restricted(wing="orion"), "orion") == history(memory, "orion") == expected
+
+
+def test_a_set_without_a_wing_reaches_only_the_wings_whose_value_it_replaces(memory):
+    for wing, last in (("v", None), ("w", None), ("x", "2021")):
+        memory.kg_set("team", "editor", f"ed {wing}", valid_from="2020", valid_to=last, wing=wing)
+    memory.kg_set("team", "editor", "vim", valid_from="2025")
+    now = [(fact.object, fact.wing) for fact in memory.kg_query("team").facts]
+    assert now == [("vim", "v"), ("vim", "w")]
+
+
+def test_a_set_in_a_wing_replaces_a_value_of_no_wing_unless_the_caller_is_confined(memory):
+    for subject, writer in (("orion", memory), ("atlas", memory.restricted(wing="w"))):
+        memory.kg_set(subject, "auth", "Auth0", valid_from="2024")
+        writer.kg_set(subject, "auth", "Clerk", valid_from="2025", wing="w")
+    assert values(memory, "orion") == ["Clerk"]
+    assert values(memory, "atlas") == ["Auth0", "Clerk"]
 
 
 def test_a_second_value_of_a_set_predicate_is_flagged(memory):

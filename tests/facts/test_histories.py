@@ -78,15 +78,25 @@ class Model:
                 for effect in falsified([interval], range(last + 1, interval[1].stop))
             ]
         if verb == "set":
+
+            def is_contested(triple):
+                is_loose_rival = triple[3] is None and triple[2] != o
+                return triple[:2] == (s, p) and (wing in (None, triple[3]) or is_loose_rival)
+
+            family = [interval for interval in self.intervals() if is_contested(interval[0])]
             starts = [
                 year
                 for (triple, year), behind in truth.items()
-                if triple[:2] == (s, p) and wing in (None, triple[3]) and first < year in years
+                if is_contested(triple) and first < year in years
                 if any(effect not in truth.get((triple, year - 1), ()) for effect in behind)
             ]
             years = range(first, min(starts, default=years.stop))
             rivals = [interval for interval in family if interval not in same]
-            return [*falsified(rivals, years), ("true", raw, years, source)]
+            held = {triple[3] for triple, own, _ in family if set(own) & set(years)}
+            ever = {triple[3] for triple, _, _ in family}
+            homes = {wing} if wing else held or (ever if len(ever) == 1 else {None})
+            made = [("true", (*raw[:3], home), years, source) for home in homes]
+            return [*falsified(rivals, years), *made]
         return [("true", raw, years, source)]
 
 
