@@ -6,6 +6,7 @@ arguments)` and `render(result)`, which yields lines. It may add `failed(result)
 `main(argv)` instead takes over entirely, and nothing more is imported for it.
 """
 
+import atexit
 import gc
 import os
 import sys
@@ -24,6 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     os.umask(0o077)
     gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
+    atexit.register(gc.freeze)  # spares the last collection, over every module
     verb, rest = _split_verb(list(sys.argv[1:] if argv is None else argv))
     try:
         if verb is None or (name := module_name(verb)) is None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
@@ -46,6 +47,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(memory: Memory, arguments: Namespace) -> SearchResult:
+    # A search uses no BLAS threads, and starting them costs a tenth of its time.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     names = (*FILTERS, "limit", "mode", "as_of", "known_at", "recent", "explain", "rerank")
     options = {name: getattr(arguments, name) for name in names}
     return memory.search(arguments.query, rerank_endpoint=arguments.rerank_endpoint, **options)
