@@ -1,9 +1,9 @@
-"""Generated conversations, and vectors for them at a thousandth of the model's cost.
+"""Generated conversations, and vectors for them at a fraction of the model's cost.
 
 Words are the default model's own, which its vocabulary lists by frequency, drawn by Zipf's law. A
 wing has themes, a conversation a few words of one theme, and each message some of those. A text's
-vector is the sum of the real embeddings of its less common words. So vectors cluster by wing,
-theme and conversation, and the real model's embedding of a query lands among them.
+vector is the sum of the real embeddings of its less common words, each drawn towards its theme. So
+vectors cluster by theme and conversation, and the real embedding of a query lands among them.
 """
 
 import json
@@ -22,8 +22,9 @@ from projections.models.loading import DEFAULT_MODEL, load_embedder
 from tests import transcripts
 
 WINGS = 20
-THEMES, THEME_WORDS, SUBJECT_WORDS = 400, 40, 10
+THEMES, THEME_WORDS, SUBJECT_WORDS = 200, 20, 10
 TELLING = slice(400, 4_400)  # the words that have a meaning, by rank
+THEME_WEIGHT = 3  # makes neighbours about as close as real ones
 TURNS = 40
 START, PERIOD = datetime(2022, 1, 1, tzinfo=UTC), timedelta(days=1000)
 
@@ -39,8 +40,7 @@ class Corpus:
         by_rank = sorted(tokens, key=tokens.get)
         self.words: list[str] = [w for w in by_rank if len(w) > 1 and w.isascii() and w.isalpha()]
         self._weights = list(accumulate(1 / rank for rank in range(1, len(self.words) + 1)))
-        chance = random.Random(0)
-        self._themes = [chance.sample(self.words[TELLING], THEME_WORDS) for _ in range(THEMES)]
+        self._themes = [self.words[TELLING][theme::THEMES] for theme in range(THEMES)]
 
     def sentence(self, chance: random.Random, subject: list[str], least: int, most: int) -> str:
         length = chance.randint(least, most)
@@ -81,10 +81,11 @@ class StandInEmbedder:
     @cached_property
     def table(self) -> NDArray[np.float32]:
         if not self._file.exists():
-            vectors = self._model.embed_documents(list(self._rows))
-            # What all single words share would otherwise outweigh the rest of a sum.
-            np.save(self._file, vectors - 0.9 * vectors.mean(axis=0))
-        table: NDArray[np.float32] = np.load(self._file)
+            np.save(self._file, self._model.embed_documents(list(self._rows)))
+        words = np.load(self._file)
+        words -= words.mean(axis=0)  # what all single words share would outweigh the rest of a sum
+        themes = words.reshape(THEME_WORDS, THEMES, -1).mean(axis=0)
+        table: NDArray[np.float32] = words + THEME_WEIGHT * np.tile(themes, (THEME_WORDS, 1))
         return table
 
     def embed_documents(self, texts: Sequence[str]) -> NDArray[np.float32]:

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import tantivy
 from tantivy import Occur, Query
@@ -129,14 +129,17 @@ class TextSearcher:
         found = self._searcher.search(self._filter(scope, machine_text), 1, count=True)
         return int(found.count)  # type: ignore[attr-defined]
 
-    def text_hashes(self, scope: Scope, count: int, *, machine_text: bool) -> set[int]:
-        """The hashes of all texts in scope, and perhaps a few more, given the scope's `count`."""
+    def text_hashes(self, scope: Scope, count: int, *, machine_text: bool) -> list[int]:
+        """The hashes of all texts in scope, and perhaps a few more, given the scope's `count`.
+
+        A hash may come more than once.
+        """
         tail = self.view.spans(scope, "span > ?", [self._marker.last_span])
-        hashes = {span.text_hash for span in tail}
+        hashes = [span.text_hash for span in tail]
         if self._searcher and count:
             hits = self._searcher.search(self._filter(scope, machine_text), count, count=False).hits
             values = self._searcher.fast_field_values("text_hash", [address for _, address in hits])
-            hashes.update(int(value) for value in values if value is not None)
+            hashes += cast(list[int], values)  # only the marker has none, and it is in no scope
         return hashes
 
     def _filter(self, scope: Scope, machine_text: bool) -> Query:
