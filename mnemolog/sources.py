@@ -2,7 +2,7 @@
 
 from eventlog.errors import InvalidInputError
 from eventlog.keys import derive_key
-from ingest.sources.records import Abandoned, Ignored, Message, Problem, Record
+from ingest.sources.records import Abandoned, Ignored, Message, Problem, Record, Resumed
 from ingest.sources.source import Source, SourceFile
 from ingest.sources.values import parse_time
 
@@ -13,6 +13,7 @@ __all__ = [
     "Message",
     "Problem",
     "Record",
+    "Resumed",
     "Source",
     "SourceFile",
     "derive_key",

@@ -36,25 +36,36 @@ class MessageSeen(NamedTuple):
 
 
 class BranchSeen(NamedTuple):
-    """A transcript shows a message as abandoned, or as live. The later transcript is right."""
+    """A transcript shows a message as abandoned, or as live. The later transcript is right.
+
+    A retirement or a return is recorded even where it changes nothing yet, since an older copy of
+    the transcript may be mined later, here or on another machine.
+    """
 
     key: str
     abandoned: bool
     last_times: Mapping[str, int]  # of each conversation in that transcript
+    resumed_after: int | None = None
 
     def effect(self, state: State) -> Effect | None:
         entries = state.entries(self.key)
         revision, fate = winning_revision(revisions_of(entries)), fate_of(entries)
-        if revision is None or fate.hidden not in (None, "abandoned"):
+        if fate.hidden not in (None, "abandoned") or state.view.is_erased(self.key):
             return None
-        seen = self.last_times.get(revision.header.conversation or "")
+        seen = self.last_times.get(revision.header.conversation or "") if revision else None
         seen = max(self.last_times.values(), default=0) if seen is None else seen
-        if self.abandoned and not fate.hidden and seen >= fate.hidden_at:
+        if self.abandoned:
+            if fate.hidden or seen < fate.hidden_at:
+                return None
             retirement = ChunkRetired(key=self.key, reason="abandoned", valid_from=seen)
             state.plan(retirement)
-            return Effect([retirement], retired=revision.header.parts)
-        if not self.abandoned and fate.hidden and seen > fate.hidden_at:
-            restoration = ChunkRestored(key=self.key, valid_from=seen)
-            state.plan(restoration)
-            return Effect([restoration])
-        return None
+            return Effect([retirement], retired=revision.header.parts if revision else 0)
+        is_due = bool(fate.hidden)
+        if self.resumed_after is not None:
+            is_due |= fate.hidden_at <= self.resumed_after
+            seen += 1  # going back adds no message, and a tie would hide both branches
+        if not (revision and is_due and seen > fate.hidden_at):
+            return None
+        restoration = ChunkRestored(key=self.key, valid_from=seen)
+        state.plan(restoration)
+        return Effect([restoration])

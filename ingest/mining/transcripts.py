@@ -5,13 +5,13 @@ from functools import cached_property
 
 import msgspec
 
-from eventlog.events import ChunkAdded, ChunkRetired
+from eventlog.events import ChunkAdded, ChunkRetired, type_name
 from eventlog.keys import derive_key
 from ingest.mining.batching import Batcher, FileRun
 from ingest.mining.messages import BranchSeen, MessageSeen
 from ingest.mining.report import MineOptions, MineReport, printable
 from ingest.mining.wings import Router
-from ingest.sources.records import Abandoned, Ignored, Message, Problem
+from ingest.sources.records import Abandoned, Ignored, Message, Problem, Resumed
 from ingest.sources.registry import Transcript
 from ingest.texts import MAX_NAME_LENGTH, Cleaner, revision_of
 from projections.store import Store
@@ -43,6 +43,7 @@ class TranscriptMiner:
         messages = problems = 0
         last_times: dict[str, int] = {}
         branches: dict[str, bool] = {}
+        resumed: dict[str, int] = {}
         ignored: Counter[str] = Counter()
         source = printable(transcript.source)
         self._fields.clear()
@@ -61,6 +62,9 @@ class TranscriptMiner:
                     self._batcher.add(seen, run, len(text))
                 case Abandoned():
                     branches[derive_key(transcript.format, record.id)] = True
+                case Resumed():
+                    resumed[key := derive_key(transcript.format, record.id)] = record.after
+                    branches.setdefault(key, False)
                 case Ignored():
                     ignored[printable(record.label)] += 1
                 case Problem():
@@ -69,16 +73,17 @@ class TranscriptMiner:
                         self._report.complain(source, record.reason)
         if problems > PROBLEMS_NAMED:
             self._report.complain(source, f"and {problems - PROBLEMS_NAMED} more problems")
-        for key, abandoned in branches.items():
+        for key, abandoned in branches.items() if messages else ():
             self._ever_abandoned.add(key)
-            self._batcher.add(BranchSeen(key, abandoned, last_times), run)
+            self._batcher.add(BranchSeen(key, abandoned, last_times, resumed.get(key)), run)
         self._report.ignored = dict(ignored + Counter(self._report.ignored))
         return messages, problems
 
     @cached_property
     def _ever_abandoned(self) -> set[str]:
         with self._store.reading() as view:
-            return {entry.payload.key for entry in view.entries_of_type(ChunkRetired)}
+            rows = view.rows("SELECT key FROM entries WHERE type = ?", [type_name(ChunkRetired)])
+        return {key for (key,) in rows}
 
     def _field(self, value: str) -> str:
         """Names and paths repeat on every line, so each is cleaned once."""

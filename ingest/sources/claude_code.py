@@ -85,7 +85,7 @@ class _Reader:
         first = next(iter(self._sessions.values()), None)
         for key, (owner, leaf, text) in self._titles.items():
             yield from (owner or first or Session(leaf or key)).conversation.title(key, text)
-        yield from map(Abandoned, self._rewinds.abandoned())
+        yield from self._rewinds.branches()
 
     def _place(self, record: Json, line: int) -> Iterator[Record]:
         """Read one record, and note where it hangs in the session's tree."""

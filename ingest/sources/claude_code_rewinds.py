@@ -7,6 +7,8 @@ a second typed prompt directly after the same message.
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from ingest.sources.records import Abandoned, Resumed
+
 
 @dataclass(slots=True, eq=False)
 class Turn:
@@ -40,15 +42,20 @@ class Rewinds:
             turn.ids += ids
             turn.last_active = self._clock
 
-    def abandoned(self) -> Iterator[str]:
+    def branches(self) -> Iterator[Abandoned | Resumed]:
         for turn in reversed(self._turns):
             if turn.parent:
                 turn.parent.last_active = max(turn.parent.last_active, turn.last_active)
         newest = {turn.follows: turn for turn in self._turns if turn.follows}
         left: set[Turn] = set()
+        forked: dict[Turn | None, int] = {}  # when a rival to the turn or one above it last started
         for turn in self._turns:
             rival = newest.get(turn.follows or "", turn)
             # A branch that went on afterwards belongs to a second terminal, and is live.
             if turn.parent in left or (rival is not turn and turn.last_active < rival.started):
                 left.add(turn)
-                yield from turn.ids
+                yield from map(Abandoned, turn.ids)
+            else:
+                forked[turn] = max(forked.get(turn.parent, 0), rival.started)
+                if turn.started < forked[turn]:
+                    yield from map(Resumed, turn.ids)

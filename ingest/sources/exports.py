@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import repeat
 
 from eventlog.keys import derive_key
 from ingest.sources.conversation import Conversation
 from ingest.sources.json_stream import read_objects
-from ingest.sources.records import Abandoned, Message, Problem, Record
+from ingest.sources.records import Abandoned, Message, Problem, Record, Resumed
 from ingest.sources.source import Piece, Source, SourceFile
 from ingest.sources.values import Json, as_id, as_text, dicts_in, first_of, parse_time
 
@@ -73,11 +74,14 @@ class ExportFormat:
         current = as_id(first_of(export, "current_node", "current_leaf_message_uuid"))
         live, left = _branches(nodes, current)
         owners = dict.fromkeys(nodes, id) | _copied(nodes, [*live, *left])
-        for record in self._messages(conversation, nodes, owners, live):
+        elsewhere = _last_elsewhere(nodes, live, left)
+        for key, record in self._messages(conversation, nodes, owners, live):
             yield record
             if isinstance(record, Message) and record.conversation != id:
                 continued.add(record.id)
-        for record in self._messages(conversation, nodes, owners, left):
+            elif isinstance(record, Message) and key in elsewhere:
+                yield Resumed(record.id, elsewhere[key])
+        for _, record in self._messages(conversation, nodes, owners, left):
             yield record
             if isinstance(record, Message) and record.conversation == id:
                 abandoned.append(record.id)
@@ -88,13 +92,15 @@ class ExportFormat:
         nodes: dict[str, Node],
         owners: dict[str, str],
         keys: list[str],
-    ) -> Iterator[Record]:
+    ) -> Iterator[tuple[str, Record]]:
+        """Each record with the key of its node."""
         for key in keys:
             if message := nodes[key].message:
                 conversation.id = owners[key]
-                yield from conversation.set_time(nodes[key].timestamp)
-                yield from self.records(conversation, f"{conversation.id}/{key}", message)
-        yield from conversation.finish()
+                yield from zip(repeat(key), conversation.set_time(nodes[key].timestamp))
+                records = self.records(conversation, f"{conversation.id}/{key}", message)
+                yield from zip(repeat(key), records)
+        yield from zip(repeat(""), conversation.finish())
 
     def _pieces(self, file: SourceFile) -> Iterator[Piece | Problem]:
         for number, item in enumerate(self._conversations(file)):
@@ -143,6 +149,20 @@ def _branches(nodes: dict[str, Node], current: str) -> tuple[list[str], list[str
     abandoned = list(_descend(forks, children, seen))
     roots = [key for key, node in nodes.items() if node.parent not in nodes]
     return list(_descend([*roots, *nodes], children, seen)), abandoned
+
+
+def _last_elsewhere(nodes: dict[str, Node], live: list[str], left: list[str]) -> dict[str, int]:
+    """For each live node that is older than a rival branch, that branch's last time."""
+    if not left:
+        return {}
+    below: dict[str, int] = defaultdict(int)  # the last abandoned time under each node
+    for key in reversed(left):
+        parent = nodes[key].parent
+        below[parent] = max(below[parent], below[key], parse_time(nodes[key].timestamp) or 0)
+    rival: dict[str, int] = defaultdict(int)
+    for key in live:
+        rival[key] = max(rival[nodes[key].parent], below[nodes[key].parent])
+    return {key: rival[key] for key in live if _time_of(nodes, key) < rival[key]}
 
 
 def _time_of(nodes: dict[str, Node], key: str) -> int:

@@ -31,9 +31,19 @@ class Message(Struct, frozen=True, kw_only=True):
 
 
 class Abandoned(Struct, frozen=True):
-    """Retires a message that was rewound or lies on a branch the user left, if it is stored."""
+    """Retires a message that was rewound or lies on a branch the user left.
+
+    It holds too if the message is stored only later, from an older copy of the transcript.
+    """
 
     id: str
+
+
+class Resumed(Struct, frozen=True):
+    """A message on a branch that the user left and came back to. An older copy has it abandoned."""
+
+    id: str
+    after: int = 0  # the last time at which the user is known to have been elsewhere
 
 
 class Problem(Struct, frozen=True):
@@ -48,4 +58,4 @@ class Ignored(Struct, frozen=True):
     label: str
 
 
-Record = Message | Abandoned | Problem | Ignored
+Record = Message | Abandoned | Resumed | Problem | Ignored

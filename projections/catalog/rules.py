@@ -17,7 +17,7 @@ class Fate(NamedTuple):
     """What happened to a text after it was added."""
 
     hidden: str | None = None  # the reason, if it is out of view at every as-of
-    hidden_at: int = BEGINNING  # for `abandoned`, the date of the transcript that showed it
+    hidden_at: int = BEGINNING  # the date of the last transcript that abandoned or restored it
     valid_to: int = FOREVER
     replaced_by: str | None = None
     wing: str | None = None
@@ -78,9 +78,8 @@ def fate_of(entries: Iterable[Entry]) -> Fate:
                 restored_at = max(seen, restored_at or BEGINNING)
             case Moved(wing=wing, room=room):
                 fate = fate._replace(wing=wing or fate.wing, room=room or fate.room)
-    if fate.hidden is None and abandoned_at is not None:
-        restored = restored_at is not None and restored_at > abandoned_at
-        return fate if restored else fate._replace(hidden="abandoned", hidden_at=abandoned_at)
+    if not fate.hidden and abandoned_at is not None and abandoned_at >= (restored_at or BEGINNING):
+        return fate._replace(hidden="abandoned", hidden_at=abandoned_at)
     return fate._replace(hidden_at=restored_at) if restored_at else fate
 
 
