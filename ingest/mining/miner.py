@@ -18,7 +18,7 @@ from ingest.mining.placement import PlacingBatcher
 from ingest.mining.report import MineOptions, MineReport
 from ingest.mining.scans import Scan
 from ingest.mining.transcripts import TranscriptMiner
-from ingest.mining.walking import Unreadable, Walk
+from ingest.mining.walking import Unreadable, Walk, is_part_of_store
 from ingest.mining.wings import Router
 from ingest.operation import Operation
 from ingest.sources.registry import is_companion, open_transcripts, parsers_version
@@ -84,6 +84,9 @@ class Miner:
         return self._report
 
     def _mine_path(self, path: Path) -> None:
+        if is_part_of_store(path, self._store.path):
+            self._batcher.finish(FileRun(path, skipped="part of the store itself"))
+            return
         try:
             is_folder = stat.S_ISDIR(path.stat().st_mode)
         except OSError as error:
@@ -154,6 +157,8 @@ class Miner:
             return
         except SkipError as skip:
             run.skipped = run.outcome = str(skip)
+            if scan.named and run.skipped in ("empty", "binary") and self._options.mode != "convos":
+                self._batcher.add(FileGone(key), None)  # as a scan of its folder would
         except (InvalidInputError, OSError) as error:
             scan.kept.add(key)
             self._fail(run, getattr(error, "strerror", None) or str(error))

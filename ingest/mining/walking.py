@@ -24,6 +24,9 @@ USUALLY_IGNORED = (
     ".mnemologignore",
 )
 VERSION_CONTROL = frozenset((".git", ".hg", ".svn", ".jj"))
+STORE_ENTRIES = frozenset(
+    ("log", "projections", "cache", "hooks", "locks", "tmp", "heads", "damaged", "erasing")
+) | {"config.toml", "tokens.json"}
 
 
 class _Rules(NamedTuple):
@@ -62,6 +65,8 @@ class Walk:
             base, below = _slashed(folder), []
             for entry in entries:
                 if entry.name in VERSION_CONTROL:
+                    continue
+                if folder == self._store and entry.name in STORE_ENTRIES:
                     continue
                 is_folder = entry.is_dir(follow_symlinks=False)
                 self.saw_anything |= not is_folder and entry.name not in USUALLY_IGNORED
@@ -103,6 +108,11 @@ class Walk:
         rules = [rule for parent in reversed(above) for rule in _rules_in(parent)]
         # The user named this folder, so rules that would hide all of it do not apply.
         return [] if _is_ignored(_slashed(self._folder), rules) else rules
+
+
+def is_part_of_store(path: Path, store: Path) -> bool:
+    """Other files that someone keeps in the store's folder are not."""
+    return any(path.is_relative_to(store.resolve() / name) for name in STORE_ENTRIES)
 
 
 def repository_of(folder: Path) -> Path | None:

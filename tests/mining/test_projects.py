@@ -185,3 +185,21 @@ def test_a_limited_mine_ends_nothing_and_the_next_goes_on(memory, project):
     assert len(sources(memory)) == 6
     with pytest.raises(InvalidInputError, match="limit"):
         memory.mine(project, limit=0)
+
+
+@pytest.mark.parametrize("content", [b"", b"\x00\x01\x02\xff" * 40])
+def test_a_named_file_ends_once_it_holds_no_text(memory, project, content):
+    path = dated(project / "plan.txt", "word one")
+    memory.mine(path)
+    path.write_bytes(content)
+    assert memory.mine(path).retired == 1
+    assert sources(memory) == []
+    assert found(memory, "word", as_of="2024-02") == [("plan.txt", "word one")]
+
+
+def test_naming_the_store_mines_none_of_its_own_files(memory, store):
+    memory.add("a note")
+    write(store / "mine.txt", "word one")
+    report = memory.mine(store, store / "projections", store / "config.toml")
+    assert (report.added, report.files.mined, report.files.skipped) == (1, 1, 2)
+    assert sources(memory) == ["mine.txt"]
