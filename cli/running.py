@@ -1,7 +1,7 @@
 """Runs one command. This is the only place where errors become messages and exit statuses."""
 
 import sys
-from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
+from argparse import Namespace, RawDescriptionHelpFormatter
 from types import ModuleType
 
 from cli import output
@@ -44,7 +44,8 @@ def run_command(verb: str, command: ModuleType, argv: list[str]) -> int:
     return int(hasattr(command, "failed") and command.failed(result))
 
 
-def _parse(parser: ArgumentParser, argv: list[str], free_text: str | None) -> Namespace:
+def _parse(parser: Parser, argv: list[str], free_text: str | None) -> Namespace:
+    parser.takes_text |= bool(free_text)
     arguments, unknown = parser.parse_known_args(argv)
     if free_text and getattr(arguments, free_text) is None:
         if len(unknown) != 1:

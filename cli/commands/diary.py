@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from cli.options import add_common_options, add_time_options, text_or_stdin
+from cli.options import Parser, add_common_options, add_time_options, text_or_stdin
 from cli.output import bold, counted, dim, indented, one_line, table
 from cli.rendering import written
 
@@ -16,13 +16,14 @@ if TYPE_CHECKING:
     from query.diaries import Agents, Diary
 
 
-def configure(parser: ArgumentParser) -> None:
+def configure(parser: Parser) -> None:
     actions = parser.add_subparsers(dest="action", required=True, metavar="ACTION")
     write = actions.add_parser("write", help="add an entry")
     read = actions.add_parser("read", help="an agent's latest entries")
     focus = actions.add_parser("focus", help="set the one line that says what an agent attends to")
     listing = actions.add_parser("list", aliases=["agents"], help="every agent")
     for action in (write, read, focus):
+        action.takes_text = True
         action.add_argument("agent", metavar="AGENT")
     write.add_argument("text", metavar="TEXT", help="or - for standard input")
     write.add_argument("--topic", help="else general")

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from cli.options import text_or_stdin
+from cli.options import Parser, text_or_stdin
 from cli.rendering import written
 
 if TYPE_CHECKING:
@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from mnemolog import Memory
 
 
-def configure(parser: ArgumentParser) -> None:
+def configure(parser: Parser) -> None:
+    parser.takes_text = True
     parser.add_argument("id", metavar="ID")
     parser.add_argument("text", metavar="TEXT", help="the whole new text, or - for standard input")
 

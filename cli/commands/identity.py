@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from cli.options import add_time_options, text_or_stdin
+from cli.options import Parser, add_time_options, text_or_stdin
 from cli.output import safe
 from cli.rendering import written
 from mnemolog import InvalidInputError
@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from query.diaries import Identity
 
 
-def configure(parser: ArgumentParser) -> None:
+def configure(parser: Parser) -> None:
+    parser.takes_text = True
     change = parser.add_mutually_exclusive_group()
     change.add_argument("text", nargs="?", metavar="TEXT", help="a new one, or - for stdin")
     change.add_argument("--clear", action="store_true", help="have none from now on")

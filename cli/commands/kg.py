@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from cli.fact_lines import fact_lines, read_as_lines
-from cli.options import add_common_options, add_time_options
+from cli.options import Parser, add_common_options, add_time_options
 from cli.output import counted, dim, one_line, table
 from cli.progress import ProgressDisplay
 
@@ -35,7 +35,7 @@ ACTIONS = {
 _NOT_OPTIONS = ("action", "store", "json")
 
 
-def configure(parser: ArgumentParser) -> None:
+def configure(parser: Parser) -> None:
     actions = parser.add_subparsers(dest="action", required=True, metavar="ACTION")
     own = {
         name: actions.add_parser(name, help=meaning, description=meaning)
@@ -43,6 +43,8 @@ def configure(parser: ArgumentParser) -> None:
     }
     for name in ("add", "set", "end", "retract"):
         _add_write_options(own[name], name)
+    for name in ("add", "set", "end", "retract", "alias", "query", "timeline"):
+        own[name].takes_text = True
     own["alias"].add_argument("name", metavar="NAME")
     own["alias"].add_argument("entity", metavar="ENTITY", help="the name that results show")
     own["load"].add_argument("file", metavar="FILE", help="or - for standard input")

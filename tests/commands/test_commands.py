@@ -54,6 +54,13 @@ def test_text_stays_text(mnemolog):
     assert "--force \\x1b[31m[bold]{0}%s $(date)" in mnemolog("search", "force").stdout
 
 
+def test_text_may_begin_with_a_dash(mnemolog):
+    note = mnemolog.json("add", "-hotfix is out")["id"]
+    mnemolog("edit", note, "-hotfix")
+    assert mnemolog.json("search", "-hotfix")["results"][0]["text"] == "-hotfix"
+    assert mnemolog.json("kg", "add", "vat", "at", "-5C")["made_true"] == ["vat at -5C (undated)"]
+
+
 @pytest.mark.parametrize(
     ("arguments", "status", "cause"),
     [
@@ -64,6 +71,7 @@ def test_text_stays_text(mnemolog):
         (["add", " "], 1, "empty"),
         (["show", "nothing"], 1, "no memory has the id"),
         (["verify"], 1, "there is no store"),
+        (["add", "x", "--store", ""], 2, "it is empty"),
         (["search", "x", "--mode", "fuzzy"], 2, "invalid choice"),
         (["search"], 2, "give the query"),
         (["serch", "x"], 2, "did you mean 'search'"),
