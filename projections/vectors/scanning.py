@@ -108,7 +108,7 @@ class Codes:
             scores = np.empty(len(hashes), np.float32)
             for start in range(0, len(hashes), BLOCK_ROWS):
                 span = slice(start, start + BLOCK_ROWS)
-                block = codes[span] if rows is None else codes[rows[span]]
+                block = codes[span] if rows is None else self._records.take(rows[span])["code"]
                 scores[span] = cosines(block.astype(np.float32), query)
             scores *= steps
             threshold = np.partition(scores, -k)[-k] - MARGIN_STEPS * steps.max()
