@@ -56,6 +56,8 @@ class Process:
                 os.dup2(child_out, 1)
                 os.dup2(os.open(errors, os.O_WRONLY | os.O_CREAT | os.O_TRUNC), 2)
                 os.closerange(3, 1024)
+                # The parent's streams may take themselves for files, and try to seek.
+                sys.stdin, sys.stdout = (os.fdopen(n, "rw"[n], closefd=False) for n in (0, 1))
                 status = command([*argv, "--store", str(store)])
                 sys.stdout.flush()
                 if then:
@@ -297,7 +299,7 @@ def main():
         finally:
             for process in run.running.values():
                 os.kill(process.pid, signal.SIGKILL)
-        result = run.audit()
+        result = {"failures": run.failures} if run.failures else run.audit()
     print(json.dumps(result, indent=2))
     return int(bool(result["failures"]))
 
