@@ -29,7 +29,7 @@ from query.ranking.candidates import gather
 from query.ranking.scoring import Weights
 
 SIGNALS = {
-    "phrase": ("phrase",),
+    "phrase": ("phrase", "conversation_phrase"),
     "topic": ("topic",),
     "neighbours": ("neighbours", "reply"),
     "conversation": ("conversation_words", "conversation_phrase", "conversation_meaning"),
