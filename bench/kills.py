@@ -27,6 +27,7 @@ from random import Random
 
 from cli.hooks import launching
 from cli.main import main as command
+from eventlog.events import Erased
 from eventlog.log import EventLog
 from mnemolog import Memory
 from tests.embedders import WordEmbedder
@@ -90,7 +91,7 @@ class Run:
         self.running, self.waiting_for, self.start_at = {}, {}, Counter()
         self.words = (f"w{number:07}x" for number in count())
         self.acknowledged = {"add": [], "fact": [], "mcp": [], "hook": []}
-        self.erased = []
+        self.doomed, self.erased = [], set()
         self.sessions, self.kills, self.failures = {}, Counter(), []
         self.searches = 0
 
@@ -129,7 +130,8 @@ class Run:
                 added, asked = self.acknowledged["add"], self.waiting_for.values()
                 if not (word := next((w for w in added[:-1] if w not in asked), None)):
                     return None
-                added.remove(word)  # if the erasure is killed, it may or may not have happened
+                added.remove(word)
+                self.doomed.append(word)
                 argv = ["erase", "--text", word, "--yes"]
             case "hook":
                 argv, then = ["hook", "stop"], self.be_the_worker
@@ -182,7 +184,7 @@ class Run:
             if word not in [hit["text"] for hit in reply["results"]]:
                 self.failures.append(f"a search missed the acknowledged {word}")
         elif role == "erase":
-            self.erased.append(word)
+            self.erased.add(word)
         elif role in self.acknowledged and reply.get("id") != 0:
             self.acknowledged[role].append(word)
         if any(sign in json.dumps(reply) for sign in ("mnemolog verify", "new origin", "repair")):
@@ -228,6 +230,10 @@ class Run:
             payloads = [event.payload for event in EventLog(self.store).events()]
             texts = [payload.text for payload in payloads if hasattr(payload, "text")]
             subjects = [payload.subject for payload in payloads if hasattr(payload, "subject")]
+            # An erasure that was killed either did nothing or has been finished by another command.
+            self.erased |= set(self.doomed) - set(texts)
+            if len(self.erased) != sum(isinstance(payload, Erased) for payload in payloads):
+                self.failures.append(f"the log's erasures are not those of {sorted(self.erased)}")
             places = {
                 "the log": (written + self.acknowledged["fact"], texts + subjects),
                 "the catalog": (written, _column(memory, "SELECT text FROM chunks")),
