@@ -159,7 +159,7 @@ class MemoryCore:
 
     def _wing(self, wing: str | None) -> str | None:
         """The wing that a call may use, given the one it names."""
-        wing = wing.strip() if wing else None
+        wing = wing.strip().encode(errors="replace").decode() if wing else None
         if wing and self._confined_to not in (None, wing):
             raise InvalidInputError(f"only the wing {self._confined_to!r} is accessible here")
         return wing or self._confined_to

@@ -23,7 +23,10 @@ def configure(parser: ArgumentParser) -> None:
 def run(memory: Memory, arguments: Namespace) -> None:
     from cli.mcp.native import NATIVE
     from cli.mcp.server import serve_stdio
+    from mnemolog import InvalidInputError
 
+    if arguments.wing is not None and not arguments.wing.strip():  # as from an unset variable
+        raise InvalidInputError("--wing is empty; leave it out to serve every wing")
     toolkit = NATIVE
     if arguments.tools == "mempalace":
         from cli.mcp.mempalace.tools import MEMPALACE

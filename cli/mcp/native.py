@@ -276,7 +276,7 @@ def diary(
     """A named agent's focus and journal, newest first."""
     limit = require_page(limit, offset, MOST_ROWS)
     if agent is None:
-        reply = as_reply(memory.agents(as_of=as_of, known_at=known_at))
+        reply = as_reply(memory.restricted(wing=wing).agents(as_of=as_of, known_at=known_at))
         return paged(reply | {"agents": reply["agents"][offset:]}, "agents", offset=offset)
     found = memory.diary_read(
         agent, wing=wing, as_of=as_of, known_at=known_at, limit=limit, offset=offset

@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Callable
-from contextlib import redirect_stdout
+from contextlib import nullcontext, redirect_stdout
 from importlib.metadata import version
 from typing import Any
 
@@ -16,6 +16,7 @@ from mcp.server.stdio import stdio_server
 
 from cli.mcp.callers import Caller
 from cli.mcp.embedding import BackgroundEmbedding
+from cli.mcp.pipelining import Replies, Requests, Turns
 from cli.mcp.toolkit import Tool, Toolkit
 from mnemolog import Memory, MnemologError
 
@@ -23,9 +24,12 @@ Context = ServerRequestContext[Any]
 
 
 def build_server(
-    toolkit: Toolkit, caller_of: Callable[[Context], Caller], embedding: BackgroundEmbedding
+    toolkit: Toolkit,
+    caller_of: Callable[[Context], Caller],
+    embedding: BackgroundEmbedding,
+    turns: Turns | None = None,
 ) -> Server[Any]:
-    """`caller_of` says whose request it is."""
+    """`caller_of` says whose request it is. `turns` keeps a single client's calls in order."""
 
     async def list_tools(context: Context, _: object) -> types.ListToolsResult:
         writable = not caller_of(context).memory.read_only
@@ -36,15 +40,16 @@ def build_server(
         context: Context, call: types.CallToolRequestParams
     ) -> types.CallToolResult:
         try:
-            result = await anyio.to_thread.run_sync(run, caller_of(context), call)
+            tool = toolkit.find(call.name)
+            async with turns.take(writes=tool.access != "read") if turns else nullcontext():
+                result = await anyio.to_thread.run_sync(run, caller_of(context), tool, call)
         except MnemologError as error:
             if toolkit.errors_as_results:
                 return _reply({"success": False, "error": str(error)})
             return types.CallToolResult(content=[_text(str(error))], is_error=True)
         return _reply(result)
 
-    def run(caller: Caller, call: types.CallToolRequestParams) -> Any:
-        tool = toolkit.find(call.name)
+    def run(caller: Caller, tool: Tool, call: types.CallToolRequestParams) -> Any:
         result = caller.call(tool, call.arguments or {})
         if tool.access != "read" or (isinstance(result, dict) and result.get("vectors_behind")):
             embedding.request()
@@ -69,8 +74,10 @@ def serve_stdio(memory: Memory, toolkit: Toolkit) -> None:
         async with stdio_server() as (reading, writing):
             # The SDK diverts the descriptor only while it runs; Python's buffer would outlast that.
             with redirect_stdout(sys.stderr), BackgroundEmbedding(memory) as embedding:
-                server = build_server(toolkit, as_client, embedding)
-                await server.run(reading, writing, server.create_initialization_options())
+                server = build_server(toolkit, as_client, embedding, Turns())
+                requests = Requests(reading, writing)
+                replies = Replies(writing, requests)
+                await server.run(requests, replies, server.create_initialization_options())
 
     anyio.run(serve)
 

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+import threading
 
 import pytest
 
@@ -49,6 +50,9 @@ def converse(argv, lines):
     """Sends each line and reads its one reply. Returns the replies and stderr."""
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen(argv, text=True, bufsize=1, **pipes) as process:
+        watchdog = threading.Timer(120, process.kill)  # a missing reply must fail, not hang
+        watchdog.daemon = True
+        watchdog.start()
         replies = []
         for line in [request(0, "initialize", HELLO), *lines]:
             print(line, file=process.stdin)
@@ -56,6 +60,7 @@ def converse(argv, lines):
             if len(replies) == 1:
                 print('{"jsonrpc":"2.0","method":"notifications/initialized"}', file=process.stdin)
         rest, errors = process.communicate(timeout=60)
+        watchdog.cancel()
     assert (rest, process.returncode) == ("", 0)
     return replies[1:], errors
 
@@ -124,3 +129,21 @@ def test_harmless_arguments_work_and_the_rest_get_one_clear_reply(memory, mnemol
     assert "'query' is required" in no_query["result"]["content"][0]["text"]
     assert "error" in number and "error" in not_json and no_tool["result"]["isError"]
     assert ping["result"] == {}
+
+
+def test_piped_requests_keep_their_order_and_are_all_answered(mnemolog):
+    lines = [request(0, "initialize", HELLO)]
+    lines += ['{"jsonrpc":"2.0","method":"notifications/initialized"}']
+    for n in range(1, 5):
+        lines += [call(f"add {n}", "add", {"text": f"clay {n}"}), call(n, "status", {})]
+
+    done = mnemolog("mcp", input="\n".join(lines) + "\n")
+
+    replies = {reply["id"]: reply["result"] for reply in map(json.loads, done.stdout.splitlines())}
+    assert len(replies) == 9
+    assert [replies[n]["structuredContent"]["chunks"] for n in range(1, 5)] == [1, 2, 3, 4]
+
+
+def test_an_empty_wing_does_not_open_every_wing(mnemolog):
+    done = subprocess.run(mnemolog.argv("mcp", "--wing", " "), input=b"", capture_output=True)
+    assert done.returncode == 1 and b"--wing is empty" in done.stderr

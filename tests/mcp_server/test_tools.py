@@ -136,3 +136,14 @@ def test_thousands_of_facts_come_in_bounded_pages(memory, tmp_path):
     assert size(call(memory, "search", query="what does the depot stock?")) <= REPLY_BYTES
     replies = pages(memory, "sql", query="FROM range(700)", limit=1000)
     assert [row for reply in replies for (row,) in reply["rows"]] == list(range(700))
+
+
+def test_the_list_of_agents_keeps_to_the_wing_asked_for(memory):
+    memory.diary_write("potter", "threw a bowl", wing="kiln")
+    memory.diary_write("baker", "proved a loaf", wing="oven")
+    assert [agent["name"] for agent in call(memory, "diary", wing="kiln")["agents"]] == ["potter"]
+
+
+def test_a_wing_that_is_not_valid_text_holds_nothing(memory):
+    memory.kg_set("kiln", "fuel", "gas", wing="kiln")
+    assert call(memory, "facts", wing="kil\udcff")["facts"] == []
