@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from cli.commands import mine
+from cli.hooks.launching import expect_session
 from cli.output import bold, counted, one_line
 from cli.progress import ProgressDisplay
 from cli.tallies import tallies
@@ -73,6 +74,8 @@ def run(memory: Memory, arguments: Namespace) -> Initialised:
                 embed=not arguments.no_embed and name == chosen[-1],
                 progress=progress,
             )
+    if folder and mined:
+        expect_session(memory.path, folder)
     notices = survey.notices + [notice for report in mined.values() for notice in report.notices]
     if folder is None:
         notices.append("this folder is not a project; `mnemolog init DIR` looks at one")

@@ -8,6 +8,7 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING
 
+from cli.hooks.launching import expect_session
 from cli.install.hosts import HOSTS, host_named
 from cli.install.rendering import render
 
@@ -26,4 +27,8 @@ def configure(parser: ArgumentParser) -> None:
 def run(memory: Memory, arguments: Namespace) -> Installation:
     from cli.install.installing import install
 
-    return install(host_named(arguments.host), memory.path, dry_run=arguments.dry_run)
+    host = host_named(arguments.host)
+    done = install(host, memory.path, dry_run=arguments.dry_run)
+    if host.hooks and not arguments.dry_run:
+        expect_session(memory.path, ".", installed=True)
+    return done

@@ -9,6 +9,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from cli.hooks.launching import expect_session
 from cli.output import counted, one_line
 from cli.progress import ProgressDisplay
 
@@ -39,7 +40,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(memory: Memory, arguments: Namespace) -> MineReport:
     with ProgressDisplay() as progress:
-        return memory.mine(
+        report = memory.mine(
             *arguments.paths,
             wing=arguments.wing,
             room=arguments.room,
@@ -49,6 +50,9 @@ def run(memory: Memory, arguments: Namespace) -> MineReport:
             dry_run=arguments.dry_run,
             progress=progress,
         )
+    if arguments.mode != "convos" and not arguments.dry_run:
+        expect_session(memory.path, arguments.paths[0])
+    return report
 
 
 def render(report: MineReport) -> Iterator[str]:

@@ -64,7 +64,11 @@ class Call:
     @property
     def folder(self) -> str:
         """Where the assistant works now."""
-        return os.path.abspath(self.text("cwd").replace("\0", "") or ".")
+        folder = self.text("cwd")
+        match self.payload.get("workspace_roots"):  # Cursor runs Claude Code's hooks, without `cwd`
+            case [str(root), *_] if not folder:
+                folder = root
+        return os.path.abspath(folder.replace("\0", "") or ".")
 
     @property
     def project(self) -> str:

@@ -67,6 +67,17 @@ def start_worker(hooks: HookFolder) -> None:
     threading.Thread(target=worker.wait, daemon=True).start()
 
 
+def expect_session(store: Path, folder: str, *, installed: bool = False) -> None:
+    """Has the next refresh prepare a folder's wake-up, if hooks are in use or just `installed`."""
+    hooks, folder = HookFolder(store), os.path.expanduser(folder)
+    if (installed or hooks.projects.is_dir()) and (store / "log").is_dir():
+        from cli.hooks.wake_cache import remember_project
+
+        with suppress(OSError):  # the start hook then does the work itself
+            if os.path.isdir(folder):
+                remember_project(hooks, os.path.abspath(folder))
+
+
 def refresh_if_stale(store: Path) -> None:
     """For front ends, after a write: has the wake-ups made again before a session needs one."""
     hooks = HookFolder(store)

@@ -16,7 +16,7 @@ from cli.hooks.toasts import toast
 from cli.hooks.wake_cache import make_wake_up, stale_projects, store_stamp
 from mnemolog import Memory, MnemologError
 from mnemolog.hook_state import HookFolder
-from query.stack.wings import folder_wing
+from query.stack.wings import HOOK_ACTOR, folder_wing
 
 POLL_SECONDS = 0.05
 # A host may write its last reply after it has run the hook, so a transcript is watched a while:
@@ -162,7 +162,7 @@ def main(store: str, inherited_lock: str | None = None) -> None:
     with suppress(AttributeError, OSError):
         os.nice(NICENESS)
     try:
-        with Memory(store, actor="hook") as memory:
+        with Memory(store, actor=HOOK_ACTOR) as memory:
             worker = Worker(hooks, memory)
             while lock is not None:
                 drop_old_sessions(hooks)

@@ -47,11 +47,15 @@ class TranscriptMiner:
         ignored: Counter[str] = Counter()
         source = printable(transcript.source)
         self._fields.clear()
+        begun: set[str] = set()
         for record in self._router.with_projects(transcript.records()):
             match record:
                 case Message(at=int(at)) if any(a <= at < b for a, b in self._options.leave_out):
                     ignored["said while capture was paused"] += 1
                 case Message(text=text) if text:
+                    if record.conversation not in begun:
+                        begun.add(record.conversation)
+                        record = self._noting_project(record)
                     seen = self._message(record, transcript, source, modified)
                     messages += 1
                     if record.at is not None:
@@ -84,6 +88,13 @@ class TranscriptMiner:
         with self._store.reading() as view:
             rows = view.rows("SELECT key FROM entries WHERE type = ?", [type_name(ChunkRetired)])
         return {key for (key,) in rows}
+
+    def _noting_project(self, first: Message) -> Message:
+        """Lets the hooks send the project's later conversations to the same wing."""
+        if not first.project or self._options.wing in (None, first.project):
+            return first
+        metadata = {**first.metadata, "refiled_from": first.project}
+        return msgspec.structs.replace(first, metadata=metadata)
 
     def _field(self, value: str) -> str:
         """Names and paths repeat on every line, so each is cleaned once."""

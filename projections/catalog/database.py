@@ -33,6 +33,7 @@ CREATE INDEX entries_by_type ON entries (type);
 -- A mark's payload ends with its target, which is KEY_LENGTH bytes long.
 CREATE INDEX entries_by_mark_target ON entries (substr(payload, -16))
     WHERE type = 'duplicate_marked';
+CREATE INDEX entries_refiled ON entries (key) WHERE instr(payload, CAST('"refiled_from"' AS BLOB));
 CREATE TABLE erased (key TEXT PRIMARY KEY, horizon INTEGER) WITHOUT ROWID;
 
 -- `owner` is the key of the message, note or file that the text belongs to.

@@ -12,7 +12,7 @@ import pytest
 from cli.hooks.checking import _written
 from cli.hooks.framing import quoted
 from cli.hooks.switches import Switches, covers
-from cli.hooks.wake_cache import stale_projects
+from cli.hooks.wake_cache import cached_wake_up, stale_projects, store_stamp
 from ingest.sources.injected import without_recall
 from mnemolog.settings import HookSettings, update_settings
 from tests.transcripts import claude_session, tool_call, tool_result, user, write, write_jsonl
@@ -63,6 +63,25 @@ def test_a_write_from_the_command_line_renews_the_cached_wake_up(host, memory):
 
     assert stale_projects(host.folder) == []
     assert "second kiln" in host("session-start")
+
+
+def test_install_and_mine_prepare_a_first_sessions_wake_up(host, memory, tmp_path, monkeypatch):
+    memory.add("We decided to fire at cone six.", wing="kiln")
+    (tmp_path / "kiln").mkdir()
+    monkeypatch.chdir(tmp_path / "kiln")
+    write(tmp_path / "oven" / "README.md", "The oven bakes bread.")
+
+    for command in (("install", "codex"), ("mine", "../oven")):
+        host.command(*command)
+        host.settle()
+
+    for name, text in (("kiln", "cone six"), ("oven", "bakes bread")):
+        assert text in cached_wake_up(host.folder, str(tmp_path / name), store_stamp(host.folder))
+
+
+def test_cursors_workspace_stands_for_the_folder(host, memory):
+    memory.add("We decided to fire at cone six.", wing="kiln")
+    assert "cone six" in host("session-start", cwd=None, workspace_roots=["/home/ada/kiln"])
 
 
 def test_a_subfolder_and_a_renamed_wing_get_the_projects_wake_up(memory, tmp_path):

@@ -163,6 +163,23 @@ def test_hooks_use_the_wing_that_the_project_was_mined_into(host, memory, tmp_pa
     assert [hit.wing for hit in memory.search("glaze").results] == ["faults", "faults"]
 
 
+def test_hooks_use_the_wing_that_old_conversations_were_mined_into(host, memory, tmp_path):
+    old = write_jsonl(tmp_path / "old.jsonl", claude_session(["We decided to fire at dawn."]))
+    memory.mine(old, wing="studio")
+    new = write_jsonl(tmp_path / "new.jsonl", claude_session(["the glaze crawled"], session="new"))
+
+    assert "fire at dawn" in host("session-start")
+    host("stop", new, session_id="new")
+    host.settle()
+
+    assert [hit.wing for hit in memory.search("glaze").results] == ["studio"]
+    assert memory.wing_of("/home/ada/kil") == "kil"
+    memory.rename_wing("studio", "atelier")
+    assert memory.wing_of("/home/ada/kiln") == "atelier"
+    memory.forget(memory.search("dawn").results[0].id)
+    assert memory.wing_of("/home/ada/kiln") == "kiln"
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="stands in for notify-send")
 def test_a_save_can_be_announced(host, store, tmp_path, monkeypatch):
     write(tmp_path / "bin" / "notify-send", f'#!/bin/sh\necho "$2" > "{tmp_path}/told"').chmod(
