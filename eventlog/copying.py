@@ -4,7 +4,7 @@ An event that the target has is never replaced by the source's copy, and loses i
 to `erasures`. So a stale source brings no erased text back, and a bad one destroys nothing.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -32,6 +32,7 @@ class Copied:
     scrubbed: int = 0  # of those, the ones that spread an erasure to events already there
     held_back: dict[str, str] = field(default_factory=dict)  # by origin, why copying stopped
     damaged: list[str] = field(default_factory=list)  # what is wrong with files on either side
+    unreadable: set[Segment] = field(default_factory=set)  # the source's damaged files
 
     @property
     def problems(self) -> list[str]:
@@ -78,17 +79,21 @@ def pull(
         return _Copy(source, target, known, announce, mending=False).run(list_log(source))
 
 
-def push(log: EventLog, target: Storage) -> Copied:
+def push(log: EventLog, target: Storage, suspects: Collection[Segment] = ()) -> Copied:
     """Gives `target` every batch acknowledged so far, and the log's erasures. Writers go on.
 
-    A damaged file there is replaced if its size differs from that of the log's file of that name.
+    A damaged file there is replaced if the log has all its events. Those are looked at that are
+    among `suspects`, hold erased text, or differ in size from the log's file of that name.
     """
     source = FolderStorage(log.store, log.disk)
     with log.maintaining(), storage_errors(f"copy to {target}"):
         with log.writing():
             offered = list_log(source)
         log.sync()  # a copy must not get a batch that a power cut could still take from the log
-        copied = _Copy(source, target, lambda: read_erasures(log), None, mending=True).run(offered)
+        copy = _Copy(
+            source, target, lambda: read_erasures(log), None, mending=True, suspects=suspects
+        )
+        copied = copy.run(offered)
         for leftover in target.list("tmp/") if copied.scrubbed else ():
             target.delete(leftover)
         return copied
@@ -103,12 +108,14 @@ class _Copy:
         admit: Admit | None,
         *,
         mending: bool,
+        suspects: Collection[Segment] = (),
     ) -> None:
         self._source = source
         self._target = target
         self._read_erasures = erasures
         self._admit = admit
         self._mending = mending
+        self._suspects = suspects
         self._result = Copied()
         self._have: dict[Segment, int] = {}  # the target's files of the origin in hand
         self._last_rows: dict[Segment, Row] = {}  # of the file written last
@@ -134,14 +141,16 @@ class _Copy:
         return self._result
 
     def _copy_origin(self, origin: str, offered: dict[Segment, int]) -> None:
+        outermost = uncovered(offered)
         try:
-            for segment, size in offered.items():
-                if self._have.get(segment, size) != size:
+            for segment in [segment for segment in offered if segment in self._have]:
+                if self._have[segment] != offered[segment] or segment in self._suspects:
                     self._compare_namesakes(segment)
+            for segment in uncovered(self._have) if self._mending else ():
+                self._drop_if_damaged(segment, [s for s in outermost if segment.covers(s)])
             self._copy_missing(list(offered))
         except (_HeldBackError, NewerFormatError) as reason:
             self._result.held_back[origin] = str(reason)
-        outermost = uncovered(offered)
         for segment in uncovered(self._have):
             try:
                 self._tidy(segment, _blanks([s for s in outermost if segment.covers(s)]))
@@ -149,7 +158,7 @@ class _Copy:
                 self._result.damaged.append(str(error))
 
     def _compare_namesakes(self, segment: Segment) -> None:
-        """Files of one name and two sizes: one is cut short, or they are of two histories."""
+        """Files of one name that differ: one is damaged, or they are of two histories."""
         try:
             rows = read_rows(self._source, segment)
         except DamagedLogError:
@@ -160,6 +169,18 @@ class _Copy:
         if not own and self._mending:
             self._delete([segment])
 
+    def _drop_if_damaged(self, segment: Segment, instead: list[Segment]) -> None:
+        """Makes way for the source's files of the same batches, if they are whole."""
+        more_blanks = _blanks(instead) - segment.erased
+        is_due = more_blanks > 0 or (more_blanks == 0 and segment in self._suspects)
+        batches = sum(other.last - other.first + 1 for other in instead)
+        if is_due and batches == segment.last - segment.first + 1 and not self._own_rows(segment):
+            with suppress(DamagedLogError):
+                for other in instead:
+                    read_rows(self._source, other)
+                self._delete([segment])
+                self._result.scrubbed += more_blanks > 0
+
     def _copy_missing(self, offered: list[Segment]) -> None:
         held = uncovered(self._have)
         for segment in uncovered(offered):
@@ -169,6 +190,7 @@ class _Copy:
                 content, rows = _read(self._source, segment)
             except DamagedLogError as error:
                 self._result.damaged.append(str(error))
+                self._result.unreadable.add(segment)
                 self._copy_missing([s for s in offered if segment.covers(s) and s != segment])
             else:
                 self._take(segment, content, rows)

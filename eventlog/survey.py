@@ -26,6 +26,9 @@ class Seen(Struct, frozen=True):
     files: dict[str, str] = {}  # by origin and stamp: what is wrong with the file, or nothing
     reached: dict[str, int] = {}  # the last batch that each origin ever had
 
+    def as_damaged(self, segment: Segment) -> bool:
+        return bool(self.files.get(_name_of(segment)))
+
 
 class Survey:
     def __init__(self, log: EventLog) -> None:
@@ -59,7 +62,7 @@ class Survey:
         for origin in sorted({*self._log.origins(), *before.reached}):
             segments = uncovered(list_segments(self._log.folder, origin))
             for segment in segments:
-                name = f"{origin}/{segment.stamp()}"
+                name = _name_of(segment)
                 if examined is not None:
                     fault = examined.get(segment, "")
                 elif (known := before.files.get(name)) is not None:
@@ -93,6 +96,10 @@ class Survey:
                 os.replace(staged, self._path)
             finally:
                 staged.unlink(missing_ok=True)
+
+
+def _name_of(segment: Segment) -> str:
+    return f"{segment.origin}/{segment.stamp()}"
 
 
 def _holes(segments: list[Segment], reached: int) -> Iterator[tuple[int, int]]:

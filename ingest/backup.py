@@ -1,6 +1,7 @@
 """Copies a store's log and settings to a folder, which is then a store itself."""
 
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, suppress
 from pathlib import Path
 
 from msgspec import Struct, field
@@ -11,10 +12,11 @@ from eventlog.disk import storage_errors
 from eventlog.erasure import REWRITING, read_erasures
 from eventlog.errors import InvalidInputError
 from eventlog.log import EventLog
-from eventlog.segments import names_in
+from eventlog.segments import Segment, names_in
 from eventlog.storage import FolderStorage
 from eventlog.survey import Survey
 from ingest.erasure import enforce
+from ingest.sync.opening import MARKER
 from projections.store import Store
 
 # What a new drive, or a first backup that was killed, leaves in a folder.
@@ -39,7 +41,7 @@ def back_up(log: EventLog, copy: Store, settings: Path) -> Backup:
                 erasures = read_erasures(log).items()
             if erasures and erasures - read_erasures(copy.log).items():
                 copy.log.note_erasure()  # it may have been used as a store, and have indexes
-            copied = push(log, FolderStorage(copy.path, disk))
+            copied = push(log, FolderStorage(copy.path, disk), set(_suspects(log, copy.log)))
             if copied.scrubbed:  # perhaps by an erasure that came in between
                 copy.log.note_erasure(REWRITING)
         copy.log.sync()  # an earlier backup may have been killed
@@ -58,6 +60,23 @@ def back_up(log: EventLog, copy: Store, settings: Path) -> Backup:
     )
 
 
+def _suspects(log: EventLog, copy: EventLog) -> Iterator[Segment]:
+    """The copy's damaged files, and each origin's last if the log's has other bytes."""
+    survey = Survey(copy)
+    survey.warnings()
+    seen = survey.seen()
+    for origin in copy.origins():
+        segments = copy.segments(origin)
+        for segment in segments:
+            relative = segment._replace(folder=segment.folder.relative_to(copy.store))
+            with suppress(FileNotFoundError):
+                if seen.as_damaged(segment) or (
+                    segment == segments[-1]
+                    and (log.store / relative.path).read_bytes() != segment.path.read_bytes()
+                ):
+                    yield relative
+
+
 def _require_suitable(log: EventLog, copy: EventLog) -> None:
     ours, theirs = log.store.resolve(), copy.store.resolve()
     if theirs.is_relative_to(ours):
@@ -66,6 +85,8 @@ def _require_suitable(log: EventLog, copy: EventLog) -> None:
         raise InvalidInputError(f"{copy.store} is a file, not a folder")
     if not theirs.parent.is_dir():  # most likely a drive that is not mounted
         raise InvalidInputError(f"the folder {theirs.parent} does not exist")
+    if (theirs / MARKER).exists():
+        raise InvalidInputError(f"{copy.store} is a sync remote: back up to a folder of its own")
     if origins := set(copy.origins()):
         if origins.isdisjoint(log.origins()):
             raise InvalidInputError(f"{copy.store} holds another store, not a backup of this one")

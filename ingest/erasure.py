@@ -9,6 +9,7 @@ from eventlog.errors import StorageError
 from eventlog.events import Erased
 from eventlog.locks import hold, try_hold
 from eventlog.rescued import scrub_rescued
+from eventlog.segments import names_in
 from ingest.operation import Operation
 from projections.catalog.view import CatalogView
 from projections.generations import POINTER, Generations
@@ -52,10 +53,16 @@ def _enforce(store: Store) -> None:
                 return
             # What was set aside after an erasure had been through it already.
             is_new = any(note.name != REWRITING for note in notes)
-            clear_leftovers(log, set_aside=is_new and bool(erasures))
+            aside = names_in(log.set_aside) if is_new and erasures else []
+            clear_leftovers(log, set_aside=bool(aside))
+        if aside:
+            store.notices.append(
+                f"an erasure deleted the damaged files in {log.set_aside} ({len(aside)}), "
+                "since they cannot be searched"
+            )
         store.notices += [
             f"erased text may remain in a file that cannot be read: {problem}; "
-            "run `mnemolog repair`"
+            f"run `mnemolog repair`, then delete it from {log.set_aside}"
             for problem in problems
         ]
         if erasures:

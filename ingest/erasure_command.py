@@ -5,11 +5,14 @@ from msgspec import Struct, field, structs
 from eventlog.erasure import erasure_of
 from eventlog.errors import DamagedLogError
 from eventlog.events import ChunkAdded, EntityAliased, Erased, FileVersion, TunnelChange, type_name
+from eventlog.folding import FOREVER
+from eventlog.losses import read_losses
 from eventlog.segments import names_in
 from ingest.erasure import enforce
 from ingest.erasure_search import Search, Selection
 from ingest.operation import Operation
 from projections.catalog.view import CatalogView
+from projections.store import Store
 
 EXCERPT_CHARACTERS = 80
 
@@ -50,10 +53,15 @@ def erase(
             key for key in keys if (owner := search.owner(key)) == key or owner not in described
         ]
     matches, notices = [described[key][0] for key in whole], search.notices
-    if matches and (aside := names_in(store.log.set_aside)):
+    if dry_run and matches and (aside := names_in(store.log.set_aside)):
         notices.append(
             f"erasing also deletes the damaged files in {store.log.set_aside} ({len(aside)}), "
             "since they cannot be searched"
+        )
+    if read_losses(store.log):
+        notices.append(
+            "events that the log has lost were not searched, and a backup or remote may hold "
+            "the text among them: run `mnemolog repair --from` that copy, and erase again"
         )
     if dry_run:
         return Erasure(erased=0, matches=matches, dry_run=True, notices=notices)
@@ -66,6 +74,20 @@ def erase(
         operation=operation.id if events else None,
         notices=notices,
     )
+
+
+def erase_orphans(store: Store) -> int:
+    """Erases the facts and tunnels that rest only on erased text. Follow it with `enforce`.
+
+    The machine that erased the text may not have had them. Returns their number.
+    """
+    with store.reading() as view:
+        texts = [key for (key,) in view.rows("SELECT key FROM erased WHERE horizon = ?", [FOREVER])]
+        if not texts:
+            return 0
+        orphans = Search(store, view, Selection(ids=tuple(texts))).resting_on(texts)
+        events = [Erased(key=key, forever=False) for key in orphans]
+    return len(Operation(store, "mnemolog").commit(lambda _: events))
 
 
 def _shown_in(preview: Erasure, keys: list[str], search: Search) -> list[str]:

@@ -82,7 +82,7 @@ class Search:
         if self._view.value("SELECT 1 FROM spans WHERE kind = ?", [EXCERPT]):
             keys += imported_copies(self._view, self._payloads(), set(keys))
         keys = [each for key in keys for each in (key, *self._chunks_of_file(key))]
-        return list(dict.fromkeys([*keys, *self._resting_on(keys)]))
+        return list(dict.fromkeys([*keys, *self.resting_on(keys)]))
 
     @cached_property
     def facts(self) -> dict[str, list[FactEvent]]:
@@ -200,7 +200,7 @@ class Search:
         sql = "SELECT key FROM chunks WHERE owner = ? AND owner != key ORDER BY chunk"
         return [chunk for (chunk,) in self._view.rows(sql, [key])]
 
-    def _resting_on(self, keys: list[str]) -> Iterator[str]:
+    def resting_on(self, keys: list[str]) -> Iterator[str]:
         """Facts and tunnels that have no source but erased text."""
         view, doomed = self._view, set(keys)
         earlier = {key for (key,) in view.rows("SELECT key FROM erased")}

@@ -1,6 +1,6 @@
 """Brings a damaged log back to one that verifies, losing as little as can be."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import count
 from pathlib import Path
 
@@ -13,10 +13,11 @@ from eventlog.errors import InvalidInputError, NotFoundError
 from eventlog.events import Erased, Event
 from eventlog.folding import erasure_horizon
 from eventlog.log import EventLog
-from eventlog.losses import Fault, write_losses
+from eventlog.losses import Fault, is_recorded, read_losses, write_losses
 from eventlog.rescued import read_rescued, rescued_files
 from eventlog.segments import Segment
 from eventlog.storage import FolderStorage
+from eventlog.survey import Survey
 from eventlog.verification import Examination
 from eventlog.writer import Carried
 from ingest.erasure import enforce
@@ -53,8 +54,11 @@ def repair(operation: Operation, copy: Path | None) -> Repair:
             erasures = _erasures_ever(store, found)
             source = FolderStorage(copy)
             copied = pull(source, log, erasures=erasures, erasure_note=REWRITING)
+            copied.damaged += _lost_ends(log, EventLog(copy))
             found = Examination(log)
-        if found.verdict().problems:
+        if not log.origins() and store.catalog.current_folder():
+            store.catalog.rebuild()  # the whole log is gone, and the catalog is all there is
+        elif found.verdict().problems:
             store.rebuild()  # which keeps what only the old catalog had
         rescued = _append_rescued(operation)
         found = Examination(log)
@@ -78,7 +82,19 @@ def _require_copy(copy: Path, origins: set[str]) -> None:
     if not theirs:
         raise NotFoundError(f"{copy} holds no log: name a backup's or a remote's own folder")
     if origins and origins.isdisjoint(theirs):
-        raise InvalidInputError(f"{copy} is not a copy of this store: they share no origin")
+        raise InvalidInputError(
+            f"{copy} is not a copy of this store: they share no origin. To add its memories, "
+            "restore it to a new `--store`, `export` that, and `import` the file here"
+        )
+
+
+def _lost_ends(log: EventLog, copy: EventLog) -> Iterator[str]:
+    """No chain shows that a backup has lost its last segment, and a new machine knows no head."""
+    known = [*read_losses(log), *read_losses(copy)]
+    for origin, last in sorted(Survey(copy).seen().reached.items()):
+        first = max((segment.last for segment in log.segments(origin)), default=0) + 1
+        if not is_recorded(known, origin, first, last):
+            yield f"{copy.store} had batches {first}-{last} of origin {origin}, and has lost them"
 
 
 def _set_aside(log: EventLog, segment: Segment) -> Path:
@@ -147,4 +163,6 @@ def _doubts(log: EventLog, damaged: Segment) -> list[str]:
             f"{damaged.name} had erased events, and the record of their erasure may be lost: "
             "search for what you had erased, and erase it again if it is back"
         ]
+    if sum(segment.erased for segment in now) > damaged.erased:
+        return [f"{damaged.name} may hold erased text: delete its file in {log.set_aside}"]
     return []

@@ -9,17 +9,20 @@ from pathlib import Path
 
 from eventlog import times
 from eventlog.copying import Copied, pull, push
+from eventlog.erasure import ERASED
 from eventlog.events import FactAsserted, type_name
 from eventlog.log import EventLog
 from eventlog.losses import Fault, is_recorded, read_losses
 from eventlog.rows import Row
 from eventlog.segments import last_segment, parse_name
 from ingest.erasure import enforce
+from ingest.erasure_command import erase_orphans
 from ingest.sync.ledger import Ledger
 from ingest.sync.remote import Remote, Stamp
 from ingest.sync.report import Exchange, Progress
 from ingest.sync.strays import settle_strays
 from projections.store import Store
+from projections.triples.names import cited_key
 
 # Each later write here would be dated after such an event, so a wrong clock would spread.
 MOST_AHEAD = 24 * 3600 * 10**6
@@ -37,18 +40,27 @@ def exchange_events(
     log = store.log
     settle_strays(remote, report)
     watched = _Watched(remote, log.store, ledger, progress)
-    pulled = pull(watched, log, admit=_Gate(remote, log, report), erasures=store.catalog.erasures())
+    gate = _Gate(remote, log, report)
+    pulled = pull(watched, log, admit=gate, erasures=store.catalog.erasures())
     report.added = pulled.events
+    has_crossed = gate.has_erasures or (gate.cited and gate.cited & _erased_keys(store))
+    if has_crossed and (orphans := erase_orphans(store)):
+        report.notices.append(f"erased facts or tunnels that rested on erased text: {orphans}")
     if log.unfinished_erasures():
         progress("erasing", 0, None)
         enforce(store)
     _announce_losses(log, remote)
-    pushed = push(log, watched)
+    pushed = push(log, watched, pulled.unreadable)
     report.sent = pushed.events
     if pushed.segments:
         watched.list("log/")  # enters them in the ledger
     _clear_staged(remote, everything=watched.wrote_blanks)
     _report_problems(report, pulled, pushed)
+
+
+def _erased_keys(store: Store) -> set[str]:
+    store.catalog.apply()
+    return set(store.catalog.erasures())
 
 
 def _report_problems(report: Exchange, pulled: Copied, pushed: Copied) -> None:
@@ -80,6 +92,8 @@ class _Gate:
         self._remote = remote
         self._log = log
         self._report = report
+        self.has_erasures = False  # this and the next, among the events admitted
+        self.cited: set[str] = set()
 
     def __call__(self, rows: Sequence[Row]) -> str | None:
         latest = max(max(row["appended_at"], row["recorded_at"]) for row in rows)
@@ -97,6 +111,9 @@ class _Gate:
         self._report.arrived_facts.update(
             row["event_id"] for row in rows if row["type"] == _FACT_ASSERTED
         )
+        self.has_erasures |= any(row["type"] == ERASED for row in rows)
+        sources = (source for row in rows for source in row.get("sources") or ())
+        self.cited.update(filter(None, map(cited_key, sources)))
         return None
 
     @cached_property
