@@ -147,3 +147,18 @@ def test_the_list_of_agents_keeps_to_the_wing_asked_for(memory):
 def test_a_wing_that_is_not_valid_text_holds_nothing(memory):
     memory.kg_set("kiln", "fuel", "gas", wing="kiln")
     assert call(memory, "facts", wing="kil\udcff")["facts"] == []
+
+
+def test_pages_of_a_search_hold_each_hit_once_whatever_their_size(memory):
+    for n in range(3):
+        memory.add(f"note {n} " + "needle and some other words " * 1_000)
+    small, large = (
+        [
+            hit["id"]
+            for reply in pages(memory, "search", query="needle", limit=limit)
+            for hit in reply["results"]
+        ]
+        for limit in (25, 100)
+    )
+    everything = {hit.id for hit in memory.search("needle", limit=1_000).results}
+    assert small == large and sorted(small) == sorted(everything) and len(small) > 80
