@@ -149,16 +149,15 @@ def test_a_wing_that_is_not_valid_text_holds_nothing(memory):
     assert call(memory, "facts", wing="kil\udcff")["facts"] == []
 
 
-def test_pages_of_a_search_hold_each_hit_once_whatever_their_size(memory):
+@pytest.mark.parametrize("limit", [10, 25, 100])
+def test_pages_of_a_search_start_as_the_command_does_and_hold_each_hit_once(memory, limit):
     for n in range(3):
         memory.add(f"note {n} " + "needle and some other words " * 1_000)
-    small, large = (
-        [
-            hit["id"]
-            for reply in pages(memory, "search", query="needle", limit=limit)
-            for hit in reply["results"]
-        ]
-        for limit in (25, 100)
-    )
-    everything = {hit.id for hit in memory.search("needle", limit=1_000).results}
-    assert small == large and sorted(small) == sorted(everything) and len(small) > 80
+
+    def searched(limit):
+        return [hit.id for hit in memory.search("needle", limit=limit).results]
+
+    replies = pages(memory, "search", query="needle", limit=limit)
+    ids = [hit["id"] for reply in replies for hit in reply["results"]]
+    assert ids[:limit] == searched(limit)
+    assert sorted(ids) == sorted(searched(1_000)) and len(ids) > 80

@@ -29,7 +29,7 @@ export async function collect(tool, key, parameters, wanted) {
   const reply = await call(tool, { ...parameters, limit: wanted });
   while (reply.truncated && reply[key].length < wanted) {
     const offset = reply.next_offset;
-    const next = await call(tool, { ...parameters, offset, limit: wanted - offset });
+    const next = await call(tool, { ...parameters, offset, limit: wanted });
     Object.assign(reply, next, { [key]: [...reply[key], ...next[key]] });
   }
   return reply;
