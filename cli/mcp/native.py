@@ -86,7 +86,8 @@ def search(
             hits |= {hit.id: hit for hit in find(limit=depth).results if hit.id not in hits}
             reached = depth
     reply = as_reply(structs.replace(first, results=list(hits.values())[offset:end]))
-    return paged(reply, "results", offset=offset, more=len(hits) > end or len(hits) == end >= reached)
+    more = len(hits) > end or len(hits) == end >= reached
+    return paged(reply, "results", offset=offset, more=more)
 
 
 @NATIVE.tool("read")
