@@ -17,7 +17,7 @@ PROBE = "How deep do moraines lie beneath a retreating glacier?"
 # Above this the probe is taken to have met texts on its own subject.
 MOST_UNRELATED = 0.85
 
-_probes: dict[str, NDArray[np.float32]] = {}  # by the model's identity
+_probes: dict[tuple[str, int], NDArray[np.float32]] = {}  # by the model's identity and dimension
 
 
 def unrelated_cosine(embedder: Embedder, texts: NDArray[np.float32]) -> float:
@@ -28,9 +28,9 @@ def unrelated_cosine(embedder: Embedder, texts: NDArray[np.float32]) -> float:
 
     if embedder.name == DEFAULT_MODEL or not len(texts):
         return 0.0
-    if embedder.identity not in _probes:
-        _probes[embedder.identity] = embedder.embed_query(PROBE)
-    typical = float(np.median(cosines(texts, _probes[embedder.identity])))
+    if (model := (embedder.identity, texts.shape[1])) not in _probes:
+        _probes[model] = embedder.embed_query(PROBE)
+    typical = float(np.median(cosines(texts, _probes[model])))
     return min(max(typical, 0.0), MOST_UNRELATED)
 
 
