@@ -61,7 +61,8 @@ def search(
     """Find what was said or written, verbatim, with date, speaker and source, and the facts that
     the query names. `weak` means that nothing matched well."""
     limit = require_page(limit, offset, MOST_HITS)
-    end, reached = offset + limit, max(limit, SEARCH_DEPTHS[0])
+    # One more tells whether there is a next page, and below the first depth changes no order.
+    end, reached = offset + limit, limit + (limit < SEARCH_DEPTHS[0])
     find = partial(
         memory.search,
         query,

@@ -149,7 +149,7 @@ def test_a_wing_that_is_not_valid_text_holds_nothing(memory):
     assert call(memory, "facts", wing="kil\udcff")["facts"] == []
 
 
-@pytest.mark.parametrize("limit", [10, 25, 100])
+@pytest.mark.parametrize("limit", [9, 25, 100])
 def test_pages_of_a_search_start_as_the_command_does_and_hold_each_hit_once(memory, limit):
     for n in range(3):
         memory.add(f"note {n} " + "needle and some other words " * 1_000)
