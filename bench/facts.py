@@ -146,7 +146,7 @@ def run_large(count: int, store: Path, scratch: Path) -> None:
         write_csv(scratch / "facts.csv", invented_rows(count))
         loaded, seconds, cpu = command(store, "kg", "load", str(scratch / "facts.csv"))
         print(f"{loaded['added']:,} facts loaded in {seconds:.0f} s ({cpu:.0f} s of CPU)")
-    chance = random.Random(3)
+    chance = random.Random()  # or a kept store would know the writes already, and skip them
 
     def entity() -> str:
         return f"entity {chance.randrange(count // FACTS_PER_ENTITY)}"
