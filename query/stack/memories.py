@@ -108,7 +108,8 @@ class Memories:
 
     def _key_sentences(self, spans: Iterable[Span]) -> Iterator[Line]:
         for span in spans:
-            if sentence := key_sentence(self._text(span)[0], span.hall):
+            sentence = key_sentence(self._text(span)[0], span.hall)
+            if sentence and not sentence.startswith("|"):  # a table's row needs its heading
                 yield line_of(span, sentence, self._zone, wing=self._scope.wing)
 
     def _opening(self, span: Span, tokens: int) -> Line:
