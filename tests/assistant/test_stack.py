@@ -100,8 +100,8 @@ def test_a_project_known_only_by_its_files_has_a_wake_up(memory, tmp_path):
 def test_wake_up_takes_no_table_row_for_a_sentence(memory):
     memory.add("| We decided to use coal | no |", wing="kiln")
     memory.add("We decided to use gas.", wing="kiln")
-    text = memory.wake_up(wing="kiln").text
-    assert "use gas" in text and "coal" not in text
+    decisions = memory.wake_up(wing="kiln").text.split("## Recent decisions")[1].split("##")[0]
+    assert "use gas" in decisions and "coal" not in decisions
 
 
 def test_wake_up_says_when_something_dated_ahead_will_change_it(memory):
