@@ -7,12 +7,10 @@ commits. Three of them and the coding transcripts share one store, and a questio
 it. Two more are only for tuning, and stand in for the three in a second store.
 
 The questions are model-labelled. Any one of a question's answers will do: a phrase in a hit from
-its source, or `@` and a commit whose message the hit is from. Half of developer.tsv is held out,
-and gives only its total, so that it stays a fair test. Tune on the default: the other half, and
-developer_tuning.tsv. New questions go there: a new row in developer.tsv would mix the halves.
+its source, or `@` and a commit whose message the hit is from. Tune on developer_tuning.tsv, the
+default. developer_held_out.tsv gives only its total, so that it stays a fair test.
 """
 
-import hashlib
 import subprocess
 from collections.abc import Iterator
 from functools import cache
@@ -28,8 +26,8 @@ from mnemolog import Memory
 from mnemolog.results import Hit
 from projections.catalog.records import Span
 
-QUESTIONS = Path(__file__).with_suffix(".tsv")
-MORE_FOR_TUNING = QUESTIONS.with_stem("developer_tuning")
+FOR_TUNING = Path(__file__).with_name("developer_tuning.tsv")
+HELD_OUT = FOR_TUNING.with_stem("developer_held_out")
 ASSISTANTS = ("claude-code", "codex", "gemini-cli")
 COMMITS = {
     "python-dotenv": "bca6644d9aedbe287b792b756b3ae3d650cd0d3a",  # theskumar/python-dotenv
@@ -52,16 +50,8 @@ class Case(NamedTuple):
     answers: list[str]
 
 
-def cases(*, held_out: bool) -> Iterator[Case]:
-    """Each source's questions, in the order of their hashes, go to the two halves in turn."""
-    every = _read(QUESTIONS)
-    every.sort(key=lambda case: (case.source, hashlib.sha256(case.question.encode()).digest()))
-    yield from every[held_out::2]
-    if not held_out:
-        yield from _read(MORE_FOR_TUNING)
-
-
-def _read(table: Path) -> list[Case]:
+def cases(*, held_out: bool) -> list[Case]:
+    table = HELD_OUT if held_out else FOR_TUNING
     rows = (line.split("\t") for line in table.read_text("utf-8").splitlines()[1:])
     return [Case(kind, source, question, answers) for kind, source, question, *answers in rows]
 
@@ -129,7 +119,7 @@ def main(
     repositories: Repositories,
     work: Work,
     embeddings: Embeddings = None,
-    held_out: Annotated[bool, Option("--held-out", help="the held-out half, as a total")] = False,
+    held_out: Annotated[bool, Option("--held-out", help="those questions, as a total")] = False,
     mode: Annotated[Literal["hybrid", "keyword"], Option()] = "hybrid",
     show: Show = False,
 ) -> None:
