@@ -13,12 +13,13 @@ from cli.mcp.prose import as_prose
 from cli.mcp.replies import size
 from mnemolog import Memory
 
-QUESTIONS = Path(__file__).parents[1] / "recall" / "developer.tsv"
+QUESTIONS = Path(__file__).parents[1] / "recall" / "developer_tuning.tsv"
+ASKED = 120
 
 
 def main(transcripts: Path) -> None:
     with QUESTIONS.open(encoding="utf-8") as file:
-        rows = list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
+        rows = list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))[:ASKED]
     ratios: dict[str, list[float]] = {"JSON": [], "text": []}
     with scratch_folder() as scratch, Memory(scratch / "store") as memory:
         memory.mine(transcripts)
