@@ -55,7 +55,7 @@ from projections.catalog.database import checked
 PROJECT_MARKERS = ("pyproject.toml", "package.json", "Cargo.toml", "go.mod", "pom.xml", "Makefile")
 # File systems stamp coarsely, so a file this fresh could change again without its times changing.
 SETTLING_NANOSECONDS = 20_000_000
-FILE_READERS = "2"  # raise it when files are read differently, so that all are read again
+FILE_READERS = "3"  # raise it when files are read differently, so that all are read again
 PROJECT_FILE, TRANSCRIPT = "file", "transcript"
 UNKNOWN_JSON = "not a transcript in a known format; --mode projects stores it as a file"
 # A hidden file has no spans, and may not have ended.

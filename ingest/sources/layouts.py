@@ -36,7 +36,8 @@ _OWN_FOLDERS = {
 }
 _HISTORY_FOLDER = re.compile(r"(?:session|chat|thread|conversation|transcript)s|history$", re.I)
 _HISTORY_TABLE = re.compile(r"(?:message|thread|conversation|turn|blob)s?", re.IGNORECASE)
-_STRUCTURED = (".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".toml", ".xml")
+_JSON = (".json", ".jsonl", ".ndjson")
+_STRUCTURED = (*_JSON, ".yaml", ".yml", ".toml", ".xml")
 _SPEAKER = r"""\b(?:role|type|kind|say|sender|author|speaker|source|from)"?\s*[:=>]\s*["']?(?:{})"""
 _ASKING = re.compile(_SPEAKER.format("user|human") + r'|"(?:prompt|user)"\s*:\s*"', re.I)
 _ANSWERING = re.compile(
@@ -83,10 +84,11 @@ def why_unread(path: Path, mined: Path) -> str | None:
         return UNREAD
     if path == mined:
         return None  # the user has named it
-    if path.suffix.lower() in _STRUCTURED and (
-        any(map(_HISTORY_FOLDER.search, path.parent.relative_to(mined.parent).parts))
-        or (_ASKING.search(file.head) and _ANSWERING.search(file.head))
-    ):
+    suffix, folders = path.suffix.lower(), path.parent.relative_to(mined.parent).parts
+    # People keep notes of their own in YAML and the like, also in a folder of `sessions`.
+    if suffix in _JSON and any(map(_HISTORY_FOLDER.search, folders)):
+        return UNREAD
+    if suffix in _STRUCTURED and _ASKING.search(file.head) and _ANSWERING.search(file.head):
         return UNREAD
     for folder in path.parents:
         is_task = folder.parent.name == "tasks"

@@ -61,6 +61,14 @@ def test_an_unknown_history_need_not_be_json(memory, tmp_path):
     assert report.added == 1
 
 
+def test_a_folders_name_does_not_make_a_history_of_a_persons_notes(memory, tmp_path):
+    write(tmp_path / "sessions/monday.yaml", "wheel: two bowls\n")
+    write(tmp_path / "sessions/tuesday.toml", 'kiln = "cone six"\n')
+    write(tmp_path / "sessions/friday.xml", "<glaze>tenmoku</glaze>")
+    report = memory.mine(tmp_path / "sessions")
+    assert (report.added, report.problems) == (3, [])
+
+
 def test_a_result_under_an_unknown_key_is_named(memory, tmp_path):
     result = {"type": "tool_result", "run": {"result": "The kiln is cold."}}
     turns = [{"role": "user", "content": "Is it on?"}, {"role": "user", "content": [result]}]
