@@ -1,17 +1,18 @@
 """Where the reading of a growing transcript stopped, so that the next can go on from there.
 
 A reader's state holds the transcript's own words: secrets, paused turns and erased ones too. So it
-is encrypted and signed with a key made from all the bytes that were read. It then tells nothing to
+is sealed (AES-GCM) with a key made from all the bytes that were read. It then tells nothing to
 whoever lacks the transcript, and does not open if one of those bytes has changed.
 """
 
 import hashlib
-import hmac
 import os
 import pickle
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import zstandard
 
@@ -20,15 +21,18 @@ from eventlog.events import Erased, Moved, Reverted, TimeCorrected, WingRenamed,
 from eventlog.keys import derive_key
 from ingest.mining.job import FileRun
 from ingest.sources.registry import Transcript
-from ingest.sources.source import HEAD_BYTES, Bookmark
+from ingest.sources.source import HEAD_BYTES, Bookmark, OutdatedBookmarkError
 from projections.catalog.database import checked
 from projections.store import Store
+
+if TYPE_CHECKING:
+    from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 SMALLEST_BYTES = HEAD_BYTES
 RECENT_NANOSECONDS = 86_400 * 10**9
 # After any of these, a line that was read before may have another effect.
 _UNSETTLING = [type_name(kind) for kind in (Reverted, Erased, Moved, WingRenamed, TimeCorrected)]
-_TAG_BYTES = 32
+_NONCE_BYTES = 12
 
 
 def may_grow(status: os.stat_result, *, named: bool) -> bool:
@@ -56,9 +60,11 @@ class Bookmarks:
         with self._store.reading() as view:
             rows = view.rows("SELECT * FROM bookmarks WHERE file = ?", [name_of(run.path)])
         for _, offset, sealed in checked(rows):
+            from cryptography.exceptions import InvalidTag
+
             digest = file.digest(offset)
-            if content := _unsealed(sealed, digest + context):
-                reader, progress, own_keys = pickle.loads(content)
+            with suppress(InvalidTag, OutdatedBookmarkError):
+                reader, progress, own_keys = pickle.loads(_unsealed(sealed, digest + context))
                 rest = transcript.bookmarked(file, Bookmark(offset, digest, reader))
                 return rest, (progress, own_keys)
         return transcript.bookmarked(file), None
@@ -94,19 +100,17 @@ def _code() -> list[tuple[int, int]]:
     return [(status.st_ino, status.st_mtime_ns) for status in map(os.stat, files)]
 
 
-def _sealed(content: bytes, key: bytes) -> bytes:
-    compressed = zstandard.compress(content, 1)
-    tag = hmac.digest(key, compressed, "sha256")
-    return tag + _masked(compressed, tag + key)
+def _sealed(content: bytes, secret: bytes) -> bytes:
+    nonce = os.urandom(_NONCE_BYTES)
+    return nonce + _cipher(secret).encrypt(nonce, zstandard.compress(content, 1), None)
 
 
-def _unsealed(sealed: bytes, key: bytes) -> bytes | None:
-    tag = sealed[:_TAG_BYTES]
-    compressed = _masked(sealed[_TAG_BYTES:], tag + key)
-    is_authentic = hmac.compare_digest(tag, hmac.digest(key, compressed, "sha256"))
-    return zstandard.decompress(compressed) if is_authentic else None
+def _unsealed(sealed: bytes, secret: bytes) -> bytes:
+    nonce, content = sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:]
+    return zstandard.decompress(_cipher(secret).decrypt(nonce, content, None))
 
 
-def _masked(content: bytes, key: bytes) -> bytes:
-    mask = hashlib.shake_256(key).digest(len(content))
-    return (int.from_bytes(content) ^ int.from_bytes(mask)).to_bytes(len(content))
+def _cipher(secret: bytes) -> "AESGCM":
+    from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+    return AESGCM(hashlib.sha256(secret).digest())

@@ -2,8 +2,9 @@
 
 import hashlib
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Container, Generator, Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 from eventlog.errors import InvalidInputError
 from eventlog.keys import KEY_LENGTH, derive_key
@@ -20,7 +21,16 @@ from ingest.sources.injections import Tags
 from ingest.sources.json_stream import JsonFormat, JsonValue
 from ingest.sources.prompts import ATTACHMENT, EDITOR, Aside, Prompt, PromptTags
 from ingest.sources.saved_outputs import whole_output
-from ingest.sources.source import Abandoned, Ignored, Message, Record, Role, SourceFile, Withdrawn
+from ingest.sources.source import (
+    Abandoned,
+    Ignored,
+    Message,
+    OutdatedBookmarkError,
+    Record,
+    Role,
+    SourceFile,
+    Withdrawn,
+)
 from ingest.sources.tool_calls import full_path
 from ingest.sources.values import (
     Json,
@@ -61,6 +71,7 @@ _PLAN_FEEDBACK = "Plan rejected. User feedback:"
 _COPY = Ignored("second copy of a message")
 _KNOWN_PARTS = {"text", "thought", "inlineData", "fileData"}
 _NOTICES = ("info", "error", "warning")
+HELD_MESSAGES = 32  # in a bookmark. It is nearly always the last few that are written again
 
 
 def _is_header(record: Json) -> bool:
@@ -82,9 +93,15 @@ def _recognises(file: SourceFile) -> bool:
 class _GeminiCli(JsonFormat):
     """Holds the last version of every message, since any of them may be written again."""
 
+    can_resume = rewrites = True
+
     def __init__(self, file: SourceFile) -> None:
         super().__init__(file)
         self._begin()
+        self._is_resumed = False
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_is_resumed": True}
 
     def _begin(self) -> None:
         self._header: Json = {}
@@ -93,10 +110,18 @@ class _GeminiCli(JsonFormat):
         self._rewound: set[str] = set()
         self._copies: dict[str, str] = {}  # what a compression wrote again, and the original
         self._calls: set[str] = set()  # the ids in `toolCalls` so far
+        # Those that it has let go of, and the length up to which a patch adds nothing to each.
+        self._settled: dict[str, int] = {}
+        self._opened: tuple[tuple[object, ...], Conversation] | None = None
+
+    def _change(self, ids: Iterable[str]) -> None:
+        if any(id in self._settled for id in ids):
+            raise OutdatedBookmarkError
 
     def take(self, item: JsonValue) -> Iterator[Record]:
         line = item.value
         if _is_header(line) and line["sessionId"] != self._header.get("sessionId"):
+            self._change(self._settled)
             yield from self.finish()
             self._begin()
             self.session = as_id(line["sessionId"])
@@ -104,7 +129,8 @@ class _GeminiCli(JsonFormat):
             target = as_id(line["$rewindTo"])
             while target in self._listed:
                 id = self._listed.popitem()[0]
-                self._rewound |= {id, self._copies.get(id, id)}
+                self._change(rewound := {id, self._copies.get(id, id)})
+                self._rewound |= rewound
         elif "$set" in line or _is_header(line):
             update = as_dict(line.get("$set", line))
             self._header |= {key: value for key, value in update.items() if key != "messages"}
@@ -121,7 +147,9 @@ class _GeminiCli(JsonFormat):
             yield unknown(next(iter(line), ""), "record", line)
 
     def _add(self, message: Json) -> None:
-        id = as_id(message.get("id")) or derive_key(str(len(self._messages)), render(message))
+        count = len(self._settled) + len(self._messages)
+        id = as_id(message.get("id")) or derive_key(str(count), render(message))
+        self._change([id])
         self._messages[id] = message
         self._listed[id] = None
         self._rewound.discard(id)
@@ -129,8 +157,11 @@ class _GeminiCli(JsonFormat):
     def _patch(self, patch: Json) -> None:
         """It changes what the model will see. What it shortens or removes was still said."""
         for update in (patch, *dicts_in(patch.get("updates"))):
-            message = self._messages.get(as_id(update.get("id")), {})
-            if len(_joined(_parts(update))) > len(_joined(_parts(message))):
+            id, length = as_id(update.get("id")), len(_joined(_parts(update)))
+            if length > self._settled.get(id, length):
+                raise OutdatedBookmarkError
+            message = self._messages.get(id, {})
+            if length > len(_joined(_parts(message))):
                 message["content"] = update["content"]
             results = {
                 as_id(c.get("id")): c.get("result") for c in dicts_in(update.get("toolCalls"))
@@ -144,6 +175,7 @@ class _GeminiCli(JsonFormat):
 
     def _note_copies(self, removed: list[str], older: Container[str] = ()) -> None:
         """The turns that a compression keeps are removed, and written again under new ids."""
+        self._change(self._settled if removed else ())
         originals = [
             (id, "\n".join([_joined(_parts(self._messages[id])), *_texts(self._messages[id])]))
             for id in reversed(removed)
@@ -166,17 +198,38 @@ class _GeminiCli(JsonFormat):
         if is_compression or (replies and not any("model" in reply for reply in replies)):
             self._copies |= copies
 
+    def settle(self) -> Iterator[Record]:
+        if ids := list(self._messages)[:-HELD_MESSAGES]:
+            yield from self._records(ids)
+        for id in ids:
+            message = self._messages.pop(id)
+            is_whole = all(call.get("result") for call in dicts_in(message.get("toolCalls")))
+            self._settled[id] = len(_joined(_parts(message))) if is_whole else -1
+
     def finish(self) -> Iterator[Record]:
+        conversation = yield from self._records(self._messages)
+        title = as_text(self._header.get("summary"))
+        yield from conversation.title(derive_key("title", conversation.id, title), title)
+
+    def _conversation(self) -> Conversation:
         cwd = _project_root(self.file, as_text(self._header.get("projectHash")))
-        conversation = Conversation(
-            as_id(self._header.get("sessionId")) or derive_key(next(iter(self._messages), "")),
-            project=folder_name(cwd),
-            started=self._header.get("startTime"),
-        )
-        conversation.cwd = cwd and full_path(cwd, "")
-        if self._header.get("kind") == "subagent":
-            conversation.metadata = {"agent": "subagent"}
-        for id, message in self._messages.items():
+        first = next(iter(self._settled or self._messages), "")
+        id = as_id(self._header.get("sessionId")) or derive_key(first)
+        started, kind = self._header.get("startTime"), self._header.get("kind")
+        if self._opened is None:
+            conversation = Conversation(id, project=folder_name(cwd), started=started)
+            conversation.cwd = cwd and full_path(cwd, "")
+            if kind == "subagent":
+                conversation.metadata = {"agent": "subagent"}
+            self._opened = (id, cwd, started, kind), conversation
+        elif self._is_resumed and self._opened[0] != (id, cwd, started, kind):
+            raise OutdatedBookmarkError
+        return self._opened[1]
+
+    def _records(self, ids: Iterable[str]) -> Generator[Record, None, Conversation]:
+        conversation = self._conversation()
+        for id in ids:
+            message = self._messages[id]
             name = f"{conversation.id}/{id}"
             if id in self._copies:
                 parts = self._message(Conversation(conversation.id), name, message)
@@ -187,8 +240,7 @@ class _GeminiCli(JsonFormat):
                 yield record
                 if isinstance(record, Message) and id in self._rewound:
                     yield Abandoned(record.id)
-        title = as_text(self._header.get("summary"))
-        yield from conversation.title(derive_key("title", conversation.id, title), title)
+        return conversation
 
     def _message(self, conversation: Conversation, id: str, message: Json) -> Iterator[Record]:
         kind = as_text(message.get("type")).strip().lower()

@@ -47,6 +47,8 @@ class JsonFormat:
     can_split = True
     # Whether it can be pickled between two lines, and is then small beside what it has read.
     can_resume = False
+    # Whether a line may change an earlier one. It then holds its records back until `settle`.
+    rewrites = False
     session = ""  # the conversation that the last value belongs to
 
     def __init__(self, file: SourceFile) -> None:
@@ -60,6 +62,10 @@ class JsonFormat:
 
     def take(self, item: JsonValue) -> Iterable[Record]:
         raise NotImplementedError
+
+    def settle(self) -> Iterable[Record]:
+        """Before a bookmark. If later lines change these, it raises OutdatedBookmarkError."""
+        return ()
 
     def finish(self) -> Iterable[Record]:
         """What had to wait for the end of the file."""
@@ -115,6 +121,10 @@ class _GrowingLines:
         return self._hash.digest()
 
     def read(self, after: Bookmark | None) -> Iterator[Record | Bookmark]:
+        records = self._records(after)
+        return iter(list(records)) if after and self._reader.rewrites else records
+
+    def _records(self, after: Bookmark | None) -> Iterator[Record | Bookmark]:
         file, start, hash = self._file, 0, self._start.copy()
         reader, place = self._reader, _Place(0, ".jsonl" in file.path.suffixes)
         if after:
@@ -129,12 +139,16 @@ class _GrowingLines:
                     yield from [item] if isinstance(item, Problem) else reader.take(item)
 
         with file.open_bytes() as stream:
-            end = _end_of_lines(stream, start)
+            size = stream.seek(0, os.SEEK_END)
+            end = _end_of_lines(stream, start, size)
             stream.seek(start)
             yield from records(io.BufferedReader(_Hashed(stream, end - start, hash.update)), start)
+            if end == size:
+                yield from reader.settle()
             with suppress(RecursionError):  # it may hold a value as deep as JSON may be
                 yield Bookmark(end, hash.digest(), pickle.dumps((reader, place)))
-            yield from records(stream, end)
+            if end < size:
+                yield from records(stream, end)
         yield from reader.finish()
 
 
@@ -156,9 +170,8 @@ class _Hashed(io.RawIOBase):
         return size
 
 
-def _end_of_lines(stream: IO[bytes], start: int) -> int:
+def _end_of_lines(stream: IO[bytes], start: int, end: int) -> int:
     """After the last line feed, since a line without one may be half written."""
-    end = stream.seek(0, os.SEEK_END)
     while end > start:
         begin = stream.seek(max(start, end - 2**16))
         if (found := stream.read(end - begin).rfind(b"\n")) >= 0:

@@ -77,7 +77,8 @@ class Transcript:
     def bookmarked(self, file: Appendable, after: Bookmark | None = None) -> "Transcript":
         """With a bookmark among its records, and without those before `after`."""
         misread = None if after else self.misread
-        read = partial(file.read, after)
+        with reading_errors():
+            read = file.read(after).__iter__
         return replace(self, _read=read, misread=misread, appendable=None, is_bookmarked=True)
 
     def records(self) -> Iterator[Record | Bookmark]:

@@ -111,12 +111,19 @@ class Bookmark(Struct, frozen=True):
     reader: bytes  # its state, which may hold any of the file's text
 
 
+class OutdatedBookmarkError(Exception):
+    """A new line changes what was read before the bookmark, so the file must be read whole."""
+
+
 class Appendable(Protocol):
     def digest(self, offset: int) -> bytes:
         """Of all that a reader has gone by when it has read so many bytes."""
 
     def read(self, after: Bookmark | None) -> Iterator[Record | Bookmark]:
-        """What a whole reading yields after that bookmark, whose `digest` was just confirmed."""
+        """What a whole reading yields after that bookmark, whose `digest` was just confirmed.
+
+        It is this call that raises any OutdatedBookmarkError, before there is a record.
+        """
 
 
 @dataclass(frozen=True)

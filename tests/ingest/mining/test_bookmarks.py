@@ -18,7 +18,7 @@ from msgspec import structs
 from eventlog.log import EventLog
 from ingest.sources import json_stream
 from ingest.sources.registry import open_transcripts
-from ingest.sources.source import Bookmark
+from ingest.sources.source import Bookmark, OutdatedBookmarkError
 from mnemolog import Memory
 from tests.support import histories
 from tests.support.seeds import SEEDS
@@ -30,6 +30,8 @@ from tests.support.transcripts import (
     claude_session,
     codex_line,
     codex_session,
+    gemini_message,
+    gemini_session,
     iso,
     jsonl,
     tool_call,
@@ -83,7 +85,32 @@ CODEX = [
     *codex_session(TEXTS, paginated=True)[2:6],
 ]
 REWOUND = histories.pi_entry("late", "e1", 9, role="user", content="coil it")
+RUNNING = {"id": "g-1", "name": "run_shell_command", "args": {"command": "ls"}, "status": "running"}
+GEMINI = [
+    *gemini_session(TEXTS[:4]),
+    gemini_message("m4", "gemini", "looking", 4, model="pro"),
+    gemini_message("m4", "gemini", "looking", 4, tokens={"output": 7}, toolCalls=[RUNNING]),
+    {"$set": {"lastUpdated": iso(5)}},
+    gemini_message("m5", "user", "coil it", 5),
+    gemini_message("m6", "gemini", "coiled", 6, model="pro"),
+    {"$patch": {"updates": [{"id": "m1", "content": "cut"}]}},
+    gemini_message("m7", "user", "no, pinch it", 7),
+    {"$rewindTo": "m7"},
+    {"$set": {"summary": "A bowl"}},
+    gemini_message("", "user", "fire it", 8),
+]
+GEMINI_CHANGES = [
+    gemini_message("m0", "user", "knead it"),
+    {"$patch": {"id": "m1", "content": "wedged, and at greater length than before"}},
+    {"$patch": {"id": "m4", "toolCalls": [{"id": "g-1", "result": "one bowl"}]}},
+    {"$patch": {"removeIds": ["m6"]}},
+    {"$rewindTo": "m2"},
+    {"$set": {"messages": [gemini_message("m9", "user", "afresh", 9)]}},
+    {"$set": {"kind": "subagent"}},
+    {"sessionId": "another", "projectHash": "abc"},
+]
 FORMATS = {
+    "gemini-cli": GEMINI,
     "claude-code": CLAUDE,
     "codex": CODEX,
     "pi": [*histories.pi_session(TEXTS, work=True), REWOUND],
@@ -97,6 +124,7 @@ NAME = "0a1b2c3d-0000-4000-8000-000000000000.jsonl"
 @pytest.fixture(autouse=True)
 def _small_files_get_bookmarks(monkeypatch):
     monkeypatch.setattr("ingest.mining.bookmarks.SMALLEST_BYTES", 0)
+    monkeypatch.setattr("ingest.sources.gemini_cli.HELD_MESSAGES", 2)
 
 
 @pytest.fixture
@@ -130,7 +158,7 @@ def mine_both(resuming, whole, path, **options):
     deadline=None,
     suppress_health_check=list(HealthCheck),
 )
-@given(format=st.sampled_from(["claude-code", "codex", *FORMATS]), data=st.data())
+@given(format=st.sampled_from(["claude-code", "codex", "gemini-cli", *FORMATS]), data=st.data())
 def test_any_growth_rewriting_or_edit_gives_the_result_of_a_whole_read(format, data):
     lines = lines_of(FORMATS[format])
     place = st.integers(2, len(lines))
@@ -179,7 +207,7 @@ def test_a_reader_goes_on_from_any_line_as_if_it_had_not_stopped(format, tmp_pat
 
     lines = lines_of(FORMATS[format])
     for cut in range(3, len(lines)):
-        first, _ = read(b"".join(lines[:cut]) + lines[cut][:9])
+        first, _ = read(b"".join(lines[:cut]) + lines[cut][:9] * (format != "gemini-cli"))
         [place] = [n for n, record in enumerate(first) if isinstance(record, Bookmark)]
         rest, whole = read(b"".join(lines), first[place])
         assert first[:place] + [each for each in rest if not isinstance(each, Bookmark)] == whole
@@ -195,6 +223,29 @@ def test_only_the_new_line_is_parsed(format, tmp_path, decoded):
         decoded.clear()
         resuming.mine(path)
         assert [line.encode() for line in decoded] == lines[-1:]
+
+
+@pytest.mark.parametrize("change", GEMINI_CHANGES)
+@pytest.mark.parametrize("ending", ["\n", ""])
+def test_a_line_of_geminis_that_changes_an_old_message_outdates_the_bookmark(
+    change, ending, tmp_path
+):
+    [transcript] = open_transcripts(path := write(tmp_path / NAME, jsonl(GEMINI)))
+    [bookmark] = (r for r in transcript.appendable().read(None) if isinstance(r, Bookmark))
+    [transcript] = open_transcripts(write(path, jsonl(GEMINI) + json.dumps(change) + ending))
+    file = transcript.appendable()
+    assert file.digest(bookmark.offset) == bookmark.digest
+    with pytest.raises(OutdatedBookmarkError):
+        file.read(bookmark)
+    whole = [record for record in file.read(None) if not isinstance(record, Bookmark)]
+    assert whole == list(transcript.records())
+
+
+def test_a_gemini_session_whose_old_messages_change(tmp_path):
+    lines, path = lines_of(GEMINI + GEMINI_CHANGES), tmp_path / NAME
+    with Memory(tmp_path / "resuming") as resuming, Memory(tmp_path / "whole") as whole:
+        for cut in (6, 7, 10, 14, 17, 19, 22):
+            mine_both(resuming, whole, write(path, b"".join(lines[:cut])))
 
 
 def test_a_session_saved_after_every_other_line(tmp_path):
