@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import sqlite3
 import struct
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from zlib import crc32
@@ -15,7 +16,7 @@ from eventlog.disk import storage_errors, touch_private
 from eventlog.errors import InvalidInputError, StorageError
 from eventlog.keys import random_key
 from eventlog.locks import PATIENCE_SECONDS
-from projections.catalog.database import FAILURES, is_damage, transaction
+from projections.catalog.database import FAILURES, is_damage, transaction, unlogged
 from projections.generations import Generations
 
 if TYPE_CHECKING:
@@ -39,6 +40,7 @@ CREATE TABLE state (epoch TEXT);
 """
 _SELECT = "SELECT arrival, hash, checksum, vector FROM vectors"
 _FIND = f"{_SELECT} WHERE hash IN (SELECT value FROM json_each(?))"
+_OTHERS = "hash NOT IN (SELECT value FROM json_each(?))"
 _INSERT = "INSERT INTO vectors VALUES (?, ?, ?, ?) ON CONFLICT (hash) DO NOTHING"
 _ROW_KEY = struct.Struct("<qq")
 _ATTEMPTS = 3
@@ -109,7 +111,7 @@ class EmbeddingCache:
         blobs = {int(key): vector.tobytes() for key, vector in zip(hashes, vectors, strict=True)}
 
         def write(database: sqlite3.Connection) -> None:
-            with transaction(database):
+            with self._writing(database):
                 for *_, stored in _checked(_after(database, 0, 1)):
                     if len(stored) != vectors[0].nbytes:
                         raise InvalidInputError(
@@ -131,9 +133,8 @@ class EmbeddingCache:
 
     def cursor_without(self, hashes: Iterable[int], cursor: int) -> int:
         """What `cursor` becomes once these are discarded, since their numbers may be used again."""
-        others = "hash NOT IN (SELECT value FROM json_each(?))"
         query = (
-            f"SELECT arrival FROM vectors WHERE arrival <= ? AND {others} ORDER BY 1 DESC LIMIT 1"
+            f"SELECT arrival FROM vectors WHERE arrival <= ? AND {_OTHERS} ORDER BY 1 DESC LIMIT 1"
         )
         values = (cursor, str(list(map(int, hashes))))
         row = self._run(lambda database: database.execute(query, values).fetchone())
@@ -142,27 +143,19 @@ class EmbeddingCache:
     def discard(self, hashes: Iterable[int]) -> tuple[str, str]:
         """Removes these vectors from the disk, by copying the rest. Returns the epoch before and
         after."""
-        doomed = [(int(key),) for key in hashes]
+        doomed = list(map(int, hashes))
 
         def erase(database: sqlite3.Connection) -> tuple[str, str]:
-            with transaction(database):
+            with self._generations.exclusive(), self._writing(database) as old:
+                # Even for none: the file may hold a vector whose writer was killed.
                 before = _epoch(database)
-                if database.executemany("DELETE FROM vectors WHERE hash = ?", doomed).rowcount:
-                    database.execute("UPDATE state SET epoch = ?", (random_key(),))
-                    self._set_high_water(0)
-                epochs = before, _epoch(database)
-            # Even if nothing was deleted now: an earlier call may have been killed at this point.
-            database.execute("VACUUM")
-            if _value(database, "PRAGMA wal_checkpoint(TRUNCATE)"):
-                raise StorageError(
-                    f"cannot erase from {self.folder}: another process is reading it"
-                )
-            self._set_high_water(_last_arrival(database))
-            return epochs
+                with self._generations.aside() as folder:
+                    return before, _copy_without(old, doomed, before, folder)
 
         epochs = self._run(erase)
+        self._run(lambda database: self._set_high_water(_last_arrival(database)))
         with storage_errors(f"erase from {self.folder}"), self._generations.exclusive():
-            self._generations.sweep()  # a repair that was killed leaves a copy of the rows
+            self._generations.sweep()
         return epochs
 
     def verify(self) -> None:
@@ -188,8 +181,9 @@ class EmbeddingCache:
     def _run(self, work: Callable[[sqlite3.Connection], Result]) -> Result:
         cause: Exception | None = None
         with self._lock, storage_errors(f"use the embedding cache {self.folder}"):
-            for _ in range(_ATTEMPTS):
-                generation = self._generations.current()
+            attempts = 0
+            while attempts < _ATTEMPTS:
+                generation, attempts = self._generations.current(), attempts + 1
                 try:
                     if generation is None:
                         self._renew(None)
@@ -199,7 +193,8 @@ class EmbeddingCache:
                     cause = error
                     self.close()
                     if generation != self._generations.current():
-                        continue  # replaced under us
+                        attempts -= 1  # replaced under us, as by each erasure
+                        continue
                     if generation is None or not _needs_salvage(error):
                         break
                 try:
@@ -219,6 +214,14 @@ class EmbeddingCache:
             if _last_arrival(self._database) < min(high_water, _high_water(generation)):
                 raise sqlite3.DatabaseError("its latest rows are lost")
         return self._database
+
+    @contextmanager
+    def _writing(self, database: sqlite3.Connection) -> Iterator[Path]:
+        """A transaction in the current generation, which a discard may replace while this waits."""
+        with transaction(database):
+            if not self._generation or self._generation != self._generations.current():
+                raise FileNotFoundError(self._generation)
+            yield self._generation
 
     def _set_high_water(self, arrival: int) -> None:
         assert self._generation
@@ -247,6 +250,21 @@ def _connect(generation: Path) -> sqlite3.Connection:
     )
     database.text_factory = bytes
     return database
+
+
+def _copy_without(source: Path, hashes: list[int], epoch: str, target: Path) -> str:
+    """In a third of the time of a VACUUM, which copies there and back. Returns the new epoch."""
+    with closing(_connect(target)) as database:
+        database.executescript(_SCHEMA)
+        with unlogged(database):
+            database.execute("ATTACH CAST(? AS TEXT) AS old", [os.fsencode(source / DATABASE)])
+            copy = f"INSERT INTO main.vectors SELECT * FROM old.vectors WHERE {_OTHERS}"
+            kept = database.execute(copy, [str(hashes)]).rowcount
+            if kept != _value(database, "SELECT count(*) FROM old.vectors"):
+                epoch = random_key()
+            database.execute("DETACH old")
+            database.execute("INSERT INTO state VALUES (?)", (epoch,))
+    return epoch
 
 
 def _value(database: sqlite3.Connection, query: str) -> Any:

@@ -150,15 +150,19 @@ def write_thinned(
 ) -> None:
     """Writes `base` without these. Raises UnusableGraphError if building anew is better."""
     rows = base.manifest.rows
+    manifest = base.manifest._replace(epoch=epoch, cursor=cursor)
     gone, content = base.codes().without(hashes) if rows else ([], b"")
+    if not gone:
+        for name in manifest.files:  # the new epoch has put `base` out of use
+            os.replace(base.folder / name, folder / name)
+        _write_manifest(folder, manifest)
+        return
     index = base.load_index(replacing=True) if base.is_walkable else None
-    if index is not None and gone:
+    if index is not None:
         _bury(index, gone, rows)
     touch_private(folder / CODES)
     (folder / CODES).write_bytes(content)
-    _complete(
-        folder, index, base.manifest._replace(epoch=epoch, cursor=cursor, rows=rows - len(gone))
-    )
+    _complete(folder, index, manifest._replace(rows=rows - len(gone)))
 
 
 def _bury(index: Any, hashes: list[int], rows: int) -> None:
@@ -196,8 +200,11 @@ def _complete(folder: Path, index: Any, manifest: GraphManifest) -> None:
     for name in [GRAPH] * (index is not None) + [CODES] * bool(manifest.rows):
         Disk().sync_file(folder / name)
         files[name] = _measure(folder / name)
-    body = json.dumps(manifest._replace(files=files)._asdict())
-    Disk().replace(folder / MANIFEST, with_checksum(body.encode()))
+    _write_manifest(folder, manifest._replace(files=files))
+
+
+def _write_manifest(folder: Path, manifest: GraphManifest) -> None:
+    Disk().replace(folder / MANIFEST, with_checksum(json.dumps(manifest._asdict()).encode()))
 
 
 def _extended(index: Any, rows: Rows) -> Any:

@@ -146,6 +146,11 @@ def test_vectors_leave_a_graph_that_is_not_built_again(tmp_path, monkeypatch):
         discard(0, 199)  # the next to arrive takes the last one's number
         for _ in range(4):
             discard(chance.choice(sorted(left)))
+        [inode] = (path.stat().st_ino for path in tmp_path.glob("graph/*/graph.hnsw"))
+        cache.put([7], -vectors[:1])
+        graph.discard([7])  # it was never in the graph, which is therefore not written again
+        assert [path.stat().st_ino for path in tmp_path.glob("graph/*/graph.hnsw")] == [inode]
+        assert files_holding(tmp_path, (-vectors[0]).tobytes()) == []
         cache.put(hashes[200:], vectors[200:])
         left.add(200)
         assert_all_are_found()

@@ -76,6 +76,15 @@ def test_discarded_bytes_leave_the_disk_while_others_have_it_open(cache):
         assert not any(on_disk(row) for row in range(0, 300, 7))
 
 
+def test_no_vector_is_lost_that_is_put_during_a_discard(cache):
+    with closing(EmbeddingCache(cache.folder)) as other, ThreadPoolExecutor(1) as pool:
+        putting = pool.submit(lambda: [other.put([key], VECTORS[:1]) for key in range(40)])
+        for key in HASHES[:4]:
+            cache.discard([key])
+        putting.result()
+    assert cache.missing([*range(40), *HASHES]) == set(HASHES[:4])
+
+
 def test_a_damaged_row_is_missing_and_the_rest_are_kept(cache):
     epoch = cache.epoch()
     cache.close()
