@@ -50,7 +50,6 @@ _ORDERS: dict[Order, str] = {
 }
 # Every zone's midnight falls on a quarter of an hour.
 _QUARTER_HOUR = 900_000_000
-TEXTS_KEPT = 2_000
 
 
 class Tally(NamedTuple):
@@ -84,7 +83,6 @@ class Reader:
         self._visibility = visibility
         self._view: CatalogView = visibility.view
         self._index = index
-        self._texts: dict[int, str] = {}  # each step of a search asks for the same ones
 
     def within(self, wing: str | None) -> Reader:
         """The same snapshot for a caller who is confined to that wing."""
@@ -127,18 +125,11 @@ class Reader:
         return self._visibility.spans(filters, where, [listed(keys)] * 2)
 
     def numbered(self, numbers: Iterable[int], filters: Filters) -> list[Span]:
-        return self._visibility.spans(filters, f"span {IN_LIST}", [listed(numbers)])
+        return self._visibility.numbered(sorted(set(numbers)), filters)
 
     def saying(self, hashes: Sequence[int], filters: Filters, each: int, limit: int) -> list[Span]:
         """The chunks with these texts, the first texts first: the `each` latest of each."""
-        condition, values = self._visibility.scope(filters).sql(indexed=False)
-        copies = f"SELECT span FROM spans WHERE text_hash = value AND {condition}"
-        chosen = (
-            "SELECT copy.span FROM json_each(?) AS wanted CROSS JOIN spans AS copy "
-            f"ON copy.span IN ({copies} ORDER BY span DESC LIMIT ?) LIMIT ?"
-        )
-        parameters = [listed(hashes), *values, each, limit]
-        return self._visibility.spans(filters, f"span IN ({chosen})", parameters)
+        return self._visibility.saying(hashes, filters, each, limit)
 
     def latest(self, filters: Filters, limit: int, *, among: int) -> list[Span]:
         """Of one kind. It looks at `among` chunks at most, so a rare match costs no full scan."""
@@ -208,12 +199,8 @@ class Reader:
 
     def texts(self, spans: Collection[Span]) -> dict[int, str]:
         """By `Span.chunk`."""
-        known = self._texts
-        if len(known) > TEXTS_KEPT:
-            known.clear()
-        if new := [span for span in spans if span.chunk not in known]:
-            known |= self._view.texts(new)
-        return {span.chunk: known[span.chunk] for span in spans}
+        texts = self._view.recurring_texts(spans)
+        return {span.chunk: texts[span.text_hash] for span in spans}
 
     # Whole messages, notes and files
 

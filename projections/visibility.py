@@ -155,6 +155,23 @@ class Visibility:
         )
         return list(map(self.masked, found)) if self.access.wing else found
 
+    def numbered(self, numbers: Collection[int], filters: Filters, limit: int = -1) -> list[Span]:
+        """The first of these that are in scope, in the order given."""
+        condition, values = self.scope(filters).sql(indexed=False)
+        source = f"json_each(?) CROSS JOIN spans ON span = value WHERE {condition} LIMIT ?"
+        return self._recurring(source, [listed(numbers), *values, limit]) if numbers else []
+
+    def saying(self, hashes: Sequence[int], filters: Filters, each: int, limit: int) -> list[Span]:
+        """The chunks with these texts, the first texts first: the `each` latest of each."""
+        condition, values = self.scope(filters).sql(indexed=False)
+        copies = f"SELECT span FROM spans WHERE text_hash = value AND {condition}"
+        source = f"json_each(?) CROSS JOIN spans ON span IN ({copies} ORDER BY 1 DESC LIMIT ?)"
+        return self._recurring(f"{source} LIMIT ?", [listed(hashes), *values, each, limit])
+
+    def _recurring(self, source: str, parameters: Sequence[object]) -> list[Span]:
+        found = self.view.recurring_spans(source, parameters)
+        return list(map(self.masked, found)) if self.access.wing else found
+
     def masked(self, span: Span) -> Span:
         """A confined caller learns that a note was superseded, but no id of another wing."""
         return span if self._may_name(span.replaced_by) else span._replace(replaced_by=None)

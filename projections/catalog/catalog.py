@@ -23,7 +23,7 @@ from eventlog.reader import Gap, Position, PositionLostError
 from eventlog.time_corrections import corrected, read_corrections
 from projections.catalog import database
 from projections.catalog.leap import Leap, find_leap
-from projections.catalog.view import CatalogView
+from projections.catalog.view import CatalogView, Recurring
 from projections.generations import Generations
 from projections.labels import RULES_VERSION
 from projections.projection import DamagedProjectionError
@@ -92,6 +92,7 @@ class Catalog:
         self.rooms = rooms
         self.foreseen: Foreseen = {}
         self._threads = threading.local()
+        self._kept = Recurring(None)
         self._survey = SegmentWatch(log)
         self._notices = notices
         self.gaps: tuple[Gap, ...] = ()  # this and the next, as of the last catching up
@@ -197,8 +198,10 @@ class Catalog:
             yield view
             return
         handle = self._handle()
+        if (kept := self._kept).folder != handle.folder:
+            self._kept = kept = Recurring(handle.folder)
         with database.transaction(handle.connection, "DEFERRED"):
-            self._threads.view = CatalogView(handle.connection, handle.folder)
+            self._threads.view = CatalogView(handle.connection, handle.folder, kept)
             try:
                 yield self._threads.view
             finally:
@@ -235,7 +238,7 @@ class Catalog:
         self._handle().checkpoint()
 
     def close(self) -> None:
-        self._threads = threading.local()
+        self._threads, self._kept = threading.local(), Recurring(None)
 
     @cached_property
     def _labeller(self) -> "Labeller":

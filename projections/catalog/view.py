@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -28,6 +28,7 @@ from projections.catalog import packs
 from projections.catalog.database import checked, read_meta
 from projections.catalog.items import Item, item_of, slicing_of
 from projections.catalog.records import Entry, Scope, Span, stored_span
+from projections.kept import Kept
 from projections.projection import DamagedProjectionError
 
 _decode_payload = msgspec.msgpack.Decoder(Payload).decode
@@ -40,9 +41,21 @@ def listed(values: Iterable[int | str]) -> str:
     return msgspec.json.encode(list(values)).decode()
 
 
+class Recurring:
+    """What the searches of one generation have read. It goes when a purge replaces that."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self.folder = folder
+        self.spans = Kept[tuple[int, int], Span]()  # by checksum and number
+        self.texts = Kept[int, str]()  # by hash
+
+
 class CatalogView:
-    def __init__(self, connection: sqlite3.Connection, folder: Path | None) -> None:
+    def __init__(
+        self, connection: sqlite3.Connection, folder: Path | None, kept: Recurring | None = None
+    ) -> None:
         self._connection = connection
+        self._kept = kept or Recurring(folder)
         self.folder = folder  # None while the log is empty
 
     def renewed_after(self, wait: Callable[[], bool]) -> bool:
@@ -239,6 +252,16 @@ class CatalogView:
             for span, text in zip(spans, texts, strict=True)
         }
 
+    def recurring_texts(self, spans: Collection[Span]) -> Mapping[int, str]:
+        """By hash, among others. Each is read once for many questions."""
+        wanted = {span.text_hash: span for span in spans}
+
+        def load(hashes: list[int]) -> dict[int, str]:
+            texts = self.texts([wanted[digest] for digest in hashes])
+            return {digest: texts[wanted[digest].chunk] for digest in hashes}
+
+        return self._kept.texts.holding(wanted, load)
+
     def texts_by_hash(self, hashes: Iterable[int]) -> dict[int, str]:
         rows = self.rows(
             f"SELECT value, {SPAN_TEXT} FROM json_each(?) JOIN spans ON span = "
@@ -265,6 +288,18 @@ class CatalogView:
             [*parameters, *values, limit],
         )
         return _checked_spans(rows)
+
+    def recurring_spans(self, source: str, parameters: Sequence[object]) -> list[Span]:
+        """Those of `SELECT ... FROM source`. A whole row is read once for many questions."""
+
+        def load(keys: list[tuple[int, int]]) -> dict[tuple[int, int], Span]:
+            rows = self.rows(
+                f"SELECT * FROM spans WHERE span {IN_LIST}", [listed(n for _, n in keys)]
+            )
+            return dict(zip((row[:2] for row in rows), _checked_spans(rows), strict=True))
+
+        keys = self.rows(f"SELECT spans.checksum, spans.span FROM {source}", parameters)
+        return list(map(self._kept.spans.holding(keys, load).__getitem__, keys))
 
     def spans_in(self, scope: Scope | None, column: str, values: Iterable[int | str]) -> list[Span]:
         return self.spans(scope, f"{column} {IN_LIST}", [listed(values)])

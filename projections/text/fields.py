@@ -28,8 +28,6 @@ class Marker(Struct, frozen=True):
     last_span: int = 0
     last_drop: int = 0
     last_document: str = ""  # tells whether the catalog still has the spans that were indexed
-    documents: int = 0
-    characters: int = 0
 
 
 @cache

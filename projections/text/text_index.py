@@ -279,7 +279,6 @@ def _write(index: _OpenIndex, view: CatalogView, marker: Marker, wait: Wait | No
 
 
 def _add(writer: tantivy.IndexWriter, view: CatalogView, marker: Marker) -> Marker:
-    count, characters = marker.documents, marker.characters
     drops = view.rows("SELECT span FROM dropped_spans WHERE drop_number > ?", [marker.last_drop])
     stale = iter([0, *(span for (span,) in drops if span <= marker.last_span)])
     while spans := list(islice(stale, DELETE_BATCH)):
@@ -287,12 +286,9 @@ def _add(writer: tantivy.IndexWriter, view: CatalogView, marker: Marker) -> Mark
         writer.delete_documents_by_query(query)
     for span, text in view.spans_with_text(None, "span > ?", [marker.last_span]):
         writer.add_document(fields.span_document(span, text))
-        count, characters = count + 1, characters + len(text)
     return Marker(
         position=view.position(),
         last_span=view.last_span(),
         last_drop=view.last_drop(),
         last_document=_describe(view, view.last_span()),
-        documents=count,
-        characters=characters,
     )

@@ -6,7 +6,7 @@ import os
 import sqlite3
 import struct
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
@@ -18,6 +18,7 @@ from eventlog.keys import random_key
 from eventlog.locks import PATIENCE_SECONDS
 from projections.catalog.database import FAILURES, is_damage, transaction, unlogged
 from projections.generations import Generations
+from projections.kept import Kept
 
 if TYPE_CHECKING:
     import numpy as np
@@ -65,6 +66,7 @@ class EmbeddingCache:
         self._lock = threading.RLock()
         self._database: sqlite3.Connection | None = None
         self._generation: Path | None = None
+        self._kept, self._kept_in = Kept[int, bytes](), ""  # and their epoch
 
     def epoch(self) -> str:
         """Changes whenever rows were lost or discarded."""
@@ -85,7 +87,15 @@ class EmbeddingCache:
     def get(self, hashes: Iterable[int]) -> tuple[list[int], NDArray[np.float32]]:
         """The hashes found, once each and in the order given, and a row for each."""
         wanted = dict.fromkeys(hashes)
-        vectors = self._run(lambda database: {row[1]: row[3] for row in _find(database, wanted)})
+
+        def read(database: sqlite3.Connection) -> Mapping[int, bytes]:
+            if (epoch := _epoch(database)) != self._kept_in:
+                self._kept, self._kept_in = Kept(), epoch
+            return self._kept.holding(
+                wanted, lambda new: {r[1]: r[3] for r in _find(database, new)}
+            )
+
+        vectors = self._run(read)
         found = [key for key in wanted if key in vectors]
         return found, _matrix([vectors[key] for key in found])
 

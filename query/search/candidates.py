@@ -245,12 +245,14 @@ class Pool:
         cues = (self.intent.cues, self.intent.misleading) if self.intent else ()
         first_cue = len(groups)
         groups += [[Clause((term,)) for term in terms_of(words)] for words in cues if words]
-        scores, held = searcher.examine(self.candidates, self.keywords.clauses(searcher), groups)
+        candidates = self.candidates.values()
+        chunks = [(candidate.span, candidate.text) for candidate in candidates]
+        examined = searcher.examine(chunks, self.keywords.clauses(searcher), groups)
         weight_of = {form: word.weight for word in words for form in word.forms}
         pair_weights = [sum(weight_of.get(term, 0.0) for term in pair.terms) for pair in pairs]
-        for number, candidate in self.candidates.items():
-            candidate.bm25 = scores.get(number, 0.0)
-            cue, rest = divmod(held.get(number, 0), 1 << first_cue)
+        for candidate, (bm25, held) in zip(candidates, examined, strict=True):
+            candidate.bm25 = bm25
+            cue, rest = divmod(held, 1 << first_cue)
             rest, candidate.words = divmod(rest, 1 << len(words))
             candidate.cue = (cue & 1) - (cue >> 1)
             if rest:

@@ -17,7 +17,7 @@ from msgspec import Struct
 
 from projections.catalog.records import Span
 from projections.reader import Reader
-from projections.text.searcher import K1, idf
+from projections.text.bm25 import K1, idf
 from query.search.candidates import BY_MEANING, Candidate, Pool
 from query.search.question import (
     DAY,

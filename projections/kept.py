@@ -1,0 +1,27 @@
+"""Holds on to what a process has read and checked, since the next question often needs it again."""
+
+from collections.abc import Callable, Collection, Mapping
+from typing import Generic, TypeVar
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
+
+MOST_KEPT = 8_192
+
+
+class Kept(Generic[Key, Value]):
+    """For values that their key determines, so none is ever stale. Threads may share it."""
+
+    def __init__(self) -> None:
+        self._values: dict[Key, Value] = {}
+
+    def holding(
+        self, keys: Collection[Key], load: Callable[[list[Key]], Mapping[Key, Value]]
+    ) -> Mapping[Key, Value]:
+        """These keys' values, as far as `load` finds the new ones, among others."""
+        values = self._values
+        if new := [key for key in keys if key not in values]:
+            values.update(load(new))
+            if len(values) > MOST_KEPT:
+                self._values = {}
+        return values

@@ -1,0 +1,64 @@
+"""Tantivy's BM25 for a few given chunks, which is quicker than asking the index about them."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from projections.catalog.records import Span
+from projections.kept import MOST_KEPT
+from projections.text.analysis import terms_of
+from projections.text.fields import searchable_text
+
+K1, B = 1.2, 0.75  # Tantivy's own, which it does not let us change
+# It keeps a length in one byte: this much, and the first four bits of the rest.
+_EXACT_LENGTH, _LENGTH_BITS = 24, 4
+
+Phrase = tuple[str, ...]  # a term, or several that follow each other
+
+
+class Document(NamedTuple):
+    span: int
+    length: int
+    counts: dict[str, int]
+    spaced: str  # each term between two spaces, so that a phrase is a substring
+
+
+class Sought(NamedTuple):
+    phrase: Phrase
+    weight: float  # with its rarity
+    bits: int = 0  # to mark the documents that have it
+
+
+@lru_cache(maxsize=MOST_KEPT // 2)
+def document_of(span: Span, text: str) -> Document:
+    terms = terms_of(searchable_text(span, text))
+    rest = max(len(terms) - _EXACT_LENGTH, 0)
+    lost = rest % (1 << max(rest.bit_length() - _LENGTH_BITS, 0))
+    return Document(span.span, len(terms) - lost, Counter(terms), _spaced(terms))
+
+
+def score(
+    documents: Sequence[Document], sought: Iterable[Sought], average_length: float
+) -> list[tuple[float, int]]:
+    """For each document, its score and the bits of what it has."""
+    scores, marks = [0.0] * len(documents), [0] * len(documents)
+    counts = [document.counts for document in documents]
+    fixed, by_length = K1 * (1 - B), K1 * B / average_length
+    for phrase, weight, bits in sought:
+        term, spaced = max(phrase, key=len), _spaced(phrase) if phrase[1:] else ""
+        for place in [place for place, own in enumerate(counts) if term in own]:
+            _, length, own, terms = documents[place]
+            if count := terms.count(spaced) if spaced else own[term]:
+                scores[place] += weight * (K1 + 1) * count / (count + fixed + by_length * length)
+                marks[place] |= bits
+    return list(zip(scores, marks, strict=True))
+
+
+def idf(frequency: int, documents: int) -> float:
+    return math.log(1 + (max(documents - frequency, 0) + 0.5) / (frequency + 0.5))
+
+
+def _spaced(terms: Sequence[str]) -> str:
+    return f" {'  '.join(terms)} "
