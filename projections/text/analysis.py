@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from functools import cache, lru_cache
-from string import ascii_letters
+from string import ascii_letters, digits
 
 import tantivy
 
@@ -17,21 +17,24 @@ _TOKEN = (
 )
 # `aB` or `ABcd`. Starting with the capital lets the engine skip to each one.
 _HUMP = re.compile(r"[A-Z](?:(?<=[a-z].)|[A-Z][a-z]{2})")
-_CASES = bytes.maketrans(ascii_letters.encode(), b"a" * 26 + b"A" * 26)
-# Bounded, which leaves out base64 and the like.
-_LATIN_WORD = re.compile(r"(?<![A-Za-z0-9])[A-Za-z][A-Za-z0-9]{3,59}(?![A-Za-z0-9])")
+# The same in a text reduced to its cases, where it is found several times as fast.
+_HUMP_IN_CASES = re.compile(rb"A(?:(?<=aA)|Aaa)")
+_CASE_OF = dict(zip((ascii_letters + digits).encode(), b"a" * 26 + b"A" * 26 + b"0" * 10, strict=True))
+_CASES = bytes(_CASE_OF.get(byte, 32) for byte in range(256))
+_LONGEST_WORD = 60  # which leaves out base64 and the like
+_LATIN_WORD = re.compile(rf"[A-Za-z][A-Za-z0-9]{{3,{_LONGEST_WORD - 1}}}")
 _CAMEL_PART = re.compile(r"[A-Z]?[a-z]+[0-9]*|[A-Z]+[0-9]*(?![a-z])")
 _REMEMBERED_LENGTH = 2_000
-_SIGNED = re.compile(r"\#(?<=[cCfF].)|\+\+(?<=[cCfF]..)")
-_ONLY_WORDS = bytes(byte if byte > 127 or chr(byte).isalnum() else 32 for byte in range(256))
-_WITH_SIGNS = bytes(byte if byte in b"+#" else _ONLY_WORDS[byte] for byte in range(256))
+_REMEMBERED_RUNS, _REMEMBERED_RUN_BYTES = 150_000, 40
+_RUN_BYTES = bytes(
+    byte if byte > 127 or chr(byte).isalnum() or byte in b"+#" else 32 for byte in range(256)
+).lower()
 
 
 @cache
 def analyzer() -> tantivy.TextAnalyzer:
-    """For text that `spaced_tokens` has given."""
     return (
-        tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.whitespace())
+        tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.regex(_TOKEN))
         .filter(tantivy.Filter.lowercase())
         .filter(tantivy.Filter.ascii_fold())
         .filter(tantivy.Filter.stemmer("english"))
@@ -39,28 +42,22 @@ def analyzer() -> tantivy.TextAnalyzer:
     )
 
 
-@cache
-def tokenizer() -> tantivy.TextAnalyzer:
-    return tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.regex(_TOKEN)).build()
+class _TermsOfRuns(dict[bytes, str]):
+    def __missing__(self, run: bytes) -> str:
+        terms = " ".join(analyzer().analyze(run.decode()))
+        if len(self) >= _REMEMBERED_RUNS:
+            self.clear()
+        if len(run) <= _REMEMBERED_RUN_BYTES:
+            self[run] = terms
+        return terms
 
 
-def spaced_tokens(text: str) -> str:
-    """What `tokenizer` finds, with spaces between.
-
-    Its pattern would take half the time of indexing, so plain words are not shown to it.
-    """
-    has_signs = ("#" in text or "++" in text) and _SIGNED.search(text)
-    spaced = text.encode().translate(_WITH_SIGNS if has_signs else _ONLY_WORDS)
-    if len(spaced) == len(text) and not has_signs:
-        return spaced.decode()
-    if len(spaced) > len(text) * 1.1:  # few of its words are plain
-        return " ".join(tokenizer().analyze(text))
-    return b" ".join([run if run.isalnum() else _cut(run) for run in spaced.split()]).decode()
+_terms_of_run = _TermsOfRuns().__getitem__
 
 
-@lru_cache(maxsize=4096)
-def _cut(run: bytes) -> bytes:
-    return " ".join(tokenizer().analyze(run.decode())).encode()
+def spaced_terms(text: str) -> str:
+    """What `analyzer` gives, with spaces between. Looking a word up takes a fifth of its time."""
+    return " ".join(map(_terms_of_run, text.encode().translate(_RUN_BYTES).split()))
 
 
 def normalise(text: str) -> str:
@@ -73,16 +70,10 @@ def terms_of(text: str) -> list[str]:
 
 
 def _terms(text: str) -> tuple[str, ...]:
-    return tuple(map(_term_of, spaced_tokens(normalise(text)).split()))
+    return tuple(spaced_terms(normalise(text)).split())
 
 
 _recent_terms = lru_cache(maxsize=1024)(_terms)  # most that a search asks for, it asks for again
-
-
-@lru_cache(maxsize=1 << 15)
-def _term_of(token: str) -> str:
-    """Looking a word up takes under half the time of stemming it again."""
-    return analyzer().analyze(token)[0]
 
 
 def camel_pieces(word: str) -> list[re.Match[str]]:
@@ -93,12 +84,18 @@ def camel_pieces(word: str) -> list[re.Match[str]]:
 
 def camel_parts(text: str) -> list[str]:
     """The parts of each different camelCase word."""
-    cases = text.encode(errors="replace").translate(_CASES)
-    if b"aA" not in cases and b"AAaa" not in cases:  # as `_HUMP`, but several times as fast
-        return []
-    runs = filter(_HUMP.search, text.split())
-    words = dict.fromkeys(word for run in runs for word in _LATIN_WORD.findall(run))
-    return [piece[0] for word in words for piece in camel_pieces(word)]
+    letters = text.encode("ascii", "replace")
+    cases, words, end = letters.translate(_CASES) + b" ", dict[bytes, None](), 0
+    while hump := _HUMP_IN_CASES.search(cases, end):
+        start, end = cases.rfind(b" ", 0, hump.start()) + 1, cases.find(b" ", hump.end())
+        if end - start <= _LONGEST_WORD:
+            words[letters[start:end]] = None
+    return [part for word in words for part in _parts_of(word)]
+
+
+@lru_cache(maxsize=4096)
+def _parts_of(word: bytes) -> list[str]:
+    return [piece[0] for piece in camel_pieces(word.decode())]
 
 
 def is_unspaced(term: str) -> bool:

@@ -10,14 +10,14 @@ from tantivy import Document, FieldType, Occur, Query
 from eventlog.reader import Position
 from eventlog.times import FOREVER
 from projections.catalog.records import Scope, Span, name_terms, split_names
-from projections.text.analysis import camel_parts, normalise, spaced_tokens
+from projections.text.analysis import camel_parts, normalise, spaced_terms
 
 # Raise with any change to the schema or the analyzer; older indexes are then rebuilt.
-VERSION = 4
-ANALYZER = "words"
+VERSION = 5
 _EXACT = ("wing", "room", "hall", "speaker", "kind", "source", "conversation")
 _NAMES = ("people", "projects")
 _NUMBERS = ("at", "valid_to", "shown_to", "recorded_from", "recorded_to", "text_hash")
+_encode = msgspec.json.Encoder().encode
 
 
 class Marker(Struct, frozen=True):
@@ -33,7 +33,7 @@ class Marker(Struct, frozen=True):
 @cache
 def schema() -> tantivy.Schema:
     builder = tantivy.SchemaBuilder()
-    builder.add_text_field("text", tokenizer_name=ANALYZER)
+    builder.add_text_field("text", tokenizer_name="whitespace")  # it is given terms
     builder.add_integer_field("span", indexed=True, fast=True)
     for name in (*_EXACT, *_NAMES):
         builder.add_text_field(name, tokenizer_name="raw", index_option="basic")
@@ -51,23 +51,24 @@ def searchable_text(span: Span, text: str) -> str:
     return " ".join([text, *camel_parts(text)])
 
 
-def span_document(span: Span, text: str) -> Document:
-    document = Document()
-    document.add_text("text", spaced_tokens(searchable_text(span, text)))
-    document.add_integer("span", span.span)
+def span_document(span: Span, text: str) -> str:
+    """As JSON, which Tantivy reads in a third of the time that filling a `Document` takes."""
+    document = {
+        "text": spaced_terms(searchable_text(span, text)),
+        "span": span.span,
+        "at": span.at,
+        "valid_to": span.valid_to,
+        "shown_to": FOREVER if span.replaced_by else span.valid_to,
+        "recorded_from": span.recorded_from,
+        "recorded_to": span.recorded_to,
+        "text_hash": span.text_hash,
+        "people": name_terms(span.people) if span.people else (),
+        "projects": name_terms(span.projects) if span.projects else (),
+    }
     for name in _EXACT:
         if (value := getattr(span, name)) is not None:
-            document.add_text(name, value)
-    for name in _NAMES:
-        for value in name_terms(names) if (names := getattr(span, name)) else ():
-            document.add_text(name, value)
-    document.add_integer("at", span.at)
-    document.add_integer("valid_to", span.valid_to)
-    document.add_integer("shown_to", FOREVER if span.replaced_by else span.valid_to)
-    document.add_integer("recorded_from", span.recorded_from)
-    document.add_integer("recorded_to", span.recorded_to)
-    document.add_integer("text_hash", span.text_hash)
-    return document
+            document[name] = value
+    return _encode(document).decode()
 
 
 def marker_document(marker: Marker) -> Document:

@@ -14,7 +14,6 @@ import tantivy
 
 from eventlog.disk import Disk, make_private_folder, native_path, touch_private
 from projections.text import fields
-from projections.text.analysis import analyzer
 from projections.text.inspector import META, files_of
 
 # Indexing a document again takes ten times as long as merging it, but a merge takes eight commits.
@@ -57,7 +56,6 @@ def _merged_without(folder: Path, spans: Set[int]) -> list[_Segment]:
     empty, which only that choice believes, and tiny ones are added."""
     with native_path(folder) as name:
         index = tantivy.Index.open(name)
-    index.register_tokenizer(fields.ANALYZER, analyzer())
     index.config_reader("manual")
     writer = index.writer(_HEAP_BYTES, 1)
     writer.delete_documents_by_query(

@@ -19,7 +19,6 @@ from projections.catalog.view import IN_LIST, CatalogView, listed
 from projections.generations import LOCK, Generations
 from projections.projection import DamagedProjectionError
 from projections.text import fields
-from projections.text.analysis import analyzer
 from projections.text.fields import Marker
 from projections.text.inspector import Inspector
 from projections.text.searcher import Committed
@@ -46,7 +45,6 @@ class _OpenIndex:
     def _open(self, *, create: bool) -> tantivy.Index:
         with native_path(self.folder) as name:
             index = tantivy.Index(fields.schema(), name) if create else tantivy.Index.open(name)
-        index.register_tokenizer(fields.ANALYZER, analyzer())
         index.config_reader("manual")
         return index
 
@@ -149,7 +147,7 @@ class TextIndex:
                     for span, text in view.spans_with_text(
                         None, f"span {IN_LIST}", [listed(left_out)]
                     ):
-                        writer.add_document(fields.span_document(span, text))
+                        writer.add_json(fields.span_document(span, text))
                     writer.delete_documents_by_query(
                         tantivy.Query.term_query(fields.schema(), "span", 0)
                     )
@@ -285,7 +283,7 @@ def _add(writer: tantivy.IndexWriter, view: CatalogView, marker: Marker) -> Mark
         query = tantivy.Query.term_set_query(fields.schema(), "span", spans)
         writer.delete_documents_by_query(query)
     for span, text in view.spans_with_text(None, "span > ?", [marker.last_span]):
-        writer.add_document(fields.span_document(span, text))
+        writer.add_json(fields.span_document(span, text))
     return Marker(
         position=view.position(),
         last_span=view.last_span(),

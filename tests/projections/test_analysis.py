@@ -8,9 +8,7 @@ from projections.text.analysis import (
     camel_parts,
     camel_pieces,
     normalise,
-    spaced_tokens,
     terms_of,
-    tokenizer,
 )
 
 PIECES = [*"cCfF+#_-' \n\t.0é’—ß東京ー🙂\u0301\u00a0\x1f", "++", "plain words " * 9, "kiln"]
@@ -18,9 +16,8 @@ PIECES = [*"cCfF+#_-' \n\t.0é’—ß東京ー🙂\u0301\u00a0\x1f", "++", "pla
 
 @given(st.lists(st.sampled_from(PIECES) | st.characters(codec="utf-8"), max_size=12).map("".join))
 @example("C++, c#foo and F#; abc++ c+ +c++11 " + "in plain words " * 9 + "café’s 東京x")
-def test_spaced_tokens_are_those_of_the_pattern(text):
-    assert [t for t in spaced_tokens(text).split(" ") if t] == tokenizer().analyze(text)
-    assert terms_of(text) == analyzer().analyze(spaced_tokens(normalise(text)))
+def test_terms_are_those_of_the_analyzer(text):
+    assert terms_of(text) == analyzer().analyze(normalise(text))
 
 
 @given(st.text("abXY1", max_size=7))
