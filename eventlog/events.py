@@ -239,7 +239,7 @@ def format_of(types: Container[str]) -> int:
     return max((number for name, number in FORMATS.items() if name in types), default=1)
 
 
-class Event(Struct, frozen=True, kw_only=True):
+class Event(Struct, frozen=True):
     """A payload in its envelope.
 
     Folds deduplicate on `event_id` and order by `(recorded_at, event_id)`; both survive export

@@ -1,6 +1,7 @@
 """The log of one store: many processes append to it and read it at once."""
 
 import re
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from itertools import count
@@ -16,6 +17,7 @@ from eventlog.segments import Segment, list_origins, list_segments, uncovered
 from eventlog.store_folder import ReadOnlyDisk
 from eventlog.writer import Appended, HeadFile, Writer
 
+WRITES_KNOWN = 1_000
 REWRITING = "rewriting"  # the note left by a scrub, as opposed to that of a new `erased` event
 _SET_ASIDE = re.compile(r"o[0-9a-f]+-\d{10}-\d{10}(-e\d+)?\.parquet\.\d+")
 
@@ -39,6 +41,7 @@ class EventLog:
         self.disk = disk or (Disk() if self.workspace == store else ReadOnlyDisk())
         self.head_file = HeadFile(store, self.disk, state_folder)
         self.last_appended: Appended | None = None
+        self.written: deque[tuple[Segment, str]] = deque(maxlen=WRITES_KNOWN)  # with their stamps
 
     def origins(self) -> list[str]:
         return list_origins(self.folder)
@@ -123,8 +126,7 @@ class EventLog:
             self.disk.remove(segment.path)
 
     def has_just_written(self, segment: Segment) -> bool:
-        last = self.last_appended
-        return last is not None and (last.segment, last.stamp) == (segment, segment.stamp())
+        return (segment, segment.stamp()) in self.written
 
     def lock_path(self, name: str) -> Path:
         locks, disk = (

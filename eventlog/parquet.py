@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from eventlog.errors import DamagedLogError, StorageError
-from eventlog.schema import Row, first_fault, require_known
+from eventlog.schema import Columns, Row, first_fault, require_known
 from eventlog.segments import Segment
 
 _TEXT, _INT, _TIME = pa.string(), pa.int64(), pa.timestamp("us", tz="UTC")
@@ -91,6 +91,15 @@ def to_table(rows: Sequence[Row]) -> Any:
         for name, kind in COLUMNS.items()
     ]
     return pa.Table.from_arrays(columns, schema=SCHEMA)
+
+
+def table_of(columns: Columns) -> Any:
+    def array(values: tuple[Any, ...], kind: Any) -> Any:
+        is_null = values[0] is None and values.count(None) == len(values)
+        return pa.nulls(len(values), kind) if is_null else pa.array(values, kind)
+
+    arrays = [array(columns[name], kind) for name, kind in COLUMNS.items()]
+    return pa.Table.from_arrays(arrays, schema=SCHEMA)
 
 
 def to_rows(table: Any) -> list[Row]:

@@ -2,17 +2,22 @@
 
 import hashlib
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import cache
+from itertools import count
 from operator import itemgetter
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
+from msgspec import Struct
+from msgspec.structs import asdict, astuple
 
 from eventlog.errors import NewerFormatError
-from eventlog.events import EVENT_TYPES, FORMAT, Blank, Event, Payload
+from eventlog.events import EVENT_TYPES, FORMAT, Blank, Event, Payload, type_name
 
 # Null columns are absent from a row, and times are integers.
 Row = dict[str, Any]
+Columns = dict[str, tuple[Any, ...]]
 
 ENVELOPE = (
     "format",
@@ -33,30 +38,50 @@ SALT_BYTES = 16
 
 _NOT_PAYLOAD = KEPT_BY_ERASURE | {"salt"}
 _canonical = msgspec.json.Encoder(order="sorted").encode
+_encode = msgspec.json.Encoder().encode
 _envelope_of = itemgetter(*ENVELOPE)
 
 
 def payload_digest(row: Row) -> bytes:
     payload = {name: value for name, value in row.items() if name not in _NOT_PAYLOAD}
-    return _digest(row["salt"], payload)
-
-
-def _digest(salt: bytes, payload: Row) -> bytes:
-    return hashlib.sha256(salt + _canonical(payload)).digest()
+    return hashlib.sha256(row["salt"] + _canonical(payload)).digest()
 
 
 def chain_hash(previous: bytes, row: Row) -> bytes:
-    return hashlib.sha256(previous + _canonical(_envelope_of(row)) + row["digest"]).digest()
+    return _chained(previous, _envelope_of(row), row["digest"])
 
 
-def seal(payload: Payload, envelope: Row, previous: bytes) -> Row:
-    """The row that follows the one whose hash is `previous`."""
-    row = {name: value for name, value in msgspec.to_builtins(payload).items() if value is not None}
-    kind, key, salt = row.pop("type"), row.pop("key"), os.urandom(SALT_BYTES)
-    row["digest"] = _digest(salt, row)
-    row.update(envelope, type=kind, key=key, format=payload.format, salt=salt)
-    row["hash"] = chain_hash(previous, row)
-    return row
+def _chained(previous: bytes, envelope: tuple[object, ...], digest: bytes) -> bytes:
+    return hashlib.sha256(previous + _encode(envelope) + digest).digest()
+
+
+@cache
+def _payload_columns() -> type[Struct]:
+    """Any payload as this encodes to its canonical form, with no sorting or sifting."""
+    names = {name for kind in get_args(Payload) for name in kind.__struct_fields__} - {"key"}
+    fields = [(name, Any, None) for name in sorted(names)]
+    return msgspec.defstruct("PayloadColumns", fields, omit_defaults=True)
+
+
+def seal(
+    drafts: Sequence[tuple[tuple[Any, ...], Payload]], previous: bytes
+) -> tuple[list[Event], Columns]:
+    """The events that follow the one whose hash is `previous`, and the same as columns.
+
+    Each payload comes with the values of ENVELOPE from `origin` to `actor`.
+    """
+    salts, widened = os.urandom(SALT_BYTES * len(drafts)), _payload_columns()
+    events, rows = [], []
+    for start, (given, payload) in zip(count(0, SALT_BYTES), drafts, strict=False):
+        values, salt, kind = asdict(payload), salts[start : start + SALT_BYTES], type_name(payload)
+        envelope = (payload.format, *given, kind, values.pop("key"))
+        columns = widened(**values)
+        digest = hashlib.sha256(salt + _encode(columns)).digest()
+        previous = _chained(previous, envelope, digest)
+        rows.append((*envelope, salt, digest, previous, *astuple(columns)))
+        events.append(Event(*given, kind, previous, payload))  # type: ignore[call-arg]
+    names = (*ENVELOPE, "salt", "digest", "hash", *widened.__struct_fields__)
+    return events, dict(zip(names, zip(*rows, strict=True), strict=True))
 
 
 def is_blank(row: Row) -> bool:
@@ -98,7 +123,6 @@ def require_known(formats: Iterable[int], types: Iterable[str], where: str) -> N
         )
 
 
-def to_event(row: Row, payload: Payload | None = None) -> Event:
-    if payload is None:
-        payload = Blank(key=row["key"]) if is_blank(row) else msgspec.convert(row, Payload)
+def to_event(row: Row) -> Event:
+    payload = Blank(key=row["key"]) if is_blank(row) else msgspec.convert(row, Payload)
     return msgspec.convert(row | {"payload": payload}, Event)

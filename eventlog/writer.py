@@ -12,6 +12,7 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -24,7 +25,7 @@ from eventlog.errors import DamagedLogError, InvalidInputError
 from eventlog.events import Erased, Event, Payload, TimeCorrected, event_id_at
 from eventlog.keys import derive_key
 from eventlog.reader import Cursor, Position, Stretch
-from eventlog.schema import FIRST_HASH, Row, seal, to_event
+from eventlog.schema import FIRST_HASH, seal
 from eventlog.segments import (
     ORIGIN_DIGITS,
     Segment,
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
     from eventlog.log import EventLog
 
 CARRIED = ("event_id", "recorded_at", "operation", "actor")  # the envelope that travels
+_carried_of = attrgetter(*CARRIED)
 LONGEST_SILENCE = 366 * 86_400 * 10**6  # between two writes, before the clock is doubted
 
 
@@ -182,6 +184,7 @@ class Writer:
         log.head_file.write(Head(last.origin, last.seq, last.batch, last.hash, moment), unmatched)
         with suppress(OSError):
             log.last_appended = Appended(head, events, segment, segment.stamp())
+            log.written.append((segment, log.last_appended.stamp))
         return events
 
     def append_corrections(
@@ -267,19 +270,15 @@ def _encode_batch(
 ) -> tuple[bytes, list[Event]]:
     from eventlog import parquet
 
-    shared: Row = {"origin": head.origin, "batch": head.batch + 1, "appended_at": moment}
-    shared |= {"recorded_at": moment, "operation": operation, "actor": actor}
-    rows, events, previous = [], [], head.hash
+    origin, batch, placed = head.origin, head.batch + 1, []
     for seq, draft in enumerate(drafts, head.seq + 1):
-        envelope = shared | {"seq": seq, "event_id": event_id_at(head.origin, seq)}
         if isinstance(draft, Carried):
-            envelope |= {name: getattr(draft, name) for name in CARRIED}
-        payload = draft.payload if isinstance(draft, Carried) else draft
-        try:
-            row = seal(payload, envelope, previous)
-        except UnicodeEncodeError as error:
-            raise InvalidInputError(f"{error.object[:80]!a} is not valid Unicode") from error
-        previous = row["hash"]
-        rows.append(row)
-        events.append(to_event(row, payload))
-    return parquet.encode(parquet.to_table(rows)), events
+            carried, payload = _carried_of(draft), draft.payload
+        else:
+            carried, payload = (event_id_at(origin, seq), moment, operation, actor), draft
+        placed.append(((origin, seq, batch, moment, *carried), payload))
+    try:
+        events, columns = seal(placed, head.hash)
+    except UnicodeEncodeError as error:
+        raise InvalidInputError(f"{error.object[:80]!a} is not valid Unicode") from error
+    return parquet.encode(parquet.table_of(columns)), events

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Container, Sequence
 from typing import NamedTuple, Protocol
 
+from msgspec import Struct
+
 from eventlog.events import Payload
 from eventlog.times import FOREVER
 from ingest.operation import Operation
@@ -26,6 +28,10 @@ class StoredState(NamedTuple):
         stored = () if key in self.unheard_of else self.view.entries(key)
         return [*stored, *self.planned.get(key, ())]
 
+    def is_new(self, key: str) -> bool:
+        """False also if that is not known without asking the catalog."""
+        return key in self.unheard_of and key not in self.planned
+
     def is_erased(self, key: str) -> bool:
         return key not in self.unheard_of and self.view.is_erased(key)
 
@@ -37,7 +43,7 @@ class StoredState(NamedTuple):
         self.planned.setdefault(payload.key, []).append(Entry(FOREVER, "", "", "", payload))
 
 
-class Effect(NamedTuple):
+class Effect(Struct, frozen=True):
     """The events of one change, and what a report counts of it."""
 
     payloads: Sequence[Payload]

@@ -6,7 +6,6 @@ read as a generic transcript gives way to the reader of its own format.
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import cache
 from typing import NamedTuple
 
 from eventlog.errors import InvalidInputError
@@ -48,10 +47,7 @@ class Copies:
         censored = self._withdraw_misread(transcript.misread, run) if transcript.misread else []
         run.may_bookmark &= not censored
 
-        @cache
-        def original_until(conversation: str) -> int | None:
-            with self._job.store.reading() as view:
-                return _stored(view, conversation).original_until
+        ends: dict[str, int | None] = {}  # of each conversation's original
 
         def reason(message: Message) -> str | None:
             if censored and any(_overlap(message.text.strip(), text) for text in censored):
@@ -59,7 +55,10 @@ class Copies:
             if not is_copy:
                 self._mined.add(message.conversation)
                 return None
-            until = original_until(message.conversation)
+            if message.conversation not in ends:
+                with self._job.store.reading() as view:
+                    ends[message.conversation] = _stored(view, message.conversation).original_until
+            until = ends[message.conversation]
             is_covered = until is not None and (message.at or 0) <= until
             return "copy of a stored conversation" if is_covered else None
 

@@ -34,6 +34,8 @@ class Gaps:
         return self.holds_time(name, message.at, None if name in self._dated else self._modified)
 
     def holds_time(self, conversation: str, at: int, latest: int | None = None) -> bool:
+        if not (self._of_folder or self._everywhere):
+            return False
         own = self._of_folder(self._folders.get(conversation, "")) if self._of_folder else ()
         last = max(at, latest or at)
         return any(start <= last and at < end for start, end in (*self._everywhere, *own))

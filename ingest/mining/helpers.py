@@ -31,13 +31,13 @@ def spare_cores() -> int:
 class Helper:
     def __init__(self, work: Callable[..., None], *arguments: object) -> None:
         """Runs `work(requests, reply, *arguments)`. The last request in that queue is None."""
-        # In its own session Ctrl-C does not reach it. It ends when its input does.
+        # In its own group Ctrl-C does not reach it. It ends when its input does.
         self._child = subprocess.Popen(
             [sys.executable, "-P", "-c", _PROGRAM, *map(os.fspath, sys.path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            start_new_session=True,
+            process_group=0,
         )
         self.ask((work, arguments))
 
@@ -75,6 +75,7 @@ class Helper:
 def main() -> None:
     """Threads tend both pipes, so that the work goes on while the parent is busy."""
     gc.set_threshold(50_000)
+    sys.setswitchinterval(0.0005)  # or the parent would wait 5 ms for each step of those threads
     incoming, outgoing = open(os.dup(0), "rb"), open(os.dup(1), "wb")  # noqa: SIM115
     os.dup2(2, 1)  # a plugin may print
     work, arguments = pickle.load(incoming)

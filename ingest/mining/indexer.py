@@ -31,10 +31,13 @@ class Indexer:
             store, self._told = self._store, chunks
             self._helper = self._helper or Helper(_follow, store.path, store.catalog.rooms)
             self._helper.ask(True)
+            store.catalog.put_off_checkpoints()
 
     def close(self) -> None:
         if helper := self._helper:
             self._helper = None
+            helper.ask(None)
+            self._store.catalog.checkpoint()  # most of it, while the helper does its last
             self._store.notices += helper.finish()
             self._store.catalog.checkpoint()  # its reading may have been in the way
 

@@ -54,7 +54,7 @@ class MessageSeen:
         if self.result:
             details = structs.replace(details, result=self.result._place(state)[0])
         whole = structs.replace(whole, key=key, extra=_extra(self.metadata, details))
-        if before := best_original(known):
+        if known and (before := best_original(known)):
             return self._again(state, whole, details_in(whole.extra), known, before.header)
         if self.part_of:
             outer = self.own_keys.get(self.part_of, self.part_of)
@@ -114,6 +114,8 @@ class MessageSeen:
     def _place(self, state: StoredState) -> tuple[str, list[Revision]]:
         """Its key, and what is stored there. An unrelated conversation may have taken its id."""
         whole = self.whole
+        if state.is_new(whole.key):
+            return whole.key, []
         known = revisions_of(state.entries(whole.key))
         if any(revision.header.conversation == whole.conversation for revision in known):
             return whole.key, known
@@ -139,8 +141,9 @@ class MessageSeen:
 
 
 def _extra(metadata: Mapping[str, str], details: Details) -> str | None:
-    members = {**metadata, **msgspec.to_builtins(details)}
-    return msgspec.json.encode(members).decode() if members else None
+    members = {**metadata, **msgspec.to_builtins(details)} if metadata else details
+    extra = msgspec.json.encode(members).decode()
+    return None if extra == "{}" else extra
 
 
 def _is_earlier(one: ChunkAdded, other: ChunkAdded) -> bool:

@@ -243,7 +243,6 @@ class Miner:
         if self._options.is_paused(path.parent):
             return
         run = FileRun(path)
-        key = scan.project.file_key(path)
         try:
             status = self._inspect(path, scan, run)
             if not self._recall(run):
@@ -254,14 +253,14 @@ class Miner:
             run.skipped = run.outcome = str(skip)
             run.is_beside_history = run.skipped == layouts.BESIDE
             if scan.named and run.skipped in ("empty", "binary") and self._options.mode != "convos":
-                self._job.add(FileGone(key))  # as a scan of its folder would
+                self._job.add(FileGone(scan.project.file_key(path)))  # as its folder's scan would
         except (InvalidInputError, OSError) as error:
-            scan.kept.add(key)
+            scan.kept.add(scan.project.file_key(path))
             self._job.fail(path, reason_of(error))
             return
         scan.has_transcripts |= run.outcome == TRANSCRIPT
         if run.outcome == PROJECT_FILE:
-            scan.kept.add(key)
+            scan.kept.add(scan.project.file_key(path))
         self._job.finish(run)
 
     def _check_limit(self) -> None:

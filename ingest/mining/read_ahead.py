@@ -5,13 +5,13 @@ The miner takes them in its own order and decides everything, so the log is the 
 
 import os
 import stat
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from importlib import import_module
-from itertools import chain, islice
+from itertools import accumulate, chain, islice
 from pathlib import Path
 from queue import Queue
 from typing import Any, TypeVar
@@ -26,27 +26,24 @@ from ingest.mining.helpers import Helper, HelperGoneError, spare_cores
 from ingest.sources import layouts
 from ingest.sources.registry import Transcript, open_transcripts
 from ingest.sources.source import Message
-from ingest.text.chunker import Cleaner, revision_of, split_text
-from projections.labels.labeller import Labeller
+from ingest.text.chunker import Cleaned, Cleaner, revision_of, split_text
+from projections.labels.labeller import Labeller, Labels
 
 SUFFIXES = (".jsonl", ".json", ".zip", ".zst")
 SMALLEST_BYTES = 2_000_000  # less is read before a helper has started
 MOST_READERS = 3  # the miner cannot store what more would bring
-PATHS_AHEAD = 1_000
+PATHS_AHEAD, PATHS_AT_ONCE = 1_000, 100
 REPLY_CHARACTERS = 250_000
 _RECORD_CHARACTERS = 200
-_FIELDS = Message.__struct_fields__
 
 Found = TypeVar("Found")
 
 
-class PreparedMessage(Message, frozen=True, kw_only=True):
-    """With plain tuples, which are pickled three times as fast as named ones."""
-
-    cleaned: tuple[str, int, int, int]
-    revision: str
-    lengths: list[int]  # of its chunks
-    labels: tuple[str, str | None, tuple[str, ...], tuple[str, ...]]
+class PreparedMessage(Message, frozen=True):
+    cleaned: Cleaned = Cleaned("")
+    revision: str = ""
+    lengths: Sequence[int] = ()  # of its chunks
+    labels: Labels = Labels("", None, (), ())
 
 
 def marks_of(status: os.stat_result) -> tuple[int, int, int, int]:
@@ -115,22 +112,26 @@ class ReadAhead:
         rest = iter(found)
         window = list(islice(rest, PATHS_AHEAD))
         sizes = (status.st_size for each in window if (status := _status(each, is_new)))
-        if not self._readers and (not spare_cores() or sum(sizes) < SMALLEST_BYTES):
+        is_large = (total >= SMALLEST_BYTES for total in accumulate(sizes))
+        if not (self._readers or (spare_cores() and any(is_large))):
             yield from chain(window, rest)
             return
         self._start()
         waiting: deque[tuple[Found, _Reader | None]] = deque()
 
-        def ask(each: Found) -> None:
-            reader = None
-            if isinstance(each, Path) and (status := _status(each, is_new)):
-                reader = min(self._readers, key=lambda reader: reader.bytes_asked)
-                reader.bytes_asked += status.st_size
-                reader.helper.ask((each, may_grow(status, named=named)))
-            waiting.append((each, reader))
+        def ask(some: Iterable[Found]) -> None:
+            requests: dict[_Reader, list[tuple[str, bool]]] = defaultdict(list)
+            for each in some:
+                reader = None
+                if status := _status(each, is_new):
+                    reader = min(self._readers, key=lambda reader: reader.bytes_asked)
+                    reader.bytes_asked += status.st_size
+                    requests[reader].append((str(each), may_grow(status, named=named)))
+                waiting.append((each, reader))
+            for reader, files in requests.items():
+                reader.helper.ask(files)
 
-        for each in window:
-            ask(each)
+        ask(window)
         for module in ("eventlog.parquet", "projections.catalog.spans"):
             import_module(module)  # there is nothing else to do yet
         while waiting:
@@ -142,8 +143,8 @@ class ReadAhead:
             if self._current:
                 _drain(self._current[2])
             self._current = None
-            for following in islice(rest, 1):
-                ask(following)
+            if len(waiting) <= PATHS_AHEAD - PATHS_AT_ONCE:
+                ask(islice(rest, PATHS_AT_ONCE))
 
     def transcripts(self, path: Path, status: os.stat_result) -> Iterator[Transcript] | None:
         """Only if the file is still as it was before it was read."""
@@ -169,15 +170,15 @@ def _status(found: object, is_new: Callable[[Path], bool]) -> os.stat_result | N
 
 
 def _serve(
-    requests: Queue[tuple[Path, bool] | None],
+    requests: Queue[list[tuple[str, bool]] | None],
     reply: Callable[[list[Any]], None],
     cleaner: Cleaner,
     rooms: Mapping[str, Sequence[str]],
     settling: int,
 ) -> None:
     labeller, items, size = Labeller(rooms), list[Any](), 0
-    while request := requests.get():
-        for item in _sections(*request, settling):
+    while files := requests.get():
+        for item in chain.from_iterable(_sections(Path(p), mark, settling) for p, mark in files):
             if isinstance(item, Message):
                 item, size = _prepared(item, cleaner, labeller), size + len(item.text)
             elif isinstance(item, tuple) and isinstance(item[1], Message):
@@ -235,12 +236,7 @@ def _prepared(message: Message, cleaner: Cleaner, labeller: Labeller) -> Prepare
     kind, role = message.kind, message.role
     cleaned = cleaner.clean(message.text, tool_output=kind == "tool_result")
     labels = labeller.label(cleaned.text, kind=kind, role=role, speaker=message.speaker)
-    fields: dict[str, Any] = dict(zip(_FIELDS, structs.astuple(message), strict=False))
-    fields["details"] = _shared(message.details)
-    return PreparedMessage(
-        **fields,
-        cleaned=cleaned[:],
-        revision=revision_of(kind, role, cleaned.text),
-        lengths=list(map(len, split_text(cleaned.text))),
-        labels=labels[:],
-    )
+    values = structs.astuple(structs.replace(message, details=_shared(message.details)))
+    lengths = list(map(len, split_text(cleaned.text)))
+    values += cleaned, revision_of(kind, role, cleaned.text), lengths, labels
+    return PreparedMessage(*values)

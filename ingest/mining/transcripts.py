@@ -32,8 +32,7 @@ from ingest.sources.source import (
     Usage,
     Withdrawn,
 )
-from ingest.text.chunker import MAX_NAME_LENGTH, Cleaned, revision_of
-from projections.labels.labeller import Labels
+from ingest.text.chunker import MAX_NAME_LENGTH, revision_of
 
 PROBLEMS_NAMED = 20
 SHORT_FIELD = 1_000
@@ -148,7 +147,7 @@ class TranscriptMiner:
         try:
             self._take_records(transcript, run, modified, state)
         finally:
-            report.unread = dict(Counter(report.unread) + state.unread)
+            _add_counts(report.unread, state.unread)
         if state.problems > PROBLEMS_NAMED:
             report.complain(source, f"and {state.problems - PROBLEMS_NAMED} more problems")
         for key, abandoned in state.branches.items() if state.messages else ():
@@ -158,7 +157,7 @@ class TranscriptMiner:
         conversations = set(state.begun.values())
         for key in sorted(state.withdrawn):
             self._job.add(MessageWithdrawn(key, conversations), run, about=key)
-        report.ignored = dict(state.ignored + Counter(report.ignored))
+        _add_counts(report.ignored, state.ignored)
         # Nothing tells when those pauses have changed.
         run.may_bookmark &= not (self._job.options.message_pauses and state.ignored[PAUSED])
         return state.messages, state.problems
@@ -279,9 +278,8 @@ class TranscriptMiner:
     ) -> MessageSeen:
         kind, role, lengths = message.kind, message.role, None
         if isinstance(message, PreparedMessage):
-            cleaned, labels = Cleaned(*message.cleaned), Labels(*message.labels)
-            revision, lengths = message.revision, message.lengths
-            self._job.store.catalog.foreseen[revision, kind, role, message.speaker] = labels
+            cleaned, revision, lengths = message.cleaned, message.revision, message.lengths
+            self._job.store.catalog.foreseen[revision, kind, role, message.speaker] = message.labels
         else:
             cleaned = self._job.cleaner.clean(message.text, tool_output=kind == "tool_result")
             revision = revision_of(kind, role, cleaned.text)
@@ -309,3 +307,8 @@ class TranscriptMiner:
         details = self._cached_details(message.details)
         outer = message.part_of and derive_key(transcript.format, message.part_of)
         return MessageSeen(message.id, whole, cleaned, metadata, details, own_keys, outer, lengths)
+
+
+def _add_counts(totals: dict[str, int], counts: Counter[str]) -> None:
+    for name, count in counts.items():
+        totals[name] = totals.get(name, 0) + count

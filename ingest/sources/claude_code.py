@@ -64,16 +64,18 @@ _SILENT_ATTACHMENTS = re.compile(
 
 
 def _recognises(file: SourceFile) -> bool:
-    for record in file.samples:
-        kind = as_text(record.get("type"))
-        message = as_dict(record.get("message"))
-        if kind in ("user", "assistant") and ("content" in message or "role" in message):
-            return True
-        if "parentUuid" in record and ("sessionId" in record or "isSidechain" in record):
-            return True
-        if kind in _BOOKKEEPING and _BOOKKEEPING[kind] in record:
-            return True
-    return False
+    """The first line nearly always tells, which spares the samples."""
+    first = parse_json(file.head[: file.head.find("\n") + 1])
+    return _is_own(as_dict(first)) or any(map(_is_own, file.samples))
+
+
+def _is_own(record: Json) -> bool:
+    kind, message = as_text(record.get("type")), as_dict(record.get("message"))
+    if kind in ("user", "assistant") and ("content" in message or "role" in message):
+        return True
+    if "parentUuid" in record and ("sessionId" in record or "isSidechain" in record):
+        return True
+    return kind in _BOOKKEEPING and _BOOKKEEPING[kind] in record
 
 
 class _ClaudeCode(JsonFormat):
@@ -105,7 +107,8 @@ class _ClaudeCode(JsonFormat):
         """Read one record, and note where it hangs in the session's tree."""
         self._already_stored, self._is_prompt = [], False
         record, ids, spoken = item.value, [], item.value.get("type") == "assistant"
-        for result in _unforked(record, self._record(record, item.line)):
+        results = self._record(record, item.line)
+        for result in _unforked(record, results) if "forkedFrom" in record else results:
             if isinstance(result, Message):
                 digest = text_mark(result.text)
                 if self._texts.get(result.id, digest) != digest:

@@ -195,7 +195,8 @@ class Thread:
             self.conversation.position = slot * _POSITIONS_AN_AGENT
 
     def enter(self, record: Json) -> None:
-        if folder := as_text(record.get("cwd")).replace("\\", "/").rstrip("/"):
+        folder = as_text(record.get("cwd")).replace("\\", "/").rstrip("/")
+        if folder and folder != self.conversation.cwd:
             self._root = self._root or self._starting_folder(folder)
             inside = folder.startswith(self._root + "/")
             self.conversation.project = folder_name(self._root if inside else folder)

@@ -62,8 +62,8 @@ def unknown(kind: object, what: str, value: object) -> Ignored:
 
 
 def as_count(value: object) -> int:
-    number = _as_integer(value) or 0
-    return number if 0 < number < _MOST_TOKENS else 0
+    number = value if type(value) is int else value and _as_integer(value)
+    return number if type(number) is int and 0 < number < _MOST_TOKENS else 0
 
 
 def _as_integer(value: object) -> int | None:

@@ -249,7 +249,9 @@ class _Generic(JsonFormat):
                 yield item
             elif isinstance(item.value, dict | list):
                 value = {"messages": item.value} if isinstance(item.value, list) else item.value
-                yield from (item._replace(value=each) for each in _whole_conversations(value))
+                yield from (
+                    JsonValue(each, item.line, item.array) for each in _whole_conversations(value)
+                )
             else:
                 yield Problem(f"line {item.line}: expected a message or a list of messages")
 

@@ -69,11 +69,13 @@ class Tags:
 
     def split(self, text: str) -> tuple[str, list[Block]]:
         """What is left, and the blocks."""
+        if "<" not in text:
+            return text, []
         kept: list[str] = []
         blocks: list[Block] = []
         unclosed: set[str] = set()
         done = 0
-        last = len(text.rstrip()) if "<" in text else 0
+        last = len(text.rstrip())
         for opening in self._opening.finditer(text, 0, last):
             name, attributes, start = opening[1], opening[2] or "", opening.start()
             if start < done or name in unclosed:

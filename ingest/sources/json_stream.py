@@ -12,7 +12,7 @@ import pickle
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
 import msgspec
 
@@ -30,7 +30,7 @@ _CONTENT = re.compile(r"[^\s,\ufeff]")
 _decode_quickly = msgspec.json.Decoder().decode
 
 
-class JsonValue(NamedTuple):
+class JsonValue(msgspec.Struct, frozen=True):
     value: Any
     line: int
     array: int = 0  # which top-level array held it, from 1; 0 if it stood alone

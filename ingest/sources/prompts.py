@@ -47,6 +47,8 @@ class PromptTags:
 
     def split(self, text: str) -> Prompt:
         words, blocks = self._tags.split(text)
+        if not blocks:
+            return Prompt(words)
         asides = tuple(
             Aside(label, block.content.strip("\r\n"), {"from": sender[1]} if sender else {})
             for block in blocks

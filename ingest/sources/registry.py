@@ -107,11 +107,17 @@ def open_transcripts(path: Path, *, prose: bool = True) -> Iterator[Transcript]:
 
 
 def _transcripts(source: Source, name: str, file: SourceFile) -> Iterator[Transcript]:
-    whole = Transcript(source.format, source.version, name, partial(source.read, file))
-    if source.appendable:
-        whole = replace(whole, appendable=partial(source.appendable, file))
+    may_be_misread = source.sessions is None and id(source) in map(id, _LATER)
+    whole = Transcript(
+        source.format,
+        source.version,
+        name,
+        partial(source.read, file),
+        misread=partial(_misread, file) if may_be_misread else None,
+        appendable=source.appendable and partial(source.appendable, file),
+    )
     if source.sessions is None:
-        yield replace(whole, misread=partial(_misread, file)) if source in _LATER else whole
+        yield whole
         return
     is_empty = True
     for session in source.sessions(file):

@@ -91,9 +91,9 @@ def parse_time(value: object) -> int | None:
     Not dateutil, which guesses at `01/02/2026` and fills in what is missing from today's date.
     Ids are derived from the result, so it may depend on neither.
     """
-    if isinstance(value, bool) or not isinstance(value, str | int | float):
-        return None
     if not isinstance(value, str):
+        if isinstance(value, bool) or not isinstance(value, int | float):
+            return None
         return _from_epoch(*f"{value:.6f}".split(".")) if 0 < value < 1e19 else None
     text = value.strip()
     if len(text) > 64:
@@ -103,7 +103,7 @@ def parse_time(value: object) -> int | None:
     moment = _parse_date(text)
     if moment is None:
         return None
-    at = (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // _MICROSECOND
+    at = ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // _MICROSECOND
     return at if 0 < at < _LATEST else None
 
 

@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
-from typing import NamedTuple
 from zlib import crc32
 
 from msgspec import Struct, structs
@@ -29,6 +28,10 @@ FINGERPRINT_LENGTH = 24
 _PARAGRAPH = re.compile(r"\n(?:[ \t\r]*+\n)+|\r(?:[ \t]*+\r(?!\n))+")
 _LINE = re.compile(r"[\n\r\f\u2028\u2029]")
 _SENTENCE = re.compile(r"""[.!?…؟।]["'”’)\]]?\s+|[。！？]+[」』”’）]?""")
+_BOUNDARIES = (_PARAGRAPH, _LINE, _SENTENCE)
+# The same for a text without other breaks. A pattern that starts with a literal is found faster.
+_OTHER_BREAKS = "\r\f\u2028\u2029"
+_PLAIN_BOUNDARIES = (re.compile(r"\n(?:[ \t]*+\n)+"), re.compile(r"\n"), _SENTENCE)
 _LAST_SPACE = re.compile(r".*\s", re.DOTALL)
 _LAST_NON_WORD = re.compile(r".*\W", re.DOTALL)
 _JOINER = "\u200d"
@@ -41,8 +44,9 @@ def split_text(text: str) -> list[str]:
     """Slices that join back to it exactly, of about 800 characters and at most 1,000."""
     slices = []
     start = 0
+    is_plain = len(text) > MAX_LENGTH and not any(map(text.__contains__, _OTHER_BREAKS))
     while len(text) - start > MAX_LENGTH:
-        cut = _find_cut(text, start)
+        cut = _find_cut(text, start, _PLAIN_BOUNDARIES if is_plain else _BOUNDARIES)
         slices.append(text[start:cut])
         start = cut
     if text:
@@ -50,15 +54,17 @@ def split_text(text: str) -> list[str]:
     return slices
 
 
-def _find_cut(text: str, start: int) -> int:
+def _find_cut(text: str, start: int, boundaries: Sequence[re.Pattern[str]]) -> int:
     earliest = start + MIN_LENGTH
     latest = min(start + MAX_LENGTH, len(text) - MIN_TAIL)
-    for boundary in (_PARAGRAPH, _LINE, _SENTENCE):
-        cuts = [match.end() for match in boundary.finditer(text, earliest, latest)]
+    for boundary in boundaries:
+        if not (cuts := [match.end() for match in boundary.finditer(text, earliest, latest)]):
+            continue
         preferred = [cut for cut in cuts if cut - start >= PREFERRED_LENGTH]
         # Choosing by the text that follows, not by distance from `start`, lets the cuts after an
         # edit fall back onto the old ones, so that later slices keep their ids and vectors.
-        preferred.sort(key=lambda cut: (_fingerprint(text, cut), -cut))
+        if len(preferred) > 1:
+            preferred.sort(key=lambda cut: (_fingerprint(text, cut), -cut))
         for cut in (*preferred, *reversed(cuts)):
             if _can_cut(text, cut):
                 return cut
@@ -92,7 +98,7 @@ def _can_cut(text: str, cut: int) -> bool:
     return not (is_mark or is_skin_tone or _JOINER in (before, after))
 
 
-class Cleaned(NamedTuple):
+class Cleaned(Struct, frozen=True):
     text: str
     redactions: int = 0
     surrogates: int = 0
@@ -135,6 +141,8 @@ def chunks_of(whole: ChunkAdded, lengths: Sequence[int] | None = None) -> list[C
     """Slices an event that holds a whole message. `lengths` are those that `split_text` gave."""
     if lengths is None:
         texts = split_text(whole.text)
+    elif len(lengths) == 1:
+        texts = [whole.text]
     else:
         texts = [whole.text[start:end] for start, end in pairwise(accumulate(lengths, initial=0))]
     return [
@@ -145,7 +153,7 @@ def chunks_of(whole: ChunkAdded, lengths: Sequence[int] | None = None) -> list[C
             parts=len(texts),
             length=len(whole.text),
             chunker=CHUNKER_VERSION,
-            redactions=min(text.count(REDACTION_MARK), whole.redactions),
+            redactions=whole.redactions and min(text.count(REDACTION_MARK), whole.redactions),
             extra=None if part else whole.extra,
             aliases=None if part else whole.aliases,
         )

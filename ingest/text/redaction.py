@@ -71,7 +71,7 @@ def _starts_word(text: str, start: int) -> bool:
 
 def _tokens(text: str) -> Iterator[_Hit]:
     for gate, formats in TOKEN_FORMATS.items():
-        if gate not in text:
+        if gate[0] not in text or not _pattern(gate).search(text):
             continue
         for kind, literal, rest in formats:
             if literal not in text:

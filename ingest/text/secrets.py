@@ -16,10 +16,10 @@ _DASHED = _body(r"\w-", 16)
 _DOTTED = r"(?P<body>[\w-]{16,}+(?:\.[\w-]{6,}+){0,3})"
 _HEX = _body("a-f0-9", 28)
 
-# (kind, literal start, pattern for the rest), grouped under a string that each of them contains,
-# so that a text without that string skips the group.
+# (kind, literal start, pattern for the rest), grouped under a pattern that is found in each,
+# so that a text without it skips the group. It starts with a plain character.
 TOKEN_FORMATS: dict[str, tuple[tuple[str, str, str], ...]] = {
-    "_": (
+    r"_[\w+/=-]{12}": (
         ("github-token", "gh", "[pousr]_" + _PLAIN),
         ("github-token", "github_pat_", _body(r"\w", 20)),
         ("stripe-key", "sk_", "(?:live|test)_" + _body("A-Za-z0-9", 12)),
@@ -34,7 +34,7 @@ TOKEN_FORMATS: dict[str, tuple[tuple[str, str, str], ...]] = {
         ("supabase-key", "sb", "(?:p|_secret)_" + _body(r"\w-", 24)),
         ("docker-token", "dckr_pat_", _DASHED),
     ),
-    "-": (
+    r"-[\w%-]{10}": (
         ("anthropic-key", "sk-ant-", _DASHED),
         ("openai-key", "sk-", "(?!ant-)(?:proj-|svcacct-|admin-|or-v1-)?" + _body(r"\w-", 20)),
         ("gitlab-token", "gl", "(?:pat|rt|dt|ptt|cbt|oas)-" + _DOTTED),
@@ -45,7 +45,7 @@ TOKEN_FORMATS: dict[str, tuple[tuple[str, str, str], ...]] = {
         ("xai-key", "xai-", _LONG),
         ("age-key", "AGE-SECRET-KEY-1", _LONG),
     ),
-    "A": (
+    "A[KSIT]": (
         ("aws-key", "AKIA", _body("A-Z0-9", 12) + "(?![a-z+])"),
         ("aws-key", "ASIA", "(?P<body>(?=[A-Z]{0,19}[0-9])[A-Z0-9]{14,20})(?![A-Za-z0-9+])"),
         ("google-key", "AIza", _body(r"\w-", 24)),
@@ -55,7 +55,7 @@ TOKEN_FORMATS: dict[str, tuple[tuple[str, str, str], ...]] = {
     "G": (("sendgrid-key", "SG.", r"(?P<body>[\w-]{16,64}+\.[\w-]{16,}+)"),),
     "9": (("google-token", "ya29.", _DOTTED),),
     "v": (("vault-token", "hvs.", _body(r"\w-", 24)),),
-    "/": (
+    r"/(?:(?<=\.com/)|bot)": (
         ("slack-webhook", "hooks.slack.com/", "[a-z]{1,12}/" + _body(r"\w/", 20)),
         ("discord-webhook", "discord", r"(?:app)?\.com/api/webhooks/\d{1,24}/" + _DASHED),
         ("telegram-webhook", "api.telegram.org/bot", r"\d{1,16}:" + _DASHED),

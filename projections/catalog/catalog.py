@@ -33,6 +33,8 @@ if TYPE_CHECKING:
 
 # The first process to open the catalog reads all of its write-ahead log.
 LOGGED_BYTES = 2 * 2**20
+# Each batch of a large mine changes most pages of the indexes, and a checkpoint empties the cache.
+LOGGED_BYTES_IN_BULK = 64 * 2**20
 CHECKPOINT_PATIENCE_MILLISECONDS = 20
 BOOKMARKS = 32  # the latest are kept
 
@@ -47,7 +49,8 @@ class Handle:
     def __init__(self, folder: Path | None) -> None:
         self.folder = folder
         self._path = folder and folder / database.FILE_NAME
-        self._checkpoint_at = LOGGED_BYTES
+        self._left_over = 0  # by the last checkpoint
+        self.is_in_bulk = False
         with ExitStack() as stack:
             if self._path:
                 # The last connection to close would checkpoint and delete the write-ahead log,
@@ -59,7 +62,8 @@ class Handle:
 
     def after_writing(self) -> None:
         """Empties a long write-ahead log. SQLite's own checkpoints would leave it as long."""
-        if self._logged_bytes() > self._checkpoint_at:
+        most = LOGGED_BYTES_IN_BULK if self.is_in_bulk else LOGGED_BYTES
+        if self._logged_bytes() > self._left_over + most:
             self.checkpoint()
 
     def checkpoint(self) -> None:
@@ -69,7 +73,7 @@ class Handle:
                 own.execute(f"PRAGMA busy_timeout = {CHECKPOINT_PATIENCE_MILLISECONDS}")
                 own.execute("PRAGMA wal_checkpoint(TRUNCATE)")
             # A long reader keeps it from being emptied, and trying at every write is quadratic.
-            self._checkpoint_at = self._logged_bytes() + LOGGED_BYTES
+            self._left_over = self._logged_bytes()
 
     def _logged_bytes(self) -> int:
         with suppress(FileNotFoundError):
@@ -234,8 +238,14 @@ class Catalog:
                 )
             handle.after_writing()
 
+    def put_off_checkpoints(self) -> None:
+        """Most of them, until `checkpoint` is called in this thread."""
+        self._handle().is_in_bulk = True
+
     def checkpoint(self) -> None:
-        self._handle().checkpoint()
+        handle = self._handle()
+        handle.is_in_bulk = False
+        handle.checkpoint()
 
     def close(self) -> None:
         self._threads, self._kept = threading.local(), Recurring(None)

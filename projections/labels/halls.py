@@ -94,6 +94,14 @@ _ASSISTANTS_RULES = {
     for word, numbers in _RULES_BY_WORD.items()
 }
 
+# What every pattern of one of the commonest words has in it. It is quicker to look for.
+_COMPANY = {
+    **dict.fromkeys(("tips", "suggestions", "recommendations"), "here are "),
+    **dict.fromkeys(("go", "going", "went"), " with"),
+    "should": "you should",
+    "like": "i ",
+}
+
 _UNREAL = re.compile(
     r"\b(?:if|whether|unless|suppose|imagine|wish|once|until|when|do|did|should)\b"
 )
@@ -126,8 +134,10 @@ def _fires(number: int, text: str, word: str) -> bool:
     """Try the pattern only near its word."""
     at = text.find(word)
     while at >= 0:
-        if not (text[at - 1 : at].isalpha() or text[at + len(word) : at + len(word) + 1].isalpha()):
-            for match in _pattern(number).finditer(text, max(0, at - 45), at + _REACH):
+        start, end = max(0, at - 45), at + len(word)
+        is_alone = not (text[at - 1 : at].isalpha() or text[end : end + 1].isalpha())
+        if is_alone and _COMPANY.get(word, "") in text[start : at + _REACH]:
+            for match in _pattern(number).finditer(text, start, at + _REACH):
                 if match.start() <= at < match.end() and _is_stated(text, match):
                     return True
         at = text.find(word, at + 1)

@@ -4,7 +4,8 @@ Labels depend only on the arguments, so a rebuild gives the same ones until the 
 """
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from projections.catalog.records import MACHINE_KINDS
 from projections.labels.halls import HALL_CUES, hall_of
@@ -20,7 +21,7 @@ from projections.labels.rooms import (
 HALLS = ("facts", "events", "discoveries", "preferences", "advice")
 
 
-class Labels(NamedTuple):
+class Labels(Struct, frozen=True):
     room: str
     hall: str | None
     people: tuple[str, ...]
@@ -33,10 +34,12 @@ Foreseen = dict[tuple[str, str, str | None, str | None], Labels]
 _PROSE_ENDINGS = ("md", "markdown", "mdx", "txt", "rst", "adoc", "org", "pdf", "docx")
 # Splitting translated bytes is several times faster than any regular expression.
 _WORD_BYTES = bytes(byte if byte > 127 or chr(byte).isalnum() else 32 for byte in range(256))
+_LOWERED_BYTES = _WORD_BYTES.lower()
 _NAME_FORMS: dict[bytes, list[bytes]] = {}
 for _form in NAME_CUES:
     _NAME_FORMS.setdefault(_form.lower(), []).append(_form)
-_CUES = frozenset({*_NAME_FORMS, *HALL_CUES, *TOPIC_WORDS})  # so a text's words are sifted once
+_NAME_WORDS = frozenset(_NAME_FORMS)
+_CUES = frozenset({*_NAME_WORDS, *HALL_CUES, *TOPIC_WORDS})  # so a text's words are sifted once
 
 
 class Labeller:
@@ -66,14 +69,16 @@ class Labeller:
         room = (path and self._rooms_by_path.best(path)) or self._rooms.best(text)
         room = room or (path and room_of_path(path))
         if path and not is_prose(path):
-            lowered = set() if room else set(_spaced(text).lower().split())
+            lowered = set() if room else set(_spaced(text, _LOWERED_BYTES).split())
             return Labels(room or room_of_topic(lowered, lowered), None, (), ())
-        spaced = b" %b " % _spaced(text)
-        lowered = set(spaced.lower().split())
+        lowered = set(_spaced(text, _LOWERED_BYTES).split())
         cues = lowered & _CUES
         room = room or room_of_topic(lowered, cues)
-        forms = [form for word in cues if word in _NAME_FORMS for form in _NAME_FORMS[word]]
-        words = {form for form in forms if b" %b " % form in spaced}
+        words: set[bytes] = set()
+        if named := cues & _NAME_WORDS:
+            spaced = b" %b " % _spaced(text, _WORD_BYTES)
+            forms = (form for word in named for form in _NAME_FORMS[word])
+            words = {form for form in forms if b" %b " % form in spaced}
         people = people_in(text, words)
         if (person := speaker_as_person(speaker, role)) and person not in people:
             people.insert(0, person)
@@ -87,9 +92,9 @@ def is_prose(path: str) -> bool:
     return not dot or ending.lower() in _PROSE_ENDINGS
 
 
-def _spaced(text: str) -> bytes:
+def _spaced(text: str, table: bytes) -> bytes:
     """The text's words, with spaces for everything between them."""
     if not text.isascii():
         for mark in "’‘“”—–…\u00a0":
             text = text.replace(mark, " ")
-    return text.encode(errors="replace").translate(_WORD_BYTES)
+    return text.encode(errors="replace").translate(table)

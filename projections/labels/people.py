@@ -135,6 +135,8 @@ def _with_surname(text: str, start: int, name: str) -> str | None:
 
 def people_in(text: str, words: set[bytes]) -> list[str]:
     """Known given names, and other names where the words around them point to a person."""
+    if not words:
+        return []
     starts: dict[int, str] = {}
     for word in words & _GIVEN:
         starts.update(dict.fromkeys(_places(text, word.decode()), word.decode()))

@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from functools import cache, lru_cache
-from string import ascii_letters, digits
 
 import tantivy
 
@@ -19,8 +18,10 @@ _TOKEN = (
 _HUMP = re.compile(r"[A-Z](?:(?<=[a-z].)|[A-Z][a-z]{2})")
 # The same in a text reduced to its cases, where it is found several times as fast.
 _HUMP_IN_CASES = re.compile(rb"A(?:(?<=aA)|Aaa)")
-_CASE_OF = dict(zip((ascii_letters + digits).encode(), b"a" * 26 + b"A" * 26 + b"0" * 10, strict=True))
-_CASES = bytes(_CASE_OF.get(byte, 32) for byte in range(256))
+_CASES = b"".join(
+    b"a" if c.islower() else b"A" if c.isupper() else b"0" if c.isdigit() else b" "
+    for c in (bytes([byte]) for byte in range(256))
+)
 _LONGEST_WORD = 60  # which leaves out base64 and the like
 _LATIN_WORD = re.compile(rf"[A-Za-z][A-Za-z0-9]{{3,{_LONGEST_WORD - 1}}}")
 _CAMEL_PART = re.compile(r"[A-Z]?[a-z]+[0-9]*|[A-Z]+[0-9]*(?![a-z])")

@@ -100,7 +100,7 @@ class _Template:
             "variables": _variables(asked),
             "folder": os.path.abspath(asked["cwd"] or "."),
             "umask": int(umask, 8),
-            "new_session": asked["start_new_session"],
+            "new_session": asked["start_new_session"] or asked["process_group"] == 0,
         }
         given = (asked["p2cread"], asked["c2pwrite"], asked["errwrite"])
         streams = [number if end == -1 else end for number, end in enumerate(given)]
