@@ -2,8 +2,6 @@
 
 import os
 import re
-import tarfile
-import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -14,12 +12,17 @@ from eventlog.replication.storage import is_staged
 from eventlog.schema import Row, blanked
 from eventlog.segments import parse_name
 from eventlog.time_corrections import read_corrections
+from ingest.erasure.packed_copies import (
+    CATALOG,
+    HEAD_BYTES,
+    LIKE_A_SEGMENT,
+    PARQUET,
+    is_packed,
+    packs_a_copy,
+)
 
 NAMED_AT_MOST = 20
 
-_LIKE_A_SEGMENT = re.compile(r"\d{10}-\d{10}.*parquet", re.ASCII)
-_ARCHIVE = re.compile(r"\.(zip|tar|tgz|tar\.\w+)$")
-_CATALOG = re.compile(r"catalog[^/]*\.sqlite(?!-shm)[^/]*$")
 # A copy of `projections/`, whose text index has the words too.
 _INDEXES = re.compile(r"((?:.+/)?[^/]*projections[^/]*)/catalog/[0-9a-f]{16}/catalog\.sqlite")
 _OWN_CATALOG = re.compile(r"projections/catalog/[0-9a-f]{16}/catalog\.sqlite(-wal)?")
@@ -68,14 +71,14 @@ def _copies(root: Path, within: Path) -> list[tuple[Path, list[Row] | None]]:
         name = path.relative_to(root).as_posix()
         if parse_name(name) or is_staged(name) or _OWN_CATALOG.fullmatch(name):
             continue
-        is_named_so = bool(_LIKE_A_SEGMENT.search(path.name))
+        is_named_so = bool(LIKE_A_SEGMENT.search(path.name))
         if (indexes := _INDEXES.match(name)) and indexes[1] != "projections":
             found[root / indexes[1]] = None
-        elif _CATALOG.search(name) or _packs_a_log(path):
+        elif CATALOG.search(name) or (is_packed(head := _head(path)) and packs_a_copy(path)):
             found[path] = None
-        elif is_named_so or _is_parquet(path):
+        elif is_named_so or head.startswith(PARQUET):
             rows = _rows_in(path)
-            if rows or (rows is None and is_named_so):
+            if rows or (rows is None and (is_named_so or name.startswith("log/"))):
                 found[path] = rows
     return list(found.items())
 
@@ -88,13 +91,13 @@ def _files(folder: Path) -> Iterator[Path]:
         yield from filter(os.path.isfile, paths)
 
 
-def _is_parquet(path: Path) -> bool:
+def _head(path: Path) -> bytes:
     """Opening a database would drop this process's SQLite locks on it."""
     with suppress(OSError):
         if ".sqlite" not in path.name and path.suffix != ".lock":
             with path.open("rb") as opened:
-                return opened.read(4) == b"PAR1"
-    return False
+                return opened.read(HEAD_BYTES)
+    return b""
 
 
 def _rows_in(path: Path) -> list[Row] | None:
@@ -115,16 +118,3 @@ def _rows_in(path: Path) -> list[Row] | None:
         return []
     except (OSError, ValueError, pa.ArrowException):
         return None
-
-
-def _packs_a_log(path: Path) -> bool:
-    if not (archive := _ARCHIVE.search(path.name.lower())):
-        return False
-    try:
-        if archive[1] == "zip":
-            with zipfile.ZipFile(path) as zipped:
-                return any(map(_LIKE_A_SEGMENT.search, zipped.namelist()))
-        with tarfile.open(path) as tarred:
-            return any(_LIKE_A_SEGMENT.search(member.name) for member in tarred)
-    except (OSError, EOFError, zipfile.BadZipFile, tarfile.TarError):
-        return "log" in path.name

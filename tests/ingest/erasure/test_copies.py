@@ -1,12 +1,19 @@
 """Copies of segments that people and syncing tools leave beside the log."""
 
+import bz2
+import gzip
+import io
+import lzma
 import shutil
+import tarfile
+import zipfile
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from tests.support.stores import cut, files_holding, segment_files
+from tests.support.transcripts import write
 
 REWRITTEN = [
     "{month}/{stem} (Ada's conflicted copy 2026-01-05).parquet",
@@ -52,6 +59,45 @@ def test_each_is_rewritten_or_named(memory, tmp_path, place):
     for path in (*named, torn):
         path.unlink()
     assert files_holding(root, "heron") == []
+
+
+def zipped(content):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("a", "something else")
+        archive.writestr("b", content)
+    return packed.getvalue()
+
+
+def tarred(content):
+    with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w") as archive:
+        (member := tarfile.TarInfo("a")).size = len(content)
+        archive.addfile(member, io.BytesIO(content))
+    return packed.getvalue()
+
+
+PACKERS = [
+    *(gzip.compress, bz2.compress, lzma.compress, zipped, tarred),
+    lambda content: pa.compress(content, "zstd", asbytes=True),
+    lambda content: pa.compress(content, "lz4", asbytes=True),
+    lambda content: pa.compress(tarred(zipped(content)), "zstd", asbytes=True),
+]
+
+
+def test_one_that_has_lost_its_name_is_known_by_its_content(memory):
+    secret = memory.add("the gate code is heron")
+    segment = segment_files(memory.path)[0].read_bytes()
+    pq.write_table(pa.table({"text": ["my own"]}), own := io.BytesIO())
+    copies = [write(memory.path / "log" / "torn", segment[:-100])]
+    copies.append(write(memory.path / "old" / "log.7z", b"7z\xbc\xaf\x27\x1c"))
+    write(memory.path / "old" / "blog.7z", b"7z\xbc\xaf\x27\x1c")
+    for number, pack in enumerate(PACKERS):
+        copies.append(write(memory.path / "old" / f"kept-{number}", pack(segment)))
+        write(memory.path / "old" / f"mine-{number}", pack(own.getvalue()))
+        write(memory.path / "old" / f"torn-{number}", pack(bytes(range(256)) * 9)[:300])
+    assert sorted(memory.erase(secret.id).notices) == [
+        f"erased text may remain in {path}, a copy that cannot be searched: delete it"
+        for path in sorted(copies)
+    ]
 
 
 def test_verify_finds_one_that_comes_after_the_erasure(memory, tmp_path):
