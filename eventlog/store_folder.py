@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
@@ -13,8 +14,16 @@ from eventlog.segments import list_origins
 BACKUP_MARKER = "mnemolog-backup.json"
 LEAST_FREE_BYTES = 2_000_000
 
-_LITTER = ("desktop.ini", "thumbs.db", "icon\r", "@eadir", "lost+found")
-_VOLUME_FOLDERS = ("$recycle.bin", "system volume information")
+# What a drive, a file manager or a syncing tool keeps in any folder, and what keeps one in git.
+_LITTER = re.compile(
+    r"desktop\.ini|thumbs\.db|icon\r|@eadir|lost\+found|\$recycle\.bin|system volume information"
+    r"|\.(ds_store|localized|directory|hidden|nomedia|keep|gitkeep|gitignore|zfs|apdisk|fseventsd)"
+    r"|\.(_|trash|spotlight-|temporaryitems|documentrevisions|volumeicon|metadata_|com\.apple\."
+    r"|apple(double|db|desktop)|snapshot|nfs|fuse_hidden|smbdelete|@|stfolder|stignore|stversions"
+    r"|sync|dropbox|nextcloud|owncloud|csync|unison|tmp\.drive|megaignore|debris|849c9593-).*"
+    r"|\..*\.(icloud|sw[op])",
+    re.IGNORECASE,
+)
 _LOCKS = {"append.lock", "maintenance.lock", "settings.lock", "tokens.lock"}
 _FILES = {"config.toml", "tokens.json", "losses.json", BACKUP_MARKER}
 # The folders of a store that has no events, and what they may hold besides keyed names.
@@ -51,11 +60,13 @@ def foreign_name(folder: Path) -> str | None:
     return None
 
 
+def is_of_any_folder(name: str) -> bool:
+    """Any other dotfile, such as `.git` or `.ssh`, shows that the folder is somebody's."""
+    return bool(_LITTER.fullmatch(name))
+
+
 def _is_anybodys(name: str) -> bool:
-    """Ours, or kept by a drive, a file manager or a syncing tool. `.git` is somebody's project."""
-    is_hidden = name.startswith(".") and name != ".git"
-    is_litter = name.lower() in (*_LITTER, *_VOLUME_FOLDERS)
-    return is_hidden or is_litter or is_keyed(name, rf"|{STAGED}|\.json")
+    return is_of_any_folder(name) or is_keyed(name, rf"|{STAGED}|\.json")
 
 
 def dead_link(store: Path) -> Path | None:

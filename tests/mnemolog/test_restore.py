@@ -61,7 +61,9 @@ def listing(folder):
     return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
-@pytest.mark.parametrize("name", ["README.md", "tmp/draft.md", "log/a.txt", ".git/HEAD"])
+@pytest.mark.parametrize(
+    "name", ["README.md", "tmp/draft.md", "log/a.txt", ".git/HEAD", ".ssh/config"]
+)
 def test_a_folder_with_other_things_is_not_adopted(memory, backup, tmp_path, name):
     folder = write(tmp_path / "thesis" / name, "mine").parents[name.count("/")]
     before = listing(folder)
@@ -75,6 +77,7 @@ def test_a_folder_with_other_things_is_not_adopted(memory, backup, tmp_path, nam
             lambda: switch_capture(thesis, "pause", None),
             lambda: Tokens(folder).add("ada", write=False, wings=()),
             lambda: memory.backup(folder),
+            lambda: memory.sync(folder, init=True),
         ):
             with pytest.raises(InvalidInputError):
                 attempt()
@@ -90,7 +93,8 @@ def test_another_programs_config_is_not_taken_for_damaged_settings(backup, tmp_p
 
 
 def test_what_scripts_do_goes_on_working(memory):
-    write(memory.path / ".DS_Store", "")
+    for name in (".DS_Store", "._a", ".stfolder/a", ".dropbox", ".Trash-1000/a", ".gitignore"):
+        write(memory.path / name, "")
     write(memory.path / "config.toml", "redact = false\n")
     memory.add("kiln one")
     write(memory.path / "README.md", "mine")

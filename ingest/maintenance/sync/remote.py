@@ -16,6 +16,7 @@ from eventlog.disk import Disk, storage_errors, write_disposable
 from eventlog.errors import InvalidInputError, NewerFormatError, NotFoundError, StorageError
 from eventlog.keys import derive_key
 from eventlog.replication.storage import FolderStorage, Stamp, Storage, is_staged
+from eventlog.store_folder import is_of_any_folder
 from ingest.maintenance.sync.s3 import SCHEME, S3Remote
 from projections.store import Store
 
@@ -25,7 +26,6 @@ LAYOUT = 1
 _FOLDERS = {"log", "vectors", "losses", "tmp"}
 _URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://")
 _TEAM_FOLDER = stat.S_ISGID | stat.S_IWGRP
-_LITTER = ("desktop.ini", "thumbs.db", "icon\r", "@eadir", "lost+found")
 
 
 class Remote(Storage, Protocol):
@@ -81,7 +81,7 @@ class _GroupDisk(Disk):
 def is_litter(name: str) -> bool:
     """Whether a file manager or a syncing tool keeps this file for itself."""
     parts = name.lower().split("/")
-    return any(part.startswith((".", "~")) or part in _LITTER for part in parts)
+    return any(part.startswith((".", "~")) or is_of_any_folder(part) for part in parts)
 
 
 class _RemoteMarker(Struct):
@@ -131,9 +131,10 @@ def _read_layout(remote: Remote) -> int | None:
 
 def _initialise(remote: Remote, names: set[str]) -> None:
     """A remote whose marker is lost or late is taken as it is."""
-    others = sorted(name for name in names - {MARKER} if not is_litter(name))
+    others = sorted(name for name in names - {MARKER} if not is_of_any_folder(name))
     is_remote = MARKER in names or (
-        set(others) <= _FOLDERS and any(n.startswith("log/origin=") for n in remote.list("log/"))
+        all(name in _FOLDERS or is_litter(name) for name in others)
+        and any(n.startswith("log/origin=") for n in remote.list("log/"))
     )
     # Another machine may be at this very step, with nothing but an empty `tmp` to show for it.
     is_starting = others == ["tmp"] and all(map(is_staged, remote.list("tmp/")))
