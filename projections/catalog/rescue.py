@@ -7,10 +7,12 @@ from pathlib import Path
 import msgspec
 from msgspec import structs
 
-from eventlog.events import MOVED, ChunkAdded, Erased, FileVersion
+from eventlog.events import MOVED, ChunkAdded, Erased, FactChange, FileVersion
 from eventlog.writer import Carried
 from projections.catalog import database
 from projections.catalog.view import CatalogView
+from projections.facts.fact_rows import fact_events, readable_facts
+from projections.facts.names import entity_id, predicate_id
 
 _BATCHES = "SELECT origin, batch, appended_at FROM batches"
 _ENTRIES = "SELECT * FROM entries ORDER BY recorded_at, event_id"
@@ -18,7 +20,7 @@ _UNREADABLE = (*database.FAILURES, msgspec.DecodeError, TypeError)
 
 
 def lost_events(old_folder: Path, new: CatalogView, catch_up: Callable[[], None]) -> list[Carried]:
-    """As many as can be read: the old catalog may itself be damaged. Facts are left out.
+    """As many as can be read: the old catalog may itself be damaged.
 
     `catch_up` brings `new` level with the log, since other processes still feed the old one.
     """
@@ -35,6 +37,8 @@ def lost_events(old_folder: Path, new: CatalogView, catch_up: Callable[[], None]
         if batches <= set(new.rows(_BATCHES)):
             return []
         old = CatalogView(connection, old_folder)
+        with suppress(*_UNREADABLE):  # release 0.1 kept none there
+            found += _lost_facts(old, new)
         stack.enter_context(suppress(*_UNREADABLE))
         rows = connection.execute(_ENTRIES)
         has_checksums = rows.description[0][0] == "checksum"  # release 0.1 wrote none
@@ -62,7 +66,32 @@ def is_lacking(view: CatalogView, event: Carried) -> bool:
         return False
     if isinstance(payload, ChunkAdded) and (payload.part or payload.kind == "file"):
         return payload.part not in [part for _, part, _, _ in view.parts(payload)]
+    if isinstance(payload, FactChange):
+        names = (
+            entity_id(payload.subject),
+            predicate_id(payload.predicate),
+            entity_id(payload.object),
+        )
+        held = fact_events(view, "subject_id = ? AND predicate_id = ? AND object_id = ?", names)
+        same = (fact.event_id for fact in held if fact.key == payload.key)
+        return not any(event.event_id in (id, id.partition(MOVED)[0]) for id in same)
     return not _has_entry(view, payload.key, event.event_id)
+
+
+def _lost_facts(old: CatalogView, new: CatalogView) -> Iterator[Carried]:
+    held = {(fact.key, fact.event_id) for fact in readable_facts(new)}
+    for fact in readable_facts(old):
+        if (fact.key, fact.event_id) not in held:
+            actor = old.value("SELECT actor FROM operations WHERE operation = ?", [fact.operation])
+            event = Carried(
+                event_id=fact.event_id,
+                recorded_at=fact.recorded_at,
+                operation=fact.operation,
+                actor=actor if isinstance(actor, str) else "mnemolog",
+                payload=fact.as_change(),
+            )
+            if is_lacking(new, event):
+                yield event
 
 
 def _has_entry(view: CatalogView, key: str, event_id: str) -> bool:

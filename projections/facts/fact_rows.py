@@ -4,7 +4,8 @@ Undo, erasure and aliases are applied on reading, so only a purge rewrites a row
 """
 
 import sqlite3
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -12,7 +13,7 @@ from msgspec import structs
 
 from eventlog.events import Event, FactChange
 from eventlog.times import BEGINNING, FOREVER
-from projections.catalog.database import checked
+from projections.catalog.database import FAILURES, checked
 from projections.catalog.view import CatalogView
 from projections.facts.intervals import FactEvent, fact_event
 from projections.facts.names import source_key, wording
@@ -92,6 +93,13 @@ def fact_events(view: CatalogView, where: str, values: Sequence[object] = ()) ->
     """As stored: in no order, whoever may see them, and perhaps twice."""
     rows = view.rows(f"SELECT * FROM facts WHERE {where}", values)
     return [_decode(row[-1]) for row in checked(rows)]
+
+
+def readable_facts(view: CatalogView) -> Iterator[FactEvent]:
+    """Those whose rows pass their checksums, from a catalog that may be damaged."""
+    for row in view.stream("SELECT * FROM facts ORDER BY fact"):
+        with suppress(*FAILURES, msgspec.DecodeError, TypeError):
+            yield _decode(checked([row])[0][-1])
 
 
 def fact_columns(view: CatalogView, names: Sequence[str] | None = None) -> Any:

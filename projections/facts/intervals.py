@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from eventlog import times
-from eventlog.events import FactAsserted, FactChange
+from eventlog.events import FactAsserted, FactChange, FactInvalidated
 from eventlog.times import BEGINNING, FOREVER
 from projections.facts.names import declaring_file, entity_id, predicate_id
 
@@ -64,6 +64,13 @@ class FactEvent(Struct, frozen=True, array_like=True, gc=False):
     @property
     def end(self) -> Bound:
         return Bound(self.valid_to, self.to_precision, self.to_zone)
+
+    def as_change(self) -> FactAsserted | FactInvalidated:
+        """The payload that it was made from."""
+        shared = set(FactChange.__struct_fields__).intersection(self.__struct_fields__)
+        fields = {name: getattr(self, name) for name in shared}
+        fields |= {"valid_from": self.start.closed_at, "valid_to": self.end.closed_at}
+        return (FactAsserted if self.asserted else FactInvalidated)(**fields)
 
 
 def fold_order(event: FactEvent) -> tuple[int, str]:

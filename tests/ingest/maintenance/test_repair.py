@@ -6,6 +6,7 @@ import threading
 import pytest
 
 from eventlog.errors import InvalidInputError, NotFoundError
+from eventlog.events import FactChange
 from eventlog.log import EventLog
 from mnemolog import Memory
 from tests.support.stores import answers, cut, files_holding, flip, found, segment_files, texts
@@ -113,6 +114,31 @@ def test_text_that_only_the_catalog_still_has_is_kept_and_put_back(memory, tmp_p
     assert answers(memory) == before
     assert memory.show(long).text == "kiln " + "glaze and clay. " * 700
     assert memory.verify().ok and memory.verify().losses
+
+
+@pytest.mark.parametrize("lost", [slice(1, 4), slice(None)])
+def test_so_are_facts_with_their_history_but_not_erased_ones(memory, backup, lost):
+    def facts():
+        events = EventLog(memory.path).events()
+        kept = (e for e in events if isinstance(e.payload, FactChange))
+        return {(e.event_id, e.recorded_at, e.operation, e.actor, e.payload) for e in kept}
+
+    note = memory.add("the kiln burns gas")
+    memory.kg_add("kiln", "fuel", "gas", valid_from="2020", source=note.id, confidence=0.5)
+    memory.kg_set("kiln", "fuel", "wood", wing="shop")
+    memory.undo(memory.kg_add("kiln", "colour", "red").operation)
+    memory.kg_add("gate", "code", "heron")
+    memory.erase(text="heron")
+    memory.backup(backup)
+    before, timeline = facts(), memory.kg_timeline("kiln").facts
+    for path in segment_files(memory.path)[lost]:
+        path.unlink()
+    assert memory.repair().rescued
+    assert facts() == before and files_holding(memory.path, "heron") == []
+    assert memory.repair().rescued == 0
+    memory.restore(backup)
+    forget_projections(memory)
+    assert memory.kg_timeline("kiln").facts == timeline
 
 
 @pytest.mark.parametrize("compacted", ["store", "backup"])
