@@ -1,12 +1,14 @@
 """Kills writers, readers and upkeep at random, then checks that nothing is lost or doubled.
 
-    python -m bench.acceptance.kills [--kills 1000] [--seed 1] [--minutes M]
+    python -m bench.acceptance.kills [--kills 1000] [--seed 1] [--minutes M] [--upkeep]
 
 Eight writers share a store with two readers, compaction, a rebuild, a backup and erasures. Each is
 a process that runs the real command again and again until it is killed. They are forked with their
 imports done, so that a kill strikes work and not start-up; a hook's worker runs in the hook's
 process, so that it is struck too; and a bag of words stands in for the model. Every 500 kills the
 store is checked and a new one begins. POSIX only.
+
+With --upkeep every kill strikes a rebuild, a backup or an erasure, at a random point of its run.
 """
 
 import io
@@ -23,6 +25,9 @@ from functools import partialmethod
 from itertools import count
 from multiprocessing import get_context
 from random import Random
+from typing import Annotated
+
+from typer import Option
 
 from bench.support.script import (
     run_main,
@@ -124,6 +129,9 @@ class Trial:
                 [slot] = self.random.choices(busy, weights)
                 self.kills[self.roles[slot]] += 1
                 self.running[slot].kill()
+        self.end()
+
+    def end(self):
         for process in self.running.values():
             process.kill()
         while self.running:  # what they had already said still counts
@@ -283,6 +291,49 @@ class Trial:
         }
 
 
+class UpkeepTrial(Trial):
+    """Writers only keep pace, and are not struck."""
+
+    STRUCK = ("rebuild", "backup", "erase")
+
+    def __init__(self, folder, seed):
+        super().__init__(folder, seed)
+        self.roles = ["add", "add", "add", "fact", "hook", "search", "compact", *self.STRUCK]
+        self.began, self.strike_at = {}, {}
+        self.usual = dict.fromkeys(self.STRUCK, 0.5)  # seconds
+
+    def go(self, kills, deadline):
+        self.start(0)
+        while not (self.writes or self.failures):
+            self.listen(1)
+        while self.kills.total() < kills and time.monotonic() < deadline and not self.failures:
+            for slot, role in enumerate(self.roles):
+                if slot in self.running and self.running[slot].state != "idle":
+                    is_due = time.monotonic() >= self.strike_at.get(slot, float("inf"))
+                    if is_due and slot in self.busy() and self.kills.total() < kills:
+                        self.kills[role] += 1
+                        self.usual[role] *= 1.25  # so that some still run to their end
+                        self.running[slot].kill()
+                elif role in self.STRUCK:
+                    if self.writes > self.began.get(slot, (0, 0))[1]:
+                        self.start(slot)
+                        self.began[slot] = (now := time.monotonic()), self.writes
+                        self.strike_at[slot] = now + self.random.uniform(0, 1.2 * self.usual[role])
+                elif self.start_at[slot] <= self.writes < 10 + 2 * self.rounds:
+                    self.start(slot)
+            self.listen(0.005)
+        self.end()
+
+    @property
+    def rounds(self):
+        return sum(self.kills[role] + self.finished[role] for role in self.STRUCK)
+
+    def hear(self, slot, reply):
+        if ENDED in reply and slot in self.began:
+            self.usual[self.roles[slot]] = time.monotonic() - self.began[slot][0]
+        super().hear(slot, reply)
+
+
 def _column(memory, query):
     return [value for (value,) in memory.sql(query, limit=10**6).rows]
 
@@ -296,9 +347,9 @@ def prepare():
     import_everything()
 
 
-def run_trial(kills, seed, deadline):
+def run_trial(kills, seed, deadline, kind=Trial):
     with scratch_folder() as scratch:
-        trial = Trial(scratch, seed)
+        trial = kind(scratch, seed)
         try:
             trial.go(kills, deadline)
         finally:
@@ -308,13 +359,19 @@ def run_trial(kills, seed, deadline):
         return counts | {"failures": trial.failures[:20]}
 
 
-def main(kills: int = 1000, seed: int = 1, minutes: float = float("inf")):
+def main(
+    kills: int = 1000,
+    seed: int = 1,
+    minutes: float = float("inf"),
+    upkeep: Annotated[bool, Option("--upkeep")] = False,
+):
     prepare()
+    kind, most = (UpkeepTrial, KILLS_A_STORE // 5) if upkeep else (Trial, KILLS_A_STORE)
     deadline, totals = time.monotonic() + 60 * minutes, {"kills": Counter(), "failures": []}
     while (left := kills - totals["kills"].total()) > 0 and time.monotonic() < deadline:
         # A process of its own, since one that has audited a store has threads and cannot fork.
         with ProcessPoolExecutor(1, get_context("fork")) as pool:
-            trial = pool.submit(run_trial, min(left, KILLS_A_STORE), f"{seed} {left}", deadline)
+            trial = pool.submit(run_trial, min(left, most), f"{seed} {left}", deadline, kind)
             for name, value in trial.result().items():
                 totals[name] = totals[name] + value if name in totals else value
         print(f"{totals['kills'].total()} kills", file=sys.stderr, flush=True)
