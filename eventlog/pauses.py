@@ -45,9 +45,12 @@ def save_pauses(folder: Path, pauses: list[Pause]) -> None:
 
 
 def merged(ours: list[Pause], theirs: Iterable[Pause]) -> list[Pause]:
-    """Those of both. Of a pause that both have, `ours` knows whether it has ended."""
-    known = {pause[:2] for pause in ours}
-    return [*ours, *(pause for pause in theirs if pause[:2] not in known)]
+    """Those of both. Of a pause that both have, `ours` knows whether it has ended.
+
+    If only `theirs` has an end for it, that counts too: the clock may have been set back since.
+    """
+    known, ended = {p[:2] for p in ours}, {p[:2] for p in ours if p.end != FOREVER}
+    return [*ours, *(p for p in theirs if p[:2] not in (known if p.end == FOREVER else ended))]
 
 
 def running(pauses: Iterable[Pause]) -> set[str]:

@@ -58,6 +58,13 @@ class Call:
         return self.text("session_id", "conversation_id", "transcript_path")
 
     @property
+    def transcript(self) -> str:
+        """Its path, or nothing if the host named none."""
+        named = self.text("transcript_path")
+        is_path = named and "\0" not in named
+        return os.path.join(self.folder, os.path.expanduser(named)) if is_path else ""
+
+    @property
     def folder(self) -> str:
         """Where the assistant works now."""
         folder = self.text("cwd")

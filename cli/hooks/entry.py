@@ -13,6 +13,7 @@ from cli.hooks.call import HOST_EVENTS, Call, tagged
 from cli.hooks.pause_tracker import track_pauses
 from cli.hooks.queue import is_pick_up_due, is_work_due, start_worker
 from cli.hooks.refreshes import ask_if_moved
+from cli.hooks.repeated_dates import note_session
 from cli.hooks.switches import Switches, read_switches
 from cli.hooks.wake_cache import stale_projects
 from cli.main import STORE_FLAGS
@@ -119,6 +120,7 @@ class _HookRun:
             switches = read_switches(hooks)
             if switches.off_for or not hooks.is_aside:
                 track_pauses(hooks, switches, call)
+            note_session(hooks, call)
         except (ValueError, MnemologError) as error:
             # The request is kept; the worker stores nothing until the file is mended.
             self._fail_to_save(str(error))

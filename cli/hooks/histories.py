@@ -8,6 +8,7 @@ from pathlib import Path
 
 from cli.hooks.pause_tracker import kept_out
 from cli.hooks.refreshes import QUICK_SECONDS, REST_FACTOR
+from cli.hooks.repeated_dates import anew_in_history
 from cli.hooks.switches import read_switches
 from eventlog.hook_folder import HookFolder, read_record, records_in, write_record
 from eventlog.keys import derive_key
@@ -28,8 +29,9 @@ def pick_up(hooks: HookFolder, memory: Memory) -> int:
     stamps, added = {}, 0
     for place, paths in _histories(hooks).items():
         stamp = derive_key(*_marks(paths))
+        anew = anew_in_history(hooks, place, paths)
         if not (isinstance(known, dict) and known.get(place) == stamp):
-            pauses = kept_out(hooks, switches)
+            pauses = kept_out(hooks, switches, anew)
             report = memory.mine(*paths, mode="convos", embed=False, pauses=pauses)
             added += report.added
             if report.added:

@@ -1,43 +1,54 @@
 """Notes when capture stops and starts, since a transcript goes on growing in between.
 
 A pause is a span of dates, and the clock may be wrong. So a pause follows a clock that is set back,
-and also takes in whatever dates a transcript gained while it lasted.
+and also takes in whatever dates a transcript gained while it lasted. It gives up only dates that
+the clock skipped; repeated_dates.py deals with those that it shows twice.
 """
 
 import os
-import re
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from cli.hooks.call import Call
+from cli.hooks.repeated_dates import SECOND, Anew, stamps_in
 from cli.hooks.switches import Switches, covers, read_pauses
 from eventlog.disk import keyed_paths
 from eventlog.hook_folder import HookFolder, read_record, write_record
 from eventlog.keys import derive_key
 from eventlog.pauses import FOREVER, Pause, load_pauses, merged, running, save_pauses
 
-SECOND = 10**6
 JITTER = 2 * SECOND  # hooks that run at once read the clock in any order
 SAME_TALK = 600 * SECOND  # dates this near are one span, which also covers a subagent's between
 LEAPS_KEPT = 8  # the longest, since a machine that was switched off looks the same
-_STAMP = re.compile(rb'"timestamp": ?"(\d{4}-[\d:.T+-]+Z?)"')
+
+
+class _Leap(NamedTuple):
+    """Dates that the clock skipped while the pause of this project and start was running."""
+
+    project: str
+    start: int
+    left: int
+    landed: int
 
 
 def track_pauses(hooks: HookFolder, switches: Switches, call: Call | None = None) -> None:
     before = pauses = load_pauses(hooks.path)
     now = time.time_ns() // 1000
-    if pauses or switches.off_for:
+    remembered = hooks.whereabouts.pauses()
+    if pauses or remembered or switches.off_for:
+        # A store that was away, or is an older copy, may have missed a setting of the clock.
+        pauses = merged(pauses, (p for p in remembered if p.project in running(before)))
         pauses = _following_the_clock(hooks, pauses, now)
     was_off = running(pauses)
     watched = _watch(hooks, call, is_off=bool(was_off)) if call else []
     if was_off != switches.off_for:
         watched = keyed_paths(hooks.sessions, r"\.size")
     for path in watched:
-        pauses = merged(pauses, _gained(path, pauses, now))
+        pauses = merged(pauses, _gained(hooks, path, pauses, now))
     ended = was_off - switches.off_for
     pauses = [
         pause._replace(end=now) if pause.end == FOREVER and pause.project in ended else pause
@@ -50,7 +61,7 @@ def track_pauses(hooks: HookFolder, switches: Switches, call: Call | None = None
 
 
 def kept_out(
-    hooks: HookFolder, switches: Switches
+    hooks: HookFolder, switches: Switches, anew: Anew | None = None
 ) -> Callable[[str], list[tuple[int, int]]] | None:
     """For a history of many projects: the pauses, and all times for a project that is off.
 
@@ -58,56 +69,63 @@ def kept_out(
     """
     if switches.off_for or load_pauses(hooks.path):
         track_pauses(hooks, switches)
-        pauses, projects = read_pauses(hooks), switches._replace(paused=False)
+        pauses, projects = read_pauses(hooks, anew), switches._replace(paused=False)
         return lambda folder: pauses(folder) if projects.captures(folder) else [(0, FOREVER)]
     return None
 
 
 def _following_the_clock(hooks: HookFolder, pauses: list[Pause], now: int) -> list[Pause]:
-    path, uptime = hooks.whereabouts.folder / "clock.json", _uptime()
-    match record := read_record(path):
+    """The machine's record follows too, since the store may lack some of its pauses."""
+    path, uptime, remembered = _clock_record(hooks), _uptime(), hooks.whereabouts.pauses()
+    every = merged(pauses, remembered)
+    match read_record(path):
         case {"at": int(last), "uptime": int(earlier)}:
             elapsed = uptime - earlier if uptime >= earlier else uptime
         case _:
-            last = max((at for pause in pauses for at in pause[1:] if at < FOREVER), default=now)
+            last = max((at for pause in every for at in pause[1:] if at < FOREVER), default=now)
             elapsed = uptime
-    if hooks.is_aside and now < last - JITTER:
-        return pauses  # the store's own must follow, once it is back
-    leaps = [*_leaps_in(record), *[(last + elapsed, now - elapsed)] * (now - last > 2 * elapsed)]
-    leaps = sorted(leaps, key=lambda leap: leap[0] - leap[1])[:LEAPS_KEPT]
+    leaps = _leaps(hooks)
+    if now - last > 2 * elapsed:
+        leaps += [_Leap(*p[:2], last + elapsed, now - elapsed) for p in every if p.end == FOREVER]
+
+    def followed(some: list[Pause]) -> Iterator[Pause]:
+        for project, start, end in some:
+            if end == FOREVER:  # it was set back at some moment since the last look
+                yield Pause(project, min(now - elapsed, start - 1))
+                end = last + elapsed
+            yield from _without_leaps(Pause(project, start, end), leaps, now)
+
+    is_set_back = now < last - JITTER
+    kept = sorted((x for x in leaps if x.landed <= now), key=lambda x: x.left - x.landed)
     with suppress(OSError):
-        write_record(path, {"at": now, "uptime": uptime, "leaps": leaps})
-    if now >= last - JITTER:
-        return pauses
-    # The clock was set back at some moment since the last look.
-    since, followed = now - elapsed, []
-    for project, start, end in pauses:
-        if end == FOREVER:
-            # Back in a stretch that it had leapt over, the rest of which is still to come.
-            for left, landed in leaps:
-                if start < left < now + JITTER and now < landed:
-                    followed += [
-                        Pause(project, start, left),
-                        Pause(project, landed, last + elapsed),
-                    ]
-                    break
-            else:
-                followed.append(Pause(project, start, last + elapsed))
-            followed.append(Pause(project, min(since, start - 1)))
-        elif start < since and now < end:  # it ended by the wrong clock, and would last for years
-            tail = max(start + 1, end - (since - start))
-            followed += [Pause(project, start, since), Pause(project, tail, end)]
-        else:
-            followed.append(Pause(project, start, end))
-    return followed
+        if is_set_back and remembered:
+            save_pauses(hooks.whereabouts.folder, list(dict.fromkeys(followed(remembered))))
+        write_record(path, {"at": now, "uptime": uptime, "leaps": kept[:LEAPS_KEPT]})
+    return list(dict.fromkeys(followed(pauses))) if is_set_back else pauses
 
 
-def _leaps_in(record: dict[str, Any]) -> Iterator[tuple[int, int]]:
-    """The stretches of dates that the clock has skipped."""
-    for leap in record["leaps"] if isinstance(record.get("leaps"), list) else ():
-        match leap:
-            case [int(left), int(landed)]:
-                yield left, landed
+def _without_leaps(pause: Pause, leaps: list[_Leap], now: int) -> Iterator[Pause]:
+    """Only a clock that is back in a stretch shows that the machine was not just switched off."""
+    project, start, end = pause
+    own = sorted(x for x in leaps if x[:2] == pause[:2] and now < x.landed < end)
+    if own and start < own[0].left < now + JITTER:
+        for leap in own:
+            yield Pause(project, start, leap.left)
+            start = leap.landed
+    yield Pause(project, start, end)
+
+
+def _clock_record(hooks: HookFolder) -> Path:
+    return hooks.whereabouts.folder / "clock.json"
+
+
+def _leaps(hooks: HookFolder) -> list[_Leap]:
+    rows, leaps = read_record(_clock_record(hooks)).get("leaps"), []
+    for row in rows if isinstance(rows, list) else ():
+        match row:
+            case [str(project), int(start), int(left), int(landed)]:
+                leaps.append(_Leap(project, start, left, landed))
+    return leaps
 
 
 def _uptime() -> int:
@@ -119,10 +137,8 @@ def _uptime() -> int:
 
 def _watch(hooks: HookFolder, call: Call, *, is_off: bool) -> list[Path]:
     """The record of the size of the call's transcript, if it needs a look."""
-    named = call.text("transcript_path")
-    if not named or "\0" in named:
+    if not (transcript := call.transcript):
         return []
-    transcript = os.path.join(call.folder, os.path.expanduser(named))
     path = hooks.sessions / f"{derive_key(transcript)}.size"
     if read_record(path).get("folder") != call.folder:  # a new session, or one that has moved
         with suppress(OSError):
@@ -131,7 +147,7 @@ def _watch(hooks: HookFolder, call: Call, *, is_off: bool) -> list[Path]:
     return [path] if is_off else []
 
 
-def _gained(path: Path, pauses: list[Pause], now: int) -> Iterator[Pause]:
+def _gained(hooks: HookFolder, path: Path, pauses: list[Pause], now: int) -> Iterator[Pause]:
     """Pauses for the dates that a transcript has gained with capture off, and that none covers."""
     match record := read_record(path):
         case {"transcript": str(transcript), "folder": str(folder), "size": int(seen)}:
@@ -139,7 +155,12 @@ def _gained(path: Path, pauses: list[Pause], now: int) -> Iterator[Pause]:
                 return
             for project, start, end in pauses:
                 if end == FOREVER and covers(project, folder):
-                    others = [at for at in _dates(transcript, seen) if not start <= at < now]
+                    leaps = _leaps(hooks)  # which may yet be taken out of it
+                    others = [
+                        at
+                        for at in _dates(transcript, seen)
+                        if not start <= at < now or any(x.left <= at < x.landed for x in leaps)
+                    ]
                     yield from (Pause(project, *span) for span in _spans(others))
             with suppress(OSError):
                 write_record(path, record | {"size": size})
@@ -150,13 +171,8 @@ def _size(transcript: str) -> int:
 
 
 def _dates(transcript: str, offset: int) -> Iterator[int]:
-    from datetime import datetime
-
-    with suppress(OSError, ValueError), open(transcript, "rb") as file:
-        file.seek(offset)
-        for stamp in (stamp for line in file for stamp in _STAMP.findall(line)):
-            with suppress(ValueError):
-                yield round(datetime.fromisoformat(stamp.decode()).timestamp() * SECOND)
+    with suppress(OSError, ValueError):
+        yield from stamps_in(transcript, offset)
 
 
 def _spans(dates: list[int]) -> list[tuple[int, int]]:

@@ -73,7 +73,7 @@ class Turn:
 
 
 def drop_old_sessions(hooks: HookFolder) -> None:
-    for path in records_in(hooks.sessions):
+    for path in (*records_in(hooks.sessions), *records_in(hooks.aside().sessions)):
         with suppress(OSError):
             if time.time() - path.stat().st_mtime > KEPT_SECONDS:
                 path.unlink()

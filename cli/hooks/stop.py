@@ -22,10 +22,8 @@ def handle(hooks: HookFolder, call: Call, switches: Switches) -> str:
         return ""
     if call.event != "precompact":
         Turn(hooks, call.harness).end()
-    named = call.text("transcript_path")
-    if not named or "\0" in named:
+    if not (path := call.transcript):
         raise InvalidInputError("nothing was saved: the host named no transcript")
-    path = os.path.join(call.folder, os.path.expanduser(named))
     never_began = not (os.path.exists(path) or Session(hooks, call.session).has_prompts())
     if call.event == "session-end" and never_began:
         return ""  # a host writes no transcript for a session without a message

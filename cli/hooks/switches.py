@@ -1,12 +1,13 @@
 """The `[hooks]` settings, read without the cost of msgspec, and when capture was off."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from itertools import pairwise
 from typing import NamedTuple
 
 from cli.hooks.call import is_inside
 from eventlog.hook_folder import HookFolder
-from eventlog.pauses import EVERYWHERE, load_pauses, running
+from eventlog.pauses import EVERYWHERE, Pause, load_pauses, running
 from mnemolog.location import CONFIG_NAME
 
 
@@ -82,9 +83,17 @@ def read_switches(hooks: HookFolder) -> Switches:
     return Switches(**values)
 
 
-def read_pauses(hooks: HookFolder) -> Callable[[str], list[tuple[int, int]]]:
-    """Gives the times when capture was off for a folder."""
-    pauses = load_pauses(hooks.path)
+def read_pauses(
+    hooks: HookFolder, anew: Mapping[Pause, list[int]] | None = None
+) -> Callable[[str], list[tuple[int, int]]]:
+    """Gives the times when capture was off for a folder, but for a pause's dates in `anew`."""
+    pauses = [
+        Pause(pause.project, after + 1, before)
+        for pause in load_pauses(hooks.path)
+        for after, before in pairwise(
+            [pause.start - 1, *sorted((anew or {}).get(pause, ())), pause.end]
+        )
+    ]
 
     def of_folder(folder: str) -> list[tuple[int, int]]:
         covering = {

@@ -12,6 +12,7 @@ from pathlib import Path
 from cli.hooks import queue, refreshes
 from cli.hooks.pause_tracker import track_pauses
 from cli.hooks.queue import take_lock
+from cli.hooks.repeated_dates import anew_in_history, anew_in_session, session_files
 from cli.hooks.sessions import drop_old_sessions
 from cli.hooks.switches import Switches, read_pauses, read_switches
 from cli.hooks.wake_cache import make_wake_up, stale_projects, store_stamp
@@ -59,14 +60,6 @@ class _Job:
             return waited >= REPLY_SECONDS
         is_quiet = self.request.awaited_size == 0 or time.time() - changed / 1e9 >= SETTLE_SECONDS
         return waited >= (SETTLE_SECONDS if is_quiet else REPLY_SECONDS)
-
-    def files(self) -> list[Path]:
-        """The transcript, and its subagents' where Claude Code and Gemini CLI put them."""
-        path, session = Path(self.request.transcript), self.request.session
-        found = list((path.parent / path.stem / "subagents").glob("**/agent-*.jsonl"))
-        if path.parent.name == "chats" and session.replace("-", "").isalnum():
-            found += (path.parent / session).glob("*.json*")
-        return [path, *sorted(file for file in found if file.is_file())]
 
 
 class Worker:
@@ -149,9 +142,14 @@ class Worker:
 
     def _store(self, job: _Job) -> None:
         request, switches = job.request, self._switches()
-        leave_out = read_pauses(self._hooks)(request.folder)
+        transcript = request.transcript
+        if request.is_shared:
+            anew = anew_in_history(self._hooks, transcript, [Path(transcript)])
+        else:
+            anew = anew_in_session(self._hooks, transcript, request.session)
+        leave_out = read_pauses(self._hooks, anew)(request.folder)
         report = self._memory.mine(
-            *job.files(),
+            *session_files(transcript, request.session),
             wing=self._wing(request),
             mode="convos",
             embed=False,

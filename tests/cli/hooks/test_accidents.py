@@ -12,13 +12,15 @@ from cli.hooks import entry, pause_tracker, queue, worker
 from cli.hooks.call import Call
 from cli.hooks.capture import switch_capture
 from cli.hooks.pause_tracker import track_pauses
-from cli.hooks.switches import read_switches
+from cli.hooks.repeated_dates import note_session
+from cli.hooks.switches import read_pauses, read_switches
 from eventlog.hook_folder import FAILURES_KEPT, HookFolder
+from eventlog.pauses import FILE_NAME
 from tests.support.hosts import PROJECT
 from tests.support.stores import found
 from tests.support.transcripts import claude_session, write, write_jsonl
 
-YEAR = 365 * 86_400
+HOUR, YEAR = 3600, 365 * 86_400
 
 
 @pytest.fixture
@@ -35,6 +37,11 @@ class Talk:
         self.off_by, real = 0, time.time_ns
         self.now = lambda: real() + self.off_by * 10**9
         self._patch = monkeypatch
+        self.waited, uptime = 0, pause_tracker._uptime
+        monkeypatch.setattr(pause_tracker, "_uptime", lambda: uptime() + self.waited * 10**6)
+
+    def wait(self, seconds):
+        self.off_by, self.waited = self.off_by + seconds, self.waited + seconds
 
     def say(self, text):
         time.sleep(0.002)
@@ -48,7 +55,8 @@ class Talk:
         payload = json.dumps({"transcript_path": str(self.path), "cwd": PROJECT}).encode()
         with self._patch.context() as patch:
             patch.setattr(time, "time_ns", self.now)
-            track_pauses(self.hooks, read_switches(self.hooks), Call("stop", None, payload))
+            track_pauses(self.hooks, read_switches(self.hooks), call := Call("stop", None, payload))
+            note_session(self.hooks, call)
 
     def capture(self, action):
         with self._patch.context() as patch:
@@ -59,7 +67,21 @@ class Talk:
         queue.enqueue(
             self.hooks, queue.SaveRequest(str(self.path), "stop", "s", PROJECT, time.time())
         )
-        worker.main(str(self.memory.path))
+        with self._patch.context() as patch:
+            patch.setattr(time, "time_ns", self.now)
+            worker.main(str(self.memory.path))
+
+    def pause_two_hours_ahead(self):
+        """For an hour. The clock is then put right, and comes to the middle of that hour."""
+        self.hook()
+        self.off_by = 2 * HOUR
+        self.capture("pause")
+        for seconds in (60, 1730, 1810):
+            self.wait(seconds)
+            self.say(f"kiln secret {self.off_by}")
+        self.capture("resume")
+        self.off_by -= 2 * HOUR
+        self.wait(HOUR + 1800)
 
 
 @pytest.mark.parametrize(
@@ -96,7 +118,72 @@ def test_a_pause_in_which_the_clock_leapt_and_came_back_ends_when_it_is_ended(ta
     assert found(memory, "kiln", as_of="2200") == ["kiln after"]
 
 
-def test_so_does_one_that_a_new_store_took_over(talk, memory, monkeypatch):
+def test_a_pause_that_lasted_longer_than_the_clock_was_ahead_keeps_its_middle(talk, memory):
+    talk.off_by = HOUR
+    talk.capture("pause")
+    for _ in range(8):
+        talk.wait(HOUR // 4)
+        talk.say(f"kiln secret {talk.off_by}")
+    talk.capture("resume")
+    talk.off_by -= HOUR
+    talk.hook()
+    talk.say("kiln after")
+    talk.save()
+    assert found(memory, "kiln", as_of="2200") == ["kiln after"]
+
+
+@pytest.mark.parametrize("ends_ahead", [True, False])
+def test_a_pause_gives_up_the_years_that_the_clock_skipped_and_no_others(talk, memory, ends_ahead):
+    talk.capture("pause")
+    for talk.off_by in (YEAR, 0, 2 * HOUR, 0, 3 * YEAR):
+        talk.hook()
+        talk.say(f"kiln secret {talk.now()}")
+    talk.off_by *= ends_ahead
+    talk.capture("resume")
+    talk.off_by = 0
+    talk.hook()
+    talk.save()
+    assert found(memory, "kiln", as_of="2200") == []
+    assert sum(end - start for start, end in read_pauses(talk.hooks)(PROJECT)) < HOUR * 10**6
+
+
+def test_what_is_said_when_a_pauses_dates_come_again_is_saved(talk, memory):
+    talk.pause_two_hours_ahead()
+    for text in ("kiln again", "kiln still"):
+        talk.hook()
+        talk.say(text)
+        talk.save()
+    talk.off_by = 4 * HOUR
+    talk.say("kiln later")
+    talk.save()
+    assert sorted(found(memory, "kiln", as_of="2200")) == ["kiln again", "kiln later", "kiln still"]
+
+
+def test_without_a_note_from_before_the_pause_holds_for_all_its_dates(talk, memory):
+    talk.pause_two_hours_ahead()
+    talk.hook()
+    talk.say("kiln in doubt")
+    [note] = talk.hooks.aside().sessions.glob("*.dates")
+    note.write_text(note.read_text().replace("[]", '["?"]'))
+    talk.save()
+    assert found(memory, "kiln", as_of="2200") == []
+
+
+@pytest.mark.parametrize("keeps_original", [True, False])
+def test_a_fork_of_a_paused_session_brings_none_of_the_pause(talk, memory, keeps_original):
+    talk.pause_two_hours_ahead()
+    original, talk.path = talk.path, talk.path.with_name("fork.jsonl")
+    talk.off_by += 0 if keeps_original else 100  # else only its date speaks against a copy
+    talk.hook()
+    shutil.copy(original, talk.path) if keeps_original else original.rename(talk.path)
+    talk.say("kiln again")
+    talk.save()
+    talk.off_by = 4 * HOUR
+    talk.save()
+    assert found(memory, "kiln", as_of="2200") == ["kiln again"]
+
+
+def test_a_pause_that_a_new_store_took_over_ends_when_it_is_ended(talk, memory, monkeypatch):
     monkeypatch.setattr(
         pause_tracker, "_uptime", lambda: YEAR * 10**6 + time.monotonic_ns() // 1000
     )
@@ -112,6 +199,22 @@ def test_so_does_one_that_a_new_store_took_over(talk, memory, monkeypatch):
     talk.say("kiln after")
     talk.save()
     assert found(memory, "kiln", as_of="2200") == ["kiln after"]
+
+
+def test_a_pause_follows_the_clock_while_an_older_copy_stands_in(talk, memory):
+    memory.add("a note")
+    talk.capture("pause")
+    talk.capture("resume")
+    older = {p: p.read_bytes() for p in (memory.path / "config.toml", talk.hooks.path / FILE_NAME)}
+    talk.off_by = HOUR
+    talk.capture("pause")
+    for path, content in older.items():
+        path.write_bytes(content)
+    talk.off_by = 0
+    talk.hook()
+    talk.say("kiln secret")
+    talk.save()
+    assert found(memory, "kiln", as_of="2200") == []
 
 
 def test_a_pause_follows_the_clock_while_the_store_is_away(talk, memory, tmp_path, monkeypatch):

@@ -1,4 +1,5 @@
 import json
+import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -7,6 +8,7 @@ from cli.hooks.capture import switch_capture
 from cli.hooks.histories import pick_up
 from cli.hooks.wake_cache import remember_project
 from eventlog.hook_folder import HookFolder
+from eventlog.pauses import Pause, save_pauses
 from mnemolog.settings import update_settings
 from tests.support import histories
 from tests.support.histories import FOLDER, aider_history, continue_session, pi_session
@@ -75,6 +77,18 @@ def test_capture_settings_hold_for_each_conversations_own_folder(hooks, memory, 
     assert stored(memory) == {"before", "after"}
     memory.mine(home / ".pi/agent/sessions", mode="convos")
     assert stored(memory) == {"before", "during", "after", "private"}
+
+
+def test_a_pause_under_a_fast_clock_keeps_out_only_what_was_said_in_it(hooks, memory, home):
+    start, hour = time.time_ns() // 1000, 3600 * 10**6
+    save_pauses(hooks.path, [Pause("", start - hour, start + hour)])
+    said = [(now() - timedelta(seconds=1), "paused"), (now() + timedelta(minutes=9), "paused too")]
+    talk_to_pi(home, "a", *said)
+    pick_up(hooks, memory)
+    talk_to_pi(home, "a", *said, (now(), "after"))
+    talk_to_pi(home, "fork", *said, (now(), "forked"))
+    pick_up(hooks, memory)
+    assert {chunk.text for chunk in memory.recall(as_of="2200").results} == {"after", "forked"}
 
 
 def test_a_history_that_cannot_be_read_is_named_until_it_can(hooks, memory, home):

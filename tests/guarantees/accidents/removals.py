@@ -26,6 +26,7 @@ SAFEGUARDS = {
             "cli.hooks.pause_tracker._gained": _giving([]),
         },
     ),
+    "repeated-dates": (["clock"], {"cli.hooks.repeated_dates._anew": _giving({})}),
     "moved-branches": (
         ["snapshot", "clone"],
         {"eventlog.replication.copier._settle": _giving(False)},

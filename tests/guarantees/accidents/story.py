@@ -9,7 +9,9 @@ from itertools import count
 from random import Random
 
 from cli.hooks.capture import switch_capture
+from cli.hooks.switches import read_switches
 from eventlog import times
+from eventlog.hook_folder import HookFolder
 from eventlog.store_folder import has_events
 from mnemolog import MnemologError
 from tests.guarantees.accidents.ledger import Ledger, segments_in
@@ -88,6 +90,7 @@ class Story:
                 outcome = getattr(self, name)(memory)
         except MnemologError as error:
             outcome = f"refused: {error}"
+        self.world.machine.may_begin &= not has_events(self.world.store)
         self.told.append(f"{self.world.machine.name}: {name} {outcome or ''}")
 
     def word(self):
@@ -136,11 +139,15 @@ class Story:
             self.ledger.kept_out.add(word)
         elif not (has_events(world.store) or machine.has_paused):
             machine.owed.add(word)
-        was_there = has_events(world.store)
+        was_there = has_events(world.store) or machine.may_begin
         world.hook("stop", **payload)
         world.work()
         assert was_there or not has_events(world.store), "a hook has begun a store of its own"
         self._note_saved()
+        # A store that has come back may have settings that keep out more.
+        if has_events(world.store) and read_switches(HookFolder(world.store)).captures(str(folder)):
+            is_settled = word in self.ledger.notes_of or word in self.ledger.kept_out
+            assert is_settled, f"{word} was said with capture on, and not saved"
         return word
 
     def switch_capture(self, memory):
@@ -172,7 +179,9 @@ class Story:
     def doctor(self, _):
         """Its advice about events in the future is for a clock that is right."""
         self.world.machine.offset = 0
-        return follow_doctor(self.world)
+        done = follow_doctor(self.world)
+        self.world.machine.may_begin |= any("--afresh" in command for command in done)
+        return done
 
     # Accidents
 

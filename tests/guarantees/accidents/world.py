@@ -38,6 +38,7 @@ class Machine:
     offset: int = 0  # of its clock
     kept_out: set = field(default_factory=set)  # projects; "" for all
     has_paused: bool = False
+    may_begin: bool = False  # its store was given up, and there is no new one yet
     owed: set = field(default_factory=set)  # said while the store was away
 
 
