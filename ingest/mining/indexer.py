@@ -25,13 +25,17 @@ class Indexer:
         self._helper: Helper | None = None
         self._told = 0
 
+    def start(self) -> Helper:
+        """It takes a moment to get ready."""
+        self._helper = self._helper or Helper(_follow, self._store.path, self._store.catalog.rooms)
+        return self._helper
+
     def note(self, chunks: int) -> None:
         """So many are stored by now, and more are coming."""
         if chunks - self._told >= SMALLEST_CHUNKS and spare_cores():
-            store, self._told = self._store, chunks
-            self._helper = self._helper or Helper(_follow, store.path, store.catalog.rooms)
-            self._helper.ask(True)
-            store.catalog.put_off_checkpoints()
+            self._told = chunks
+            self.start().ask(True)
+            self._store.catalog.put_off_checkpoints()
 
     def close(self) -> None:
         if helper := self._helper:
@@ -49,6 +53,7 @@ def _follow(
     rooms: Mapping[str, Sequence[str]],
 ) -> None:
     store = Store(EventLog(path), rooms=rooms)
+    follow = store.text.follow  # which loads Tantivy
     is_mining, deadline = requests.get(), 0.0
 
     def wait_for_more() -> bool:
@@ -61,7 +66,7 @@ def _follow(
 
     while is_mining:
         deadline = time.monotonic() + COMMIT_SECONDS
-        store.text.follow(wait_for_more)
+        follow(wait_for_more)
         if is_mining:
             time.sleep(PAUSE_SECONDS)
             is_mining = requests.get()

@@ -120,7 +120,7 @@ class Miner:
         self._job, self._store, self._report = job, job.store, job.report
         self._files_read = 0
         self._remembered: dict[bytes, tuple[str, str]] = {}
-        self._ahead = ReadAhead(job.cleaner, self._store.catalog.rooms, SETTLING_NANOSECONDS)
+        self._ahead = ReadAhead(job, SETTLING_NANOSECONDS)
         self._router = Router(self._store, options)
         asked = str((options.wing, options.room, *options.leave_out))
         asked += PAUSED * bool(options.message_pauses)

@@ -23,6 +23,7 @@ from eventlog.details import Details
 from eventlog.errors import InvalidInputError
 from ingest.mining.bookmarks import may_grow
 from ingest.mining.helpers import Helper, HelperGoneError, spare_cores
+from ingest.mining.job import MineJob
 from ingest.sources import layouts
 from ingest.sources.registry import Transcript, open_transcripts
 from ingest.sources.source import Message
@@ -99,9 +100,10 @@ def _drain(items: Iterable[object]) -> None:
 
 
 class ReadAhead:
-    def __init__(self, cleaner: Cleaner, rooms: Mapping[str, Sequence[str]], settling: int) -> None:
+    def __init__(self, job: MineJob, settling: int) -> None:
         """A file that changed in the last `settling` nanoseconds is left to the miner."""
-        self._arguments = cleaner, rooms, settling
+        self._job = job
+        self._arguments = job.cleaner, job.store.catalog.rooms, settling
         self._readers: list[_Reader] = []
         self._current: tuple[Path, object, Iterator[Transcript]] | None = None
 
@@ -132,6 +134,8 @@ class ReadAhead:
                 reader.helper.ask(files)
 
         ask(window)
+        if not self._job.options.dry_run:
+            self._job.indexer.start()
         for module in ("eventlog.parquet", "projections.catalog.spans"):
             import_module(module)  # there is nothing else to do yet
         while waiting:

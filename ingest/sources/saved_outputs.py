@@ -39,6 +39,8 @@ def whole_output(file: SourceFile, preview: str) -> Generator[Record, None, str]
 
 def is_saved_output(path: Path) -> bool:
     """Whether a transcript that may name it is still there."""
+    if "tool-" not in str(path):
+        return False
     folder = path.parent
     if folder.name == "tool-results":
         return Path(f"{folder.parent}.jsonl").exists()

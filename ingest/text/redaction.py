@@ -11,7 +11,13 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from ingest.text.secrets import TOKEN_FORMATS, is_placeholder, is_secret_value, looks_random
+from ingest.text.secrets import (
+    GATE_REACH,
+    TOKEN_FORMATS,
+    is_placeholder,
+    is_secret_value,
+    looks_random,
+)
 
 _Hit = tuple[int, int, str]  # start, end, kind
 
@@ -71,10 +77,11 @@ def _starts_word(text: str, start: int) -> bool:
 
 def _tokens(text: str) -> Iterator[_Hit]:
     for gate, formats in TOKEN_FORMATS.items():
-        if gate[0] not in text or not _pattern(gate).search(text):
+        if gate[0] not in text or not (places := list(_pattern(gate).finditer(text))):
             continue
+        near = " ".join(text[max(0, p.start() - GATE_REACH) : p.end() + GATE_REACH] for p in places)
         for kind, literal, rest in formats:
-            if literal not in text:
+            if literal not in near:
                 continue
             for match in _pattern(re.escape(literal) + rest).finditer(text):
                 body = match["body"]
@@ -98,7 +105,7 @@ _PRIVATE_KEY = (
 
 def _private_keys(text: str) -> Iterator[_Hit]:
     """A key that was cut short ends with its last line of base64, so the text after it stays."""
-    if "PRIVATE KEY" in text:
+    if "V" in text and "PRIVATE KEY" in text:  # one character is found ten times as fast
         for match in _pattern(_PRIVATE_KEY).finditer(text):
             yield *match.span(), "private-key"
 

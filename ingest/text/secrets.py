@@ -16,8 +16,9 @@ _DASHED = _body(r"\w-", 16)
 _DOTTED = r"(?P<body>[\w-]{16,}+(?:\.[\w-]{6,}+){0,3})"
 _HEX = _body("a-f0-9", 28)
 
-# (kind, literal start, pattern for the rest), grouped under a pattern that is found in each,
-# so that a text without it skips the group. It starts with a plain character.
+# (kind, literal start, pattern for the rest), grouped under a pattern that each of them has within
+# GATE_REACH of its literal. Only such places are searched. It starts with a plain character.
+GATE_REACH = 24
 TOKEN_FORMATS: dict[str, tuple[tuple[str, str, str], ...]] = {
     r"_[\w+/=-]{12}": (
         ("github-token", "gh", "[pousr]_" + _PLAIN),
@@ -51,10 +52,10 @@ TOKEN_FORMATS: dict[str, tuple[tuple[str, str, str], ...]] = {
         ("google-key", "AIza", _body(r"\w-", 24)),
         ("atlassian-token", "ATATT3", _body(r"\w=-", 32)),
     ),
-    "J": (("jwt", "eyJ", r"[\w-]{8,}+(?:\.(?P<body>[\w-]{8,}+(?:\.[\w-]++){1,3}))?"),),
-    "G": (("sendgrid-key", "SG.", r"(?P<body>[\w-]{16,64}+\.[\w-]{16,}+)"),),
-    "9": (("google-token", "ya29.", _DOTTED),),
-    "v": (("vault-token", "hvs.", _body(r"\w-", 24)),),
+    r"J(?<=eyJ)": (("jwt", "eyJ", r"[\w-]{8,}+(?:\.(?P<body>[\w-]{8,}+(?:\.[\w-]++){1,3}))?"),),
+    r"G\.": (("sendgrid-key", "SG.", r"(?P<body>[\w-]{16,64}+\.[\w-]{16,}+)"),),
+    r"9\.(?<=29\.)": (("google-token", "ya29.", _DOTTED),),
+    r"vs\.": (("vault-token", "hvs.", _body(r"\w-", 24)),),
     r"/(?:(?<=\.com/)|bot)": (
         ("slack-webhook", "hooks.slack.com/", "[a-z]{1,12}/" + _body(r"\w/", 20)),
         ("discord-webhook", "discord", r"(?:app)?\.com/api/webhooks/\d{1,24}/" + _DASHED),

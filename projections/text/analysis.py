@@ -33,9 +33,11 @@ _RUN_BYTES = bytes(
 
 
 @cache
-def analyzer() -> tantivy.TextAnalyzer:
+def analyzer(*, is_word: bool = False) -> tantivy.TextAnalyzer:
+    """A plain word is spared the pattern, which is slow to compile and to run."""
+    tokenizer = tantivy.Tokenizer.raw() if is_word else tantivy.Tokenizer.regex(_TOKEN)
     return (
-        tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.regex(_TOKEN))
+        tantivy.TextAnalyzerBuilder(tokenizer)
         .filter(tantivy.Filter.lowercase())
         .filter(tantivy.Filter.ascii_fold())
         .filter(tantivy.Filter.stemmer("english"))
@@ -45,7 +47,7 @@ def analyzer() -> tantivy.TextAnalyzer:
 
 class _TermsOfRuns(dict[bytes, str]):
     def __missing__(self, run: bytes) -> str:
-        terms = " ".join(analyzer().analyze(run.decode()))
+        terms = " ".join(analyzer(is_word=run.isalnum()).analyze(run.decode()))
         if len(self) >= _REMEMBERED_RUNS:
             self.clear()
         if len(run) <= _REMEMBERED_RUN_BYTES:

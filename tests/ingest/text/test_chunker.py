@@ -82,3 +82,12 @@ def test_an_edit_at_the_top_leaves_later_slices_alone(separator):
         after = split_text("An inserted line. " * (seed * 5 + 3) + text)
         assert 720 < len(text) / len(before) < 880
         assert len(set(after) - set(before)) < len(before) * 0.15
+
+
+def test_a_plain_text_is_cut_as_by_the_patterns_for_any_text(monkeypatch):
+    rng = random.Random(1)
+    pieces = ["word " * 9, "end. ", "\n", "\n\n", "\n \t\n", "é"]
+    texts = ["".join(rng.choices(pieces, [30, 9, 3, 1, 1, 1], k=300)) for _ in range(40)]
+    quick = list(map(split_text, texts))
+    monkeypatch.setattr("ingest.text.chunker._OTHER_BREAKS", " ")
+    assert quick == list(map(split_text, texts))

@@ -1,11 +1,15 @@
 import base64
 import json
 import random
+import re
 import string
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from ingest.text.redaction import redact
+from ingest.text.secrets import GATE_REACH, TOKEN_FORMATS
 
 ALPHANUMERIC = string.ascii_letters + string.digits
 
@@ -59,6 +63,16 @@ def test_a_token_is_replaced_in_place_and_counted_once(around):
 @pytest.mark.parametrize("token", ["ghp_" + "b" * 36, "sk-" + "a" * 48, "AKIA" + "Q" * 16])
 def test_a_crudely_made_up_token_counts_too(token):
     assert redact(f"key {token}")[1] == 1
+
+
+@given(st.data())
+@settings(max_examples=3, deadline=None, suppress_health_check=list(HealthCheck))
+def test_no_format_is_hidden_by_its_gate(data):
+    for gate, formats in TOKEN_FORMATS.items():
+        for _, literal, rest in formats:
+            pattern = re.compile(re.escape(literal) + re.sub(r"(?<=[}+])\+", "", rest), re.ASCII)
+            token = data.draw(st.from_regex(pattern, fullmatch=True))
+            assert re.search(gate, token).start() <= GATE_REACH and len(literal) <= GATE_REACH
 
 
 @pytest.mark.parametrize(
