@@ -279,7 +279,7 @@ class Miner:
         watched, now = [status, *layouts.changing_with(path)], times.now() * 1000
         if all(abs(now - each.st_ctime_ns) > SETTLING_NANOSECONDS for each in watched):
             marks = list(map(marks_of, watched))
-            context = (scan.project.name, scan.project.relative(path), scan.prose, scan.named)
+            context = (scan.project.name, str(scan.project.root), scan.prose, scan.named)
             run.fingerprint = derive_key(self._recipe, str(marks), str(context))
         return status
 

@@ -32,10 +32,25 @@ from ingest.sources.source import (
     Usage,
     Withdrawn,
 )
-from ingest.text.chunker import MAX_NAME_LENGTH, revision_of
+from ingest.text.chunker import MAX_NAME_LENGTH, Cleaner, revision_of
 
 PROBLEMS_NAMED = 20
-SHORT_FIELD = 1_000
+SHORT_FIELD, FIELDS_KEPT = 1_000, 10_000
+
+
+class _CleanedFields(dict[str, str]):
+    """Names and paths repeat on every line, so each is cleaned once."""
+
+    def __init__(self, cleaner: Cleaner) -> None:
+        self._cleaner = cleaner
+
+    def __missing__(self, value: str) -> str:
+        cleaned = self._cleaner.field(value)
+        if len(self) >= FIELDS_KEPT:
+            self.clear()
+        if len(value) <= SHORT_FIELD:
+            self[value] = cleaned
+        return cleaned
 
 
 class _Carriers:
@@ -135,7 +150,7 @@ class TranscriptMiner:
         self._removals = Removals(job.store)
         self._bookmarks = Bookmarks(job.store, lambda: (recipe, job.cleaner, len(self._removals)))
         self.copies = Copies(job)
-        self._cached_field = lru_cache(maxsize=10_000)(job.cleaner.field)
+        self._field = _CleanedFields(job.cleaner).__getitem__
         self._cached_details = lru_cache(maxsize=16)(self._cleaned)
 
     def mine(self, transcript: Transcript, run: FileRun, modified: int) -> tuple[int, int]:
@@ -250,13 +265,6 @@ class TranscriptMiner:
         metadata = {**first.metadata, REFILED: first.project}
         return structs.replace(first, metadata=metadata)
 
-    def _field(self, value: str) -> str:
-        """Names and paths repeat on every line, so each is cleaned once."""
-        return (self._job.cleaner.field if len(value) > SHORT_FIELD else self._cached_field)(value)
-
-    def _name(self, value: str) -> str:
-        return self._field(value)[:MAX_NAME_LENGTH]
-
     def _cleaned(self, value: Any) -> Any:
         """Details, or any part of them, with their secrets redacted."""
         if isinstance(value, str):
@@ -276,14 +284,14 @@ class TranscriptMiner:
         modified: int,
         own_keys: dict[str, str],
     ) -> MessageSeen:
-        kind, role, lengths = message.kind, message.role, None
+        kind, role, clean, lengths = message.kind, message.role, self._field, None
         if isinstance(message, PreparedMessage):
             cleaned, revision, lengths = message.cleaned, message.revision, message.lengths
             self._job.store.catalog.foreseen[revision, kind, role, message.speaker] = message.labels
         else:
             cleaned = self._job.cleaner.clean(message.text, tool_output=kind == "tool_result")
             revision = revision_of(kind, role, cleaned.text)
-        metadata = {self._field(k): self._field(v) for k, v in message.metadata.items()}
+        metadata = {clean(k): clean(v) for k, v in message.metadata.items()}
         whole = ChunkAdded(
             key=derive_key(transcript.format, message.id),
             revision=revision,
@@ -292,13 +300,15 @@ class TranscriptMiner:
             kind=kind,
             verb="mine",
             role=role,
-            speaker=self._name(message.speaker),
-            wing=self._name(self._router.wing_for(message, transcript.format)),
-            room=self._job.options.room or (self._name(message.room) if message.room else None),
-            source=self._field(source),
+            speaker=clean(message.speaker)[:MAX_NAME_LENGTH],
+            wing=clean(self._router.wing_for(message, transcript.format))[:MAX_NAME_LENGTH],
+            room=self._job.options.room
+            or (message.room and clean(message.room)[:MAX_NAME_LENGTH])
+            or None,
+            source=clean(source),
             source_format=transcript.format,
             parser=transcript.parser,
-            conversation=self._field(message.conversation),
+            conversation=clean(message.conversation),
             position=message.position,
             valid_from=modified if message.at is None else message.at,
             inferred=message.inferred or message.at is None,

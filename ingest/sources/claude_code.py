@@ -44,6 +44,8 @@ _BOOKKEEPING = {
     "last-prompt": "sessionId",
 }
 _EXIT_CODE = re.compile(r"(?:Error: )?Exit code (\d{1,9})\b")
+_COMMAND = re.compile("<command-|<bash-")
+_NO_PROMPT = Prompt("")
 _SUMMARY = "This session is being continued from a previous conversation"
 # Known to hold nothing but the host's own text, or what another record has too.
 _SILENT_RECORDS = re.compile(
@@ -107,7 +109,8 @@ class _ClaudeCode(JsonFormat):
         """Read one record, and note where it hangs in the session's tree."""
         self._already_stored, self._is_prompt = [], False
         record, ids, spoken = item.value, [], item.value.get("type") == "assistant"
-        results = self._record(record, item.line)
+        is_message = spoken or record.get("type") == "user"
+        results = self._message(record, item.line) if is_message else self._record(record)
         for result in _unforked(record, results) if "forkedFrom" in record else results:
             if isinstance(result, Message):
                 digest = text_mark(result.text)
@@ -120,8 +123,9 @@ class _ClaudeCode(JsonFormat):
                 self._texts[result.id] = digest
                 ids.append(result.id)
                 spoken |= result.kind != "attachment"
-            if not (isinstance(result, Withdrawn) and result.id in self._texts):
-                yield result
+            elif isinstance(result, Withdrawn) and result.id in self._texts:
+                continue
+            yield result
         if uuid := as_id(record.get("uuid")):
             parent = as_id(record.get("parentUuid") or record.get("logicalParentUuid"))
             ids += self._already_stored
@@ -140,12 +144,11 @@ class _ClaudeCode(JsonFormat):
                 unplaced.clear()
         yield from (Piece.of_json(session, session, record) for record in unplaced)
 
-    def _record(self, record: Json, line: int) -> Iterator[Record]:
+    def _record(self, record: Json) -> Iterator[Record]:
+        """Any but a message."""
         kind = as_text(record.get("type"))
         attachment = as_dict(record.get("attachment"))
-        if kind in ("user", "assistant"):
-            yield from self._message(record, line)
-        elif kind in _TITLE_KEYS:
+        if kind in _TITLE_KEYS:
             self._note_title(record, as_text(record.get(_TITLE_KEYS[kind])))
         elif kind == "queue-operation":
             yield from self._queue_row(record)
@@ -225,20 +228,18 @@ class _ClaudeCode(JsonFormat):
             return
         session = yield from self._enter(record)
         conversation = session.conversation
-        blocks = [
-            {"type": "text", "text": block} if isinstance(block, str) else as_dict(block)
-            for block in (content if isinstance(content, list) else [content])
-        ]
+        blocks = list(map(_block, content)) if isinstance(content, list) else [_block(content)]
+        kinds = [block.get("type") for block in blocks]
         uuid = as_id(record.get("uuid")) or derive_key(session.last_id, _outline(blocks))
         session.last_id = uuid
         opening = as_text(blocks[0].get("text")) if blocks and record["type"] == "user" else ""
         if record.get("isCompactSummary") or opening.startswith(_SUMMARY):
             yield from conversation.say(uuid, "system", content_text(blocks), "summary")
         elif record["type"] == "user":
-            yield from self._user_blocks(session, record, uuid, blocks)
+            yield from self._user_blocks(session, record, uuid, blocks, "tool_result" in kinds)
         else:
             yield from self._reply(session, record, uuid, blocks)
-        session.using_tools = any(b.get("type") in ("tool_use", "tool_result") for b in blocks)
+        session.using_tools = "tool_use" in kinds or "tool_result" in kinds
 
     def _reply(
         self, session: Thread, record: Json, uuid: str, blocks: list[Json]
@@ -250,31 +251,32 @@ class _ClaudeCode(JsonFormat):
             if block.get("name") in ("Bash", "PowerShell"):
                 session.shells.add(as_id(block.get("id")))
             yield from conversation.block(part_id(uuid, index), "assistant", block)
-        yield from conversation.spent(
-            session.request_id(record),
-            input=usage.get("input_tokens"),
-            output=usage.get("output_tokens"),
-            cache_read=usage.get("cache_read_input_tokens"),
-            cache_write=usage.get("cache_creation_input_tokens"),
-        )
+        request = session.request_id(record)
+        if usage:
+            yield from conversation.spent(
+                request,
+                input=usage.get("input_tokens"),
+                output=usage.get("output_tokens"),
+                cache_read=usage.get("cache_read_input_tokens"),
+                cache_write=usage.get("cache_creation_input_tokens"),
+            )
 
     def _user_blocks(
-        self, session: Thread, record: Json, uuid: str, blocks: list[Json]
+        self, session: Thread, record: Json, uuid: str, blocks: list[Json], has_result: bool
     ) -> Iterator[Record]:
         conversation = session.conversation
         role = session.prompter
         texts = [as_text(block.get("text")) for block in blocks]
-        prompts = [prompt_in(text, record) for text in texts]
-        whole, queued = content_text([queued_form(text) for text in texts]), None
-        if not any(block.get("type") == "tool_result" for block in blocks):
+        prompts, queued = [prompt_in(text, record) if text else _NO_PROMPT for text in texts], None
+        if not has_result:
+            whole = "\n".join(filter(None, map(queued_form, texts)))
             session.request = ("", "")
             conversation.model = ""
             is_typed = any(map(_is_from_user, prompts))
             if not is_typed:
                 queued = session.queue.disown(whole, if_typed=not record.get("isMeta"))
             if role == "user" and whole and not record.get("isMeta"):
-                is_command = any(text.startswith(("<command-", "<bash-")) for text in texts)
-                self._is_prompt = is_typed and not is_command
+                self._is_prompt = is_typed and not any(map(_COMMAND.match, texts))
                 self._already_stored = session.queue.start_turn(uuid, whole)
         for index, (block, text, prompt) in enumerate(zip(blocks, texts, prompts, strict=True)):
             id = part_id(uuid, index)
@@ -366,6 +368,10 @@ class _ClaudeCode(JsonFormat):
         prompt.stored = True
         yield from session.conversation.set_time(prompt.timestamp)
         yield from session.conversation.prompt(prompt.id, session.prompter, prompt.content)
+
+
+def _block(block: object) -> Json:
+    return {"type": "text", "text": block} if isinstance(block, str) else as_dict(block)
 
 
 def _is_from_user(prompt: Prompt) -> bool:

@@ -100,6 +100,10 @@ class PromptQueue:
 
     def start_turn(self, uuid: str, text: str) -> list[str]:
         """Note an ordinary prompt, and return the ids under which it is already stored."""
+        self._turn = uuid
+        self._repeats.clear()
+        if not self._prompts:
+            return []
         pending = [prompt for prompt in self._prompts if not prompt.answered]
         copies = [prompt for prompt in pending if prompt.text.strip() == text.strip()][:1]
         if not copies and text == "\n".join(prompt.text for prompt in pending):
@@ -108,8 +112,6 @@ class PromptQueue:
         taken = copies or [prompt for prompt in pending if prompt.dequeued and not prompt.stored]
         self.delivered += [prompt.id for prompt in taken if not prompt.stored]
         self._prompts = [prompt for prompt in pending if prompt not in taken]
-        self._turn = uuid
-        self._repeats.clear()
         return [prompt.id for prompt in copies] if all(p.stored for p in copies) else []
 
 

@@ -183,7 +183,7 @@ class Conversation:
             inferred=self._inferred,
             project=self.project,
             room=self.room,
-            metadata=self.metadata | {key: value for key, value in metadata.items() if value},
+            metadata=self.metadata | (metadata and {k: v for k, v in metadata.items() if v}),
             details=details,
             call_id=call_id,
         )
@@ -291,6 +291,9 @@ class Conversation:
     def block(self, id: str, role: Role, block: Json, *, speaker: str = "") -> Iterator[Record]:
         """One content block in the shape of Anthropic's API, which several formats share."""
         kind = as_text(block.get("type"))
+        if kind == "text" and len(block) == 2 and isinstance(plain := block.get("text"), str):
+            yield from self.speech(id, role, plain, speaker=speaker)  # by far the commonest
+            return
         tool, source = as_text(block.get("name")), as_dict(block.get("source"))
         if kind.endswith("tool_use"):
             if server := as_text(block.get("server_name") or block.get("integration_name")):
@@ -345,10 +348,9 @@ class Conversation:
 
 def inside(id: str | None, records: Iterable[Record]) -> Iterator[Record]:
     """Marks messages as parts of the one with this id."""
-    for record in records:
-        if id and isinstance(record, Message) and record.id != id:
-            record = replace(record, part_of=id)
-        yield record
+    if not id:
+        return iter(records)
+    return (replace(r, part_of=id) if isinstance(r, Message) and r.id != id else r for r in records)
 
 
 def _recalled(*ids: str) -> Iterator[Record]:

@@ -52,14 +52,18 @@ def _find(text: str) -> list[_Hit]:
     """Most specific first: of two hits on the same characters, the first names the kind."""
     # Through ASCII, since lower() alone changes the length of some texts and so the positions.
     lowered = text.lower() if text.isascii() else text.encode("ascii", "replace").lower().decode()
-    return [
-        *_private_keys(text),
-        *_tokens(text),
-        *_headers(text, lowered),
-        *_url_passwords(text),
-        *_assignments(text, lowered),
-        *_command_passwords(text),
-    ]
+    hits: list[_Hit] = []
+    # A single character is found ten times as fast as a word, so each rule first asks for one.
+    if "V" in text and "PRIVATE KEY" in text:
+        hits += _private_keys(text)
+    hits += _tokens(text)
+    hits += _headers(text, lowered)
+    if "@" in text and "://" in text:
+        hits += _url_passwords(text)
+    hits += _assignments(text, lowered)
+    if "-" in text and " -" in text:
+        hits += _command_passwords(text)
+    return hits
 
 
 @cache
@@ -105,9 +109,7 @@ _PRIVATE_KEY = (
 
 def _private_keys(text: str) -> Iterator[_Hit]:
     """A key that was cut short ends with its last line of base64, so the text after it stays."""
-    if "V" in text and "PRIVATE KEY" in text:  # one character is found ten times as fast
-        for match in _pattern(_PRIVATE_KEY).finditer(text):
-            yield *match.span(), "private-key"
+    return ((*match.span(), "private-key") for match in _pattern(_PRIVATE_KEY).finditer(text))
 
 
 def _headers(text: str, lowered: str) -> Iterator[_Hit]:
@@ -140,12 +142,11 @@ _URL_PASSWORD = r"""://[^\s:/?#"'<>\[\]]{0,128}+:(?P<value>[^\s/"'<>\\]{1,256})@
 
 
 def _url_passwords(text: str) -> Iterator[_Hit]:
-    if "@" in text and "://" in text:
-        for match in _pattern(_URL_PASSWORD).finditer(text):
-            value = match["value"]
-            is_port = _pattern(r"\d+[?#,]").match(value)
-            if not (is_port or is_placeholder(value)):
-                yield *match.span("value"), "password"
+    for match in _pattern(_URL_PASSWORD).finditer(text):
+        value = match["value"]
+        is_port = _pattern(r"\d+[?#,]").match(value)
+        if not (is_port or is_placeholder(value)):
+            yield *match.span("value"), "password"
 
 
 # A name counts by its last word: `password_file` and `token_count` hold no secret.
@@ -184,7 +185,7 @@ def _assignments(text: str, lowered: str) -> Iterator[_Hit]:
                 hit, resume = _assigned_value(text, match.end(), kind)
                 if hit:
                     yield hit
-    if "--" in text:
+    if "-" in text and "--" in text:
         flag = r"--(?:[a-z]{1,20}-){0,3}(?P<word>pass(?:word)?|secret|token|key)(?= [^\s=:-])"
         for match in _pattern(flag).finditer(text):
             if kind := _kind_of_name(text, match["word"].removesuffix("word"), *match.span("word")):
@@ -238,8 +239,6 @@ _COMMAND_PASSWORDS = (
 
 
 def _command_passwords(text: str) -> Iterator[_Hit]:
-    if " -" not in text:
-        return
     for command, lead in _COMMAND_PASSWORDS:
         if command in text:
             pattern = _pattern(rf"""{command}{lead}(?P<value>[^\s"'`\\]{{4,200}})""")

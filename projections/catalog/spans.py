@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby, islice
 from operator import itemgetter
-from typing import NamedTuple
 
 import msgspec
 
@@ -58,7 +57,7 @@ _NO_FATE = Fate()
 Parts = list[tuple[int, int, int, str]]  # as `CatalogView.parts` gives them
 
 
-class _NewMessage(NamedTuple):
+class _NewMessage(msgspec.Struct, frozen=True):
     """One whose only events are its chunks, which is nearly every one that is mined."""
 
     revision: Revision
@@ -73,12 +72,12 @@ class SpanWriter:
 
     def add(self, messages: Iterable[_NewMessage]) -> None:
         """The spans that `refold` would give these, without reading back what was just written."""
-        rows = (
-            (revision.recorded_at, FOREVER, *state)
-            for revision, parts in messages
-            for state in self._message_states(revision, _NO_FATE, parts)
-        )
-        self._insert(list(rows))
+        rows = [
+            (new.revision.recorded_at, FOREVER, *state)
+            for new in messages
+            for state in self._message_states(new.revision, _NO_FATE, new.parts)
+        ]
+        self._insert(rows)
 
     def refold(self, changed: Mapping[str, int]) -> None:
         """Brings each key's spans up to date with its events recorded from its time on."""
@@ -250,7 +249,8 @@ class _Applier:
         return self._changed
 
     def _mark(self, key: str, since: int) -> None:
-        self._changed[key] = min(since, self._changed.get(key, since))
+        if since <= self._changed.get(key, since):
+            self._changed[key] = since
         self.new_messages.pop(key, None)
 
     def _add(self, event: Event) -> None:
