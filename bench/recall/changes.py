@@ -3,8 +3,8 @@
     python -m bench.recall.changes --work DIR --longmemeval FOLDER --cases team.tsv
 
 Each table of cases has a row for each question: `wing`, `question`, the statements of `january`,
-`april` and `july`, and in `holds` the number of the one that is true today. Without --cases or
---longmemeval, the held-out tables in change_cases/ are asked. They are invented and model-labelled.
+`april` and `july`, and in `holds` the number of the one that is true today. Without --cases or a
+data set, the held-out tables in change_cases/ are asked. They are invented and model-labelled.
 """
 
 import csv
@@ -21,7 +21,7 @@ from typing import Annotated, Any, Literal
 from typer import Option
 
 from bench.recall.systems import CachedEmbedder
-from bench.support.datasets import Haystack, Session, Turn, load_longmemeval
+from bench.support.datasets import Haystack, Session, Turn, load_locomo, load_longmemeval
 from bench.support.haystack_files import folder_of, write_transcripts
 from bench.support.script import Embeddings, Show, Work, keep_state_in, run_main
 from mnemolog import Memory
@@ -126,6 +126,21 @@ def ask_longmemeval(
             yield "controls: wrongly marked", bool(marked), question.text
 
 
+def ask_locomo(
+    data: Path, work: Path, embedder: CachedEmbedder, **options: Any
+) -> Iterator[Outcome]:
+    """Everyday chat, in which hardly any answer changes."""
+    for haystack in load_locomo(data):
+        folder = folder_of(work, "locomo", "claude-code", haystack)
+        write_transcripts(haystack, folder / "transcripts")
+        with Memory(folder / "store", embedder=embedder) as memory:
+            memory.mine(folder / "transcripts")
+            for question in haystack.questions:
+                hits = memory.search(question.text, limit=5, **options).results
+                is_marked = any(hit.outdated for hit in hits)
+                yield "marked among five, nearly always wrongly", is_marked, question.text
+
+
 def _evidence(haystack: Haystack) -> list[tuple[Session, Turn]]:
     wanted = haystack.questions[0].evidence_turns
     return [(s, turn) for s in haystack.sessions for turn in s.turns if turn.id in wanted]
@@ -156,6 +171,7 @@ def report(name: str, outcomes: Iterator[Outcome], show: bool) -> None:
 def main(
     work: Work,
     longmemeval: Annotated[Path | None, Option(metavar="FOLDER")] = None,
+    locomo: Annotated[Path | None, Option(metavar="FOLDER")] = None,
     cases: Annotated[list[Path] | None, Option(metavar="TSV", help="tables of cases")] = None,
     beside: Annotated[
         Path | None, Option(metavar="TRANSCRIPT", help="mined into the cases' store too")
@@ -167,10 +183,12 @@ def main(
     keep_state_in(work)
     os.environ["TZ"] = "UTC"
     embedder = CachedEmbedder(embeddings or work / "embeddings")
-    for table in cases or (() if longmemeval else sorted(CASES.glob("held-out-*"))):
+    for table in cases or (() if longmemeval or locomo else sorted(CASES.glob("held-out-*"))):
         report(table.name, ask_cases(table, beside, embedder, mode=mode), show)
     if longmemeval:
         report("LongMemEval", ask_longmemeval(longmemeval, work, embedder, mode=mode), show)
+    if locomo:
+        report("LoCoMo", ask_locomo(locomo, work, embedder, mode=mode), show)
 
 
 if __name__ == "__main__":

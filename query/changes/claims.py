@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from projections.catalog.records import Span
+from projections.labels.people import GIVEN_NAMES
 from projections.text.analysis import terms_of
 from query.changes.grammar import CHANGE, NOVELTY, Clause, Mood, clauses_of, is_episode
 from query.changes.topic import Topic
@@ -16,6 +17,7 @@ from query.search.question import common_terms, person_speaking
 from query.work.pastes import own_words
 
 SHORT = 160  # characters
+FULL_COVER = 0.6  # of the topic's words, from which a sentence is about it
 _REFERS_BACK = re.compile(r"\b(?:it|its|ones?|them|that|instead|now)\b", re.I)
 _CHOICE = r"(?i:(?:\w+(?:\(.*\))?!?: )?(?:use|require|set|pin|default|target|prefer|adopt)\b)"
 _DONE = r"(?:I(?:'ve| have)?(?: now| also)? [a-z]+|[A-Z][a-z]+)ed\b[^.\n]* (?:to|with) "
@@ -41,6 +43,9 @@ def prose_of(span: Span, text: str) -> list[str]:
         text *= CHANGE.is_in(text) or bool(re.match(_CHOICE, text))
     elif "\n" in text and span.role != "assistant":
         text = own_words(text)
+    person = person_speaking(span, text)
+    if person and (person == span.speaker or person.split()[0] in GIVEN_NAMES):  # not "Proposal"
+        text = text.removeprefix(f"{person}: ")
     return sentences_of(text)
 
 
@@ -85,14 +90,21 @@ class Claim:
         return len(self.whole) <= SHORT and not re.search(_SEVERAL_SUBJECTS, self.whole)
 
     @cached_property
+    def prose(self) -> list[str]:
+        return prose_of(self.span, self.whole)
+
+    @cached_property
     def sentences(self) -> list[str]:
         """Those that bear on the topic."""
-        sentences = prose_of(self.span, self.whole)
-        return (
-            sentences
-            if self.is_whole or not sentences
-            else _on_the_topic(sentences, self.topic, self.also)
-        )
+        if self.is_whole or not self.prose:
+            return self.prose
+        return _on_the_topic(self.prose, self.topic, self.also)
+
+    @cached_property
+    def is_aside(self) -> bool:
+        """Whether it only brushes the topic, among other matters."""
+        statements = sum(not sentence.endswith("?") for sentence in self.prose)
+        return not self.is_whole and statements > 1 and self.cover < FULL_COVER
 
     @cached_property
     def terms(self) -> frozenset[str]:

@@ -9,6 +9,7 @@ from enum import Enum
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
+from projections.labels.people import GIVEN_NAMES
 from projections.text.analysis import terms_of
 from query.search.question import common_terms
 
@@ -152,6 +153,11 @@ _ORDER = Cue(rf"""^(?:(?:please|now|then|also|and|ok|just)_)*(?:{_TASK})
 _GIVEN = r"because |(?:which|where|since|as|considering|given)(?: that)? (?:i|we|my|our|is)\b"
 _GOES_ON = r"(?:like|such as|especially|including|or|with|perhaps|say|e\.g\.) "
 
+_GREETING = r"hey|hi|hello|morning|bye|cheers|congrats|sorry|thanks|thank you|wow|whoa|woah"
+_REACTION = rf"""{_GREETING}|yes|yeah|yea|yep|yup|ok|okay|sure|oh|ooh|aw+|ah|phew|haha|lol|hm+|mm+
+    |cool|great|nice|awesome|definitely|absolutely|well|btw""".replace("\n    ", "")
+_COURTESY = re.compile(rf"(?i:(?:(?:{_REACTION})\b\W*)+)|(?i:{_GREETING}) [A-Z]\w+\W*")
+
 _HELPER = Cue(r"is|are|be|been|being|have|has|get|gets|\w+'(?:s|re|ve|m)|am")
 _PAST = Cue(r"""\w{2,}[^e\W]ed|was|were|had|did|went|came|ran|took|got|hit|made|saw|said|sent|gave
     |spent|paid|broke|found|met|left|lost|won|told|wrote|felt|ate|threw""")
@@ -178,7 +184,21 @@ def clauses_of(sentence: str, own_terms: frozenset[str]) -> Iterator[Clause]:
             mood, lasts = next(cued, (mood, False))
         if mood is Mood.STATED and _is_task(text, own_terms):
             mood = Mood.ORDERED
-        yield Clause(text, mood, number == 0)
+        if not _is_courtesy(texts, number):
+            yield Clause(text, mood, number == 0)
+
+
+def _is_courtesy(texts: list[str], number: int) -> bool:
+    """An exclamation, or the name of who is spoken to. Either would pass for an answer."""
+    name = texts[number].rstrip(".!? ")
+    if name not in GIVEN_NAMES or len(texts) == 1:
+        return bool(_COURTESY.fullmatch(texts[number]))
+    if number == 0:
+        return texts[1].split()[0] not in GIVEN_NAMES  # or it begins a list
+    before = texts[number - 1]
+    return bool(_COURTESY.fullmatch(before)) or (
+        number == len(texts) - 1 and before.split()[-1] not in GIVEN_NAMES
+    )
 
 
 def _is_task(text: str, own_terms: frozenset[str]) -> bool:

@@ -135,7 +135,7 @@ def _anchors(claims: list[Claim], meaning: Meaning) -> list[Claim]:
     fits = {claim: meaning.worth(claim) for claim in claims[:ANCHORS]}
     least, worths = max(LEAST_WORTH, 0.55 * max(fits.values(), default=0.0)), {}
     for claim in sorted(fits, key=lambda claim: -fits[claim]):
-        if fits[claim] >= least and not claim.is_hedged:
+        if fits[claim] >= least and not (claim.is_hedged or Step.of(claim).is_vague):
             worths[claim] = fits[claim] * _credit(claim)
             least = max(least, worths[claim] - TIE)
     return sorted((c for c in worths if worths[c] >= least), key=lambda c: -worths[c])[:2]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from projections.catalog.records import Span
@@ -25,13 +26,20 @@ class Meaning:
     name = "words"  # of its weights
 
     def __init__(self, nearest: Sequence[Claim]) -> None:
-        self.by_words = self
-        fits = {claim: self._whole_fit(claim) for claim in nearest}
+        self._nearest = nearest
+
+    @property
+    def by_words(self) -> Meaning:
+        return self
+
+    @cached_property
+    def background(self) -> float:
+        """Where much is said on similar things, a near miss is likelier than a change."""
+        fits = {claim: self._whole_fit(claim) for claim in self._nearest}
         best = {
             c.span.conversation or c.span.key: fits[c] for c in sorted(fits, key=fits.__getitem__)
         }
-        # Where much is said on similar things, a near miss is likelier than a change.
-        self.background = sum(sorted(best.values(), reverse=True)[BACKGROUND]) / 3
+        return sum(sorted(best.values(), reverse=True)[BACKGROUND]) / 3
 
     def meet(self, spans: Collection[Span]) -> None:
         """These will be asked about."""
@@ -65,7 +73,11 @@ class ModelledMeaning(Meaning):
         self._unrelated = unrelated_cosine(vectors.embedder, rows)
         self._stored: dict[int, Vectors] = dict(zip(hashes, rows, strict=True))
         super().__init__(nearest)
-        self.by_words = Meaning(nearest)
+        self._by_words = Meaning(nearest)
+
+    @property
+    def by_words(self) -> Meaning:
+        return self._by_words
 
     def meet(self, spans: Collection[Span]) -> None:
         if new := {span.text_hash for span in spans} - self._stored.keys():

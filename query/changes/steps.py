@@ -41,6 +41,12 @@ class Step:
     def names(self) -> frozenset[str]:
         return frozenset().union(*(value.terms for value in self.answer if value.kind == "name"))
 
+    @property
+    def is_vague(self) -> bool:
+        """Plain words are an answer only in a text that is about the question."""
+        is_plain = all(value.kind == "word" for value in self.answer)
+        return is_plain and self.claim.is_aside and self.claim.topic.asks != "where"
+
     def is_named_in(self, claim: Claim) -> bool:
         """Plain words and single digits come up by chance."""
         said = claim.stated_terms.union(*(value.terms for value in claim.values))
@@ -58,7 +64,7 @@ def conflict_of(steps: Sequence[Step], new: Claim) -> Conflict | None:
     topic, old, before = new.topic, steps[-1], steps[-1].claim
     if not (old.answer or topic.is_question):  # keywords that are themselves the answer
         return None
-    if before.is_personal_to_another(new):
+    if old.is_vague or before.is_personal_to_another(new):
         return None
     if not new.stated or new.is_about_another(before.terms):
         return None
@@ -110,7 +116,7 @@ def _by_name(old: Step, new: Claim, fresh: list[Value]) -> Conflict | None:
     if fresh and places and places.isdisjoint(re.findall(_PLACE, old.claim.text)):
         return Conflict("new name", fresh)
     if fresh and old.terms.isdisjoint(new.stated_terms):
-        return Conflict("new word", fresh)
+        return Conflict("new word", fresh) if new.tells_of_change or not new.is_aside else None
     return _unclear(old, new)
 
 

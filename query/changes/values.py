@@ -73,9 +73,13 @@ _PATTERNS: dict[Quantity, str] = {
     rf"|(?:(?<=for )|(?<=been )|(?<=to )|(?<=is )|(?<=are )|(?<=lasts ))an? {_SPAN}",
     "number": rf"v?{_NUMBER}(?:(?<=\d)(?:px|hz|kg|km|cm|mm|mg|ml|g|m|c))?",
 }
-_QUANTITY = (
-    rf"(?<![\w.#/-])(?:{'|'.join(f'(?P<{k}>{p})' for k, p in _PATTERNS.items())})(?!\w|\.\w)"
+# How any of them begins. Asking this first makes the search three times as quick.
+_BEGINNING = (
+    rf"[$€£¥]|v?\d|{'|'.join(_SPELLED)}|once|twice|every|noon|midnight|an? |{_MONTH}|may"
+    r"|[a-z]{3,6}days?\b|(?:dai|night|hour|month|quarter|year|week|fortnight)ly"
 )
+_KINDS = "|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _PATTERNS.items())
+_QUANTITY = rf"(?<![\w.#/-])(?={_BEGINNING})(?:{_KINDS})(?!\w|\.\w)"
 # These date the statement or compare, and are not what it says.
 _DATING = r"\b(?:(?<!for )the (?:last|past)|this|next|since|as of|starting|until|from)(?: the)? \Z"
 _COMPARING = r" (?:ago|later|earlier|back|faster|slower|less|more)\b"
@@ -85,7 +89,8 @@ _ADVERBS = ("now", "alreadi", "today", "again", "per", "sinc")
 _TOKEN = re.compile(r"[`#@]?[^\W_](?:[\w+#./-]*[\w+#/])?(?:'\w+)?")
 _CODE = re.compile(r"^[`#]|[^\W\d]-?[\d_/]|\w\.\w\w|.[A-Z]|\d[^\W\dx]")
 _NO_VALUES = r"\w+://\S+|#\d+\b|\b[Bb]y the way\b|\b[Oo]f course\b"
-_LEADS = "to on in into with through via by at from of as use uses using is are called named"
+_LEADING = "to on in into with through via by at from of as use uses using is are called named"
+_LEADS = frozenset(_LEADING.split())
 _LEFT_BEFORE = (
     r"\b(?:instead of|in place of|rather than|out of|old|used to \w+|replac\w+)"
     r"(?: the| our| my| a)? \Z"
@@ -183,10 +188,11 @@ def _amount(kind: Quantity, text: str) -> str:
 
 
 def _naming(word: str, before: str, clause: Clause) -> Kind | None:
-    if _CODE.search(word) or (word[0].isupper() and (before or not clause.opens_sentence)):
+    is_code, is_unusual = _looks_of(word)
+    if is_code or (word[0].isupper() and (before or not clause.opens_sentence)):
         return "name"
-    is_placed = before in _LEADS.split()
-    if len(word) > 2 and word.isascii() and not all(map(is_everyday, word.lower().split("-"))):
+    is_placed = before in _LEADS
+    if is_unusual:
         # Whoever writes "I" would give most names a capital too.
         is_careful = re.search(r"\bI\b|^[A-Z]", clause.text) and word.islower()
         if is_placed or not before or REMOVAL.is_in(before) or not is_careful:
@@ -194,7 +200,13 @@ def _naming(word: str, before: str, clause: Clause) -> Kind | None:
     return "word" if is_placed and not word.endswith(("ed", "ing", "ly")) else None
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=1 << 14)
+def _looks_of(word: str) -> tuple[bool, bool]:
+    """Whether it is written like code, and whether it is no everyday word."""
+    is_plain = len(word) > 2 and word.isascii()
+    return bool(_CODE.search(word)), is_plain and not all(map(is_everyday, word.lower().split("-")))
+
+
 def is_everyday(word: str) -> bool:
     """Also with a common beginning or ending, or as a form of an irregular verb."""
     if re.search(

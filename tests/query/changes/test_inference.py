@@ -235,3 +235,28 @@ def test_no_text_breaks_it(tmp_path):
             assert ids <= {hit.id for hit in hits}
 
         search()
+
+
+@pytest.mark.parametrize(
+    ("question", "earlier", "later"),
+    [
+        (
+            "What does Sam cook?",
+            "Sam: Sure, Evan. Cooking is fun.",
+            "Sam: Thanks, Evan. Cooking is fun.",
+        ),
+        (
+            "What does Sam enjoy on family hikes?",
+            "The family hikes are in woods. We all get muddy. The dog comes along.",
+            "The family hikes are on hills. We all get muddy. The dog comes along.",
+        ),
+    ],
+)
+def test_small_talk_replaces_nothing(real, tmp_path, question, earlier, later):
+    say(real, tmp_path, earlier, later)
+    assert [replaced for _, replaced in answers(real, question)] == [None, None]
+
+
+def test_a_change_is_found_behind_a_speakers_name(memory, tmp_path):
+    old, new = say(memory, tmp_path, f"Sam: Hi Evan! {FIRST}", f"Evan: Thanks, Sam. {SECOND}")
+    assert answers(memory) == [(new, None), (old, new)]

@@ -55,3 +55,21 @@ def test_a_word_of_the_question_is_no_cue():
     (alone,) = clauses_of("I tried four recipes", frozenset())
     (asked,) = clauses_of("I tried four recipes", frozenset({"tri", "recip"}))
     assert (alone.mood, asked.mood) == (Mood.TRIED, Mood.STATED)
+
+
+@pytest.mark.parametrize(
+    ("sentence", "said"),
+    [
+        ("Thanks, Sam!", []),
+        ("Hey Wiebke, we use Valkey.", ["we use Valkey."]),
+        ("Wow, Sam, the kiln is fixed.", ["the kiln is fixed."]),
+        ("Sam, the kiln is fixed.", ["the kiln is fixed."]),
+        ("Sorry to hear that, Sam.", ["Sorry to hear that"]),
+        ("Yes, Postgres.", ["Postgres."]),
+        ("Sam.", ["Sam."]),
+        ("Sam, Maria and John own billing.", ["Sam", "Maria and John own billing."]),
+        ("The owners are Sam, Maria.", ["The owners are Sam", "Maria."]),
+    ],
+)
+def test_exclamations_and_who_is_addressed_are_no_clauses(sentence, said):
+    assert [clause.text for clause in clauses_of(sentence, frozenset())] == said
