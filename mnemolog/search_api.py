@@ -60,6 +60,7 @@ class SearchApi(MemoryCore):
         rerank_endpoint: str | None = None,
     ) -> SearchResult:
         """The chunks that best answer `query`, which may be any text."""
+        from query.search.candidates import begun
         from query.search.hits import search
         from query.search.question import Question
 
@@ -83,6 +84,7 @@ class SearchApi(MemoryCore):
         vectors, notices = self._search_vectors(mode)
         reranker = _reranker(rerank, rerank_endpoint) if rerank else None
         question = Question(_valid(query), filters, limit, mode, recent, vectors, reranker)
+        question = begun(question)
         with self._store.read(self._access, when, searching=True) as reader:
             result = search(reader, question, explain=explain)
         result.notices.extend(notices)

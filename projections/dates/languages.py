@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import msgspec
@@ -42,6 +42,7 @@ def _table() -> dict[str, dict[str, str]]:
     return table
 
 
+@lru_cache(maxsize=8)  # a search reads its question twice
 def in_english(text: str, *, is_value: bool = False) -> tuple[str, list[str]]:
     """`text` (lower case, single spaces) with its dates translated, and their own words.
 
@@ -71,9 +72,17 @@ def in_english(text: str, *, is_value: bool = False) -> tuple[str, list[str]]:
     ), own
 
 
+@cache
+def _first_words() -> frozenset[str]:
+    """Of the phrases, where any number may stand for `#`."""
+    return frozenset(phrase.split()[0] for phrase in _table()["phrases"]).union(_table()["numbers"])
+
+
 def _phrase(words: list[str], index: int) -> tuple[int, int, str] | None:
     """Such as "letzte Woche" or "il y a 3 jours"."""
     table = _table()
+    if not (words[index] in _first_words() or words[index].isdigit()):
+        return None
     for end in range(min(index + _LONGEST_PHRASE, len(words)), index, -1):
         run = words[index:end]
         if english := table["phrases"].get(" ".join(run)):

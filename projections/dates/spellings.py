@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import date, timedelta
-from functools import cache
+from functools import cache, lru_cache
 from typing import Literal, NamedTuple, cast, get_args
 
 Unit = Literal["year", "month", "week", "day"]
@@ -266,6 +266,7 @@ def read_span(text: str, today: date) -> DateSpan | None:
     return None
 
 
+@lru_cache(maxsize=8)  # a search reads its question twice
 def find_spans(text: str, today: date) -> list[FoundSpan]:
     """The dates named within `text` (lower case, single spaces), in order. A range is one."""
     found: list[FoundSpan] = []

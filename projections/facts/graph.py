@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from eventlog.events import EntityAliased
 from eventlog.times import FOREVER
-from projections.catalog.view import listed
+from projections.catalog.view import IN_LIST, listed
 from projections.facts.fact_rows import fact_columns, fact_events, rank_of
 from projections.facts.intervals import FactEvent, Interval, Triple, fold, fold_order
 from projections.facts.names import Aliases, entity_id, predicate_id, source_key, wording
@@ -119,8 +119,8 @@ class Graph:
 
     def events_citing(self, sources: Iterable[str]) -> list[FactEvent]:
         """The events of each triple that has cited one of these messages or texts."""
-        cited = "fact IN (SELECT fact FROM citations WHERE source = ?)"
-        events = self._visible(self._find(cited, {(source_key(source),) for source in sources}))
+        cited = f"fact IN (SELECT fact FROM citations WHERE source {IN_LIST})"
+        events = self._visible(self._find(cited, [[listed(map(source_key, sources))]]))
         citing = set(map(self.triple_of, events))
         families = self.of_families({triple[:2] for triple in citing})
         return [event for event in families if self.triple_of(event) in citing]

@@ -1,7 +1,6 @@
 """Tantivy's BM25 for a few given chunks, which is quicker than asking the index about them."""
 
 import math
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -21,7 +20,7 @@ Phrase = tuple[str, ...]  # a term, or several that follow each other
 class Document(NamedTuple):
     span: int
     length: int
-    counts: dict[str, int]
+    terms: frozenset[str]
     spaced: str  # each term between two spaces, so that a phrase is a substring
 
 
@@ -36,7 +35,7 @@ def document_of(span: Span, text: str) -> Document:
     terms = terms_of(searchable_text(span, text))
     rest = max(len(terms) - _EXACT_LENGTH, 0)
     lost = rest % (1 << max(rest.bit_length() - _LENGTH_BITS, 0))
-    return Document(span.span, len(terms) - lost, Counter(terms), _spaced(terms))
+    return Document(span.span, len(terms) - lost, frozenset(terms), _spaced(terms))
 
 
 def score(
@@ -44,13 +43,13 @@ def score(
 ) -> list[tuple[float, int]]:
     """For each document, its score and the bits of what it has."""
     scores, marks = [0.0] * len(documents), [0] * len(documents)
-    counts = [document.counts for document in documents]
+    held = [document.terms for document in documents]
     fixed, by_length = K1 * (1 - B), K1 * B / average_length
     for phrase, weight, bits in sought:
-        term, spaced = max(phrase, key=len), _spaced(phrase) if phrase[1:] else ""
-        for place in [place for place, own in enumerate(counts) if term in own]:
-            _, length, own, terms = documents[place]
-            if count := terms.count(spaced) if spaced else own[term]:
+        longest, spaced = max(phrase, key=len), _spaced(phrase)
+        for place in [place for place, terms in enumerate(held) if longest in terms]:
+            _, length, _, text = documents[place]
+            if count := text.count(spaced):
                 scores[place] += weight * (K1 + 1) * count / (count + fixed + by_length * length)
                 marks[place] |= bits
     return list(zip(scores, marks, strict=True))

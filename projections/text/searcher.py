@@ -206,7 +206,7 @@ class TextSearcher:
     def _frequency(self, term: str) -> tuple[int, int]:
         if term not in self._frequencies:
             indexed = self._searcher.doc_freq("text", term) if self._searcher else 0
-            self._frequencies[term] = indexed, sum(term in doc.counts for doc in self._tail)
+            self._frequencies[term] = indexed, sum(term in doc.terms for doc in self._tail)
         return self._frequencies[term]
 
     def _top(self, query: Query, limit: int) -> dict[int, float]:

@@ -22,6 +22,8 @@ from projections.vectors.cache import EmbeddingCache
 from projections.vectors.neighbours import VectorGraph, scan_notices
 
 if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
     from projections.embedders.cluster import RayEmbedder
     from projections.vectors.wings import WingTexts
 
@@ -132,6 +134,22 @@ class VectorIndex(ModelVectors):
         from projections.vectors.wings import WingTexts
 
         return WingTexts()
+
+    @cached_property
+    def helpers(self) -> "Executor":
+        """Threads for the model and the graph, which both let Python go on meanwhile."""
+        from concurrent.futures import ThreadPoolExecutor
+
+        return ThreadPoolExecutor(thread_name_prefix="meaning")
+
+    @property
+    def is_local(self) -> bool:
+        return isinstance(self.embedder, OnnxEmbedder)
+
+    def close(self) -> None:
+        if helpers := self.__dict__.pop("helpers", None):
+            helpers.shutdown()  # or one might open the cache again
+        super().close()
 
     def embeds(self, span: Span) -> bool:
         return self.machine_text or span.kind not in MACHINE_KINDS

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterable
 from functools import cache
 from heapq import nlargest
-from itertools import dropwhile
 from typing import TYPE_CHECKING
 
 from msgspec import Struct, structs
@@ -16,6 +15,7 @@ from projections.dates.periods import find_dates
 from projections.reader import Reader
 from projections.text.analysis import terms_of
 from projections.text.searcher import Clause
+from query.search.gist import HeadStart, Setting, gist_of, head_start, remember
 from query.search.intent import OPENING_WORDS, Intent, intent_of
 from query.search.question import (
     Question,
@@ -28,8 +28,6 @@ from query.search.question import (
     split_query,
     surroundings,
     wings_named,
-    without_names,
-    word_of,
 )
 from query.search.roles import Role, role_of
 
@@ -96,12 +94,7 @@ class Pool:
         names = set(terms_of(" ".join(self.people)))
         self.keywords = self.keywords.discounting(names)
         if vectors:
-            has_topic = not (common_terms() | names).issuperset(terms_of(self.focus))
-            bare = without_names(self.focus, self.people.values() if has_topic else ())
-            if self._looks_like_work():
-                bare = self._subject_of(bare)
-            self.query = query = vectors.embedder.embed_query(bare)
-            self._find_by_meaning(vectors, query)
+            self.query = query = self._find_by_meaning(vectors, question.head_start)
         self._link_neighbours()
         self._follow_work()
         if not is_fragment:
@@ -165,14 +158,23 @@ class Pool:
             candidate.bm25 = candidate.exact = 1.0
         return bool(self.candidates)
 
-    def _find_by_meaning(self, vectors: VectorIndex, query: Vectors) -> None:
+    def _find_by_meaning(self, vectors: VectorIndex, ahead: HeadStart | None) -> Vectors:
         from query.search.similarity import nearest_spans
 
+        wings = frozenset(self._wings_named()) if self._looks_like_work() else None
+        remember(vectors, setting := Setting(frozenset(self.people), wings))
+        gist, known = gist_of(self.focus, setting), None
         least, most = max(LEAST_BY_MEANING, self._limit), max(BY_MEANING, self._limit)
-        nearest = nearest_spans(vectors, self._reader, query, self._filters, least, most)
+        if ahead and ahead.gist == gist:
+            query, known = ahead.found.result()
+            known = known if ahead.neighbours == 2 * most else None
+        else:
+            query = vectors.embedder.embed_query(gist)
+        nearest = nearest_spans(vectors, self._reader, query, self._filters, least, most, known)
         self._add(span for span, _ in nearest)
         for span, cosine in nearest:
             self.candidates[span.span].cosine = cosine
+        return query
 
     def _link_neighbours(self) -> None:
         spoken = [c for c in self.candidates.values() if c.span.conversation and not c.is_machine]
@@ -190,15 +192,6 @@ class Pool:
         candidates = [*self.candidates.values()]
         has_work = any(c.role for c in candidates)
         return has_work and any(c.role for c in _leaders(candidates, WORK_DECIDERS))
-
-    def _subject_of(self, question: str) -> str:
-        """To the model a project's name outweighs the topic, and "why did we" blurs it."""
-        names, intent = self._wings_named().values(), intent_of(question)
-        words = [word for word in question.split() if word_of(word) not in map(str.casefold, names)]
-        # Inferred changes measure their answers against the question as it was asked.
-        if intent and intent.sought not in ("value", "choice"):
-            words = list(dropwhile(lambda word: common_terms().issuperset(terms_of(word)), words))
-        return " ".join(words).rstrip("?") or question
 
     def _wings_named(self) -> dict[str, str]:
         work = [c for c in self.candidates.values() if c.role]
@@ -279,6 +272,14 @@ class Pool:
         with_leaders = cosines(matrix, matrix[leaders].mean(axis=0)).tolist()
         for candidate in embedded:
             candidate.topic = with_leaders[rows[candidate.span.text_hash]]
+
+
+def begun(question: Question) -> Question:
+    """With its search by meaning under way, if that can be. Its wing must be the caller's."""
+    if not question.vectors or question.mode != "hybrid":
+        return question
+    count = 0 if question.filters.wing else 2 * max(BY_MEANING, question.limit)
+    return structs.replace(question, head_start=head_start(question.vectors, question.text, count))
 
 
 def _is_own(word: str, wing: str, candidates: list[Candidate]) -> bool:

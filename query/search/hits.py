@@ -29,7 +29,9 @@ _DEEPEST = 100_000  # candidates read to fill the limit, when most of them are d
 SNIPPET_CHARACTERS = 240
 _LEAD = 60
 _WRITTEN = re.compile(r"^new_string: .*?(?=^old_string: |\Z)", re.MULTILINE | re.DOTALL)
-_WORD = re.compile(r"[cCfF](?:\+\+|#)|(?:[^\W_]|[\u0300-\u036f\u0900-\u0dff\u3099\u309a])+|[^\w\s]")
+_WORD = re.compile(
+    r"[cCfF](?:\+\+|#)|(?:[^\W_]+|[\u0300-\u036f\u0900-\u0dff\u3099\u309a])+|[^\w\s]"
+)
 
 
 class Hit(Chunk, frozen=True, kw_only=True):
@@ -145,7 +147,7 @@ def _hit(reader: Reader, found: Contender, text: str, terms: Collection[str], ex
         ended_facts=found.ended_facts,
         duplicates=listed_members(found.group, reader.zone),
         copies=len(found.group) or None,
-        explanation={name: round(n, 4) for name, n in found.signals.items()} if explain else None,
+        explanation={k: round(n, 4) for k, n in found.signals.items() if n} if explain else None,
     )
 
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Collection, Iterable
-from functools import cache
+from functools import cache, lru_cache
 from itertools import pairwise
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -23,6 +23,7 @@ from projections.text.searcher import Clause, TextSearcher
 if TYPE_CHECKING:
     from projections.embedders.rerankers import Reranker
     from projections.vectors.index import VectorIndex
+    from query.search.gist import HeadStart
 
 Mode = Literal["hybrid", "keyword", "vector"]
 
@@ -112,6 +113,7 @@ class Question(Struct, frozen=True):
     vectors: VectorIndex | None = None  # None for a search by keyword alone
     reranker: Reranker | None = None
     about: int | None = None  # the past instant that its own words name
+    head_start: HeadStart | None = None
 
 
 def asks(text: str) -> bool:
@@ -304,9 +306,12 @@ def person_speaking(span: Span, text: str) -> str | None:
     if span.speaker != span.role and (person := speaker_as_person(span.speaker, span.role)):
         return person
     match = _LEADING_NAME.match(text) if span.part == 0 else None
-    if match and all(word[0].isupper() and is_name(word) for word in match[1].split()):
-        return match[1]
-    return None
+    return match[1] if match and _is_a_name(match[1]) else None
+
+
+@lru_cache(maxsize=256)
+def _is_a_name(label: str) -> bool:
+    return all(word[0].isupper() and is_name(word) for word in label.split())
 
 
 def named_in(query: str, people: Iterable[str]) -> dict[str, re.Pattern[str]]:

@@ -8,8 +8,9 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, lru_cache
 from heapq import nlargest
+from itertools import repeat
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
@@ -112,7 +113,7 @@ def rank(question: Question, reader: Reader) -> Ranking:
         ranking = rank_pool(question, Pool(question, reader), Weights())
     if question.reranker and (ranked := ranking.ranked):
         # Full marks outrank everything; where the reranker sees nothing, the order stays.
-        first = [_scored(hit.span, hit.signals) for hit in ranked[:RERANKED]]
+        first = [_scored(hit.span, dict(hit.signals)) for hit in ranked[:RERANKED]]
         texts, focus = reader.texts([hit.span for hit in first]), split_query(question.text)[0]
         marks = question.reranker.score(focus, [texts[hit.span.chunk] for hit in first])
         for hit, mark in zip(first, marks, strict=True):
@@ -147,8 +148,8 @@ def _rank_by_meaning(question: Question, reader: Reader, vectors: VectorIndex) -
 
 
 def _scored(span: Span, signals: Signals) -> Ranked:
-    shown = {name: value for name, value in signals.items() if value}
-    return Ranked(span, max(sum(signals.values()), LEAST_SCORE), shown)
+    score = sum(signals.values())
+    return Ranked(span, score if score > LEAST_SCORE else LEAST_SCORE, signals)
 
 
 def _order(hit: Ranked) -> tuple[int, int, str]:
@@ -158,9 +159,9 @@ def _order(hit: Ranked) -> tuple[int, int, str]:
 
 def _weigh_age(question: Question, as_of: int, hits: list[Ranked]) -> None:
     """Age counts from the newest good hit, so it also tells apart things that are all old."""
-    for hit in hits:
-        if hit.span.valid_to <= (question.about or as_of):
-            hit.adjust("superseded", -hit.score * SUPERSEDED_LOSS)
+    then = question.about or as_of
+    for hit in [hit for hit in hits if hit.span.valid_to <= then]:
+        hit.adjust("superseded", -hit.score * SUPERSEDED_LOSS)
     if question.recent and hits:
         good = max(hit.score for hit in hits) * (1 - AGE_LOSS)
         newest = max(hit.span.at for hit in hits if hit.score >= good)
@@ -199,14 +200,14 @@ class _Scorer:
     def __init__(self, pool: Pool, weights: Weights) -> None:
         self._pool, self._weights, self._all = pool, weights, pool.candidates
         weigh, candidates = pool.weight_of, pool.candidates.values()
-        best = max((weigh(c.words) for c in candidates), default=0.0)
+        best = max(map(weigh, {c.words for c in candidates}), default=0.0)
         is_mixed = pool.by_meaning and best
         self._trust = trust = min(1.0, best / (FULL_MATCH * pool.query_weight)) if is_mixed else 1.0
         self._per_weight = trust / (best or 1.0)
-        self._per_bm25 = trust / (max((c.bm25 for c in candidates), default=0.0) or 1.0)
+        self._per_bm25 = trust / (max([c.bm25 for c in candidates], default=0.0) or 1.0)
         self._coverage = cache(lambda words: weigh(words) * self._per_weight)
         self._meaning = self._meanings()
-        self._best_topic = max((c.topic for c in candidates), default=0.0)
+        self._best_topic = max([c.topic for c in candidates], default=0.0)
         self._about_asker = is_about_the_asker(pool.focus)
 
     def signals(self) -> dict[int, Signals]:
@@ -222,13 +223,12 @@ class _Scorer:
         self._add_context(signals)
         if pool.periods:
             self._add_dates(signals)
-        spoken = max(
-            (self._coverage(c.words) for c in hits.values() if not c.is_machine), default=0
-        )
+        spoken_words = {c.words for c in hits.values() if not c.is_machine}
+        spoken = max(map(self._coverage, spoken_words), default=0)
         for number, own in signals.items():
             self._add_penalties(hits[number], own, spoken)
         add_fit(pool, signals, self._weights.work, self._coverage)
-        if top_exact := max((c.exact for c in hits.values()), default=0.0):
+        if top_exact := max([c.exact for c in hits.values()], default=0.0):
             best = max(sum(own.values()) for own in signals.values()) or 1.0
             for number, own in signals.items():
                 own["exact"] = self._weights.exact * best * hits[number].exact / max(top_exact, 1)
@@ -298,17 +298,26 @@ class _Scorer:
         return score
 
     def _conversations(self) -> dict[str, float]:
-        members: dict[str, list[Candidate]] = {}
-        for c in self._all.values():
-            if c.span.conversation is not None and not c.is_machine:
-                members.setdefault(c.span.conversation, []).append(c)
-        words, weights = _conversation_bm25(members, self._pool.keywords.asked), self._weights
+        held: list[tuple[str, int]] = []  # each of the query's words in each chunk
+        pairs: dict[str, float] = {}
+        meanings: dict[str, float] = {}
+        asked = range(self._pool.keywords.asked)
+        bits = cache(lambda words: [bit for bit in asked if words >> bit & 1])
+        for number, c in self._all.items():
+            if (name := c.span.conversation) is not None and not c.is_machine:
+                if c.words:
+                    held += zip(repeat(name), bits(c.words))
+                if c.pairs:
+                    pairs[name] = max(self._phrase(c), pairs.get(name, 0.0))
+                if self._meaning[number] >= meanings.get(name, 0.0):
+                    meanings[name] = self._meaning[number]
+        words, weights = _conversation_bm25(held, len(meanings)), self._weights
         per_word = self._trust / (max(words.values(), default=0.0) or 1.0)
         return {
-            name: weights.conversation_words * words[name] * per_word
-            + weights.conversation_phrase * max(map(self._phrase, own))
-            + weights.conversation_meaning * max([self._meaning[c.span.span] for c in own])
-            for name, own in members.items()
+            name: weights.conversation_words * words.get(name, 0.0) * per_word
+            + weights.conversation_phrase * pairs.get(name, 0.0)
+            + weights.conversation_meaning * meaning
+            for name, meaning in meanings.items()
         }
 
     def _add_dates(self, signals: dict[int, Signals]) -> None:
@@ -330,19 +339,22 @@ class _Scorer:
                 speaker = weights.other_person
             elif self._about_asker and c.span.role == "assistant" and not c.person:
                 speaker = weights.not_the_asker
-            length = min(max(len(c.text), SHORTEST), FULL_LENGTH)
-            brevity = weights.brevity * math.log(FULL_LENGTH / length)
-            scale = min(1.0, total * MOST_PENALTY / (speaker + brevity or 1.0))
+            brevity, most = weights.brevity * _brevity(len(c.text)), total * MOST_PENALTY
+            scale = most / (speaker + brevity) if speaker + brevity > most else 1.0
             signals["speaker"], signals["brevity"] = -speaker * scale, -brevity * scale
 
 
-def _conversation_bm25(members: dict[str, list[Candidate]], asked: int) -> dict[str, float]:
+def _conversation_bm25(held: list[tuple[str, int]], conversations: int) -> dict[str, float]:
     """With whole conversations as the documents, as far as the candidates show them."""
-    bits = cache(lambda held: [bit for bit in range(asked) if held >> bit & 1])
-    counts = {name: Counter(b for c in own for b in bits(c.words)) for name, own in members.items()}
-    holders = Counter(bit for count in counts.values() for bit in count)
-    rarity = {bit: idf(holding, len(counts)) for bit, holding in holders.items()}
-    return {
-        name: sum(rarity[bit] * n / (n + K1) for bit, n in count.items())
-        for name, count in counts.items()
-    }
+    counts = Counter(held)
+    holders = Counter([word for _, word in counts])
+    rarity = {word: idf(holding, conversations) for word, holding in holders.items()}
+    scores: dict[str, float] = {}
+    for (name, word), count in counts.items():
+        scores[name] = scores.get(name, 0.0) + rarity[word] * count / (count + K1)
+    return scores
+
+
+@lru_cache(maxsize=1024)
+def _brevity(characters: int) -> float:
+    return math.log(FULL_LENGTH / min(max(characters, SHORTEST), FULL_LENGTH))

@@ -24,6 +24,8 @@ WIDENING = 6
 # A neighbour from the graph, checked against the scope, costs as much as scanning this many.
 SCANS_PER_NEIGHBOUR = 12
 
+Neighbours = list[tuple[int, float]]  # hashes and cosines, the nearest first
+
 _probes: dict[tuple[str, int], Vectors] = {}  # by the model's identity and dimension
 
 
@@ -39,12 +41,18 @@ def unrelated_cosine(embedder: Embedder, texts: Vectors) -> float:
 
 
 def nearest_spans(
-    vectors: VectorIndex, reader: Reader, query: Vectors, filters: Filters, least: int, most: int
+    vectors: VectorIndex,
+    reader: Reader,
+    query: Vectors,
+    filters: Filters,
+    least: int,
+    most: int,
+    neighbours: Neighbours | None = None,  # the `2 * most` nearest, if they are known
 ) -> list[tuple[Span, float]]:
     """The scope applies before the cut: the graph, or a wing's vectors, are asked for more until
     `least` in scope are found, unless the scope is so narrow that an exact scan is quicker."""
 
-    def in_scope(neighbours: list[tuple[int, float]]) -> list[tuple[Span, float]]:
+    def in_scope(neighbours: Neighbours) -> list[tuple[Span, float]]:
         near = dict(neighbours)
         embedded = structs.replace(filters, spoken=not vectors.machine_text)
         # "Continue" may have been said ten thousand times.
@@ -54,13 +62,13 @@ def nearest_spans(
 
     wanted, size, wing = 2 * most, None, reader.wing_texts(vectors, filters)
     while True:
-        neighbours = vectors.graph.nearest(query, wanted, wing)
+        neighbours = neighbours or vectors.graph.nearest(query, wanted, wing)
         found = in_scope(neighbours)
         if len(found) >= least or len(neighbours) < wanted:
             return found
         if size is None:
             size = reader.keywords.count(filters, machine_text=vectors.machine_text)
-        wanted *= WIDENING
+        wanted, neighbours = wanted * WIDENING, None
         if size <= wanted * SCANS_PER_NEIGHBOUR:
             hashes = reader.keywords.text_hashes(filters, size, machine_text=vectors.machine_text)
             return in_scope(vectors.graph.exact(query, hashes, 2 * most))

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from msgspec import structs
+from msgspec import Struct
 
 from eventlog import times
 from eventlog.events import key_of
@@ -30,15 +29,14 @@ DATED_LEAD = 1.0
 _LONGEST_CHAIN = 100  # of notes that supersede each other
 
 
-@dataclass(eq=False)
-class Contender:
+class Contender(Struct, eq=False):
     span: Span
     score: float
     signals: dict[str, float]
     group: list[Span]  # its duplicates in scope, itself among them; empty if it has none
     superseded: bool
-    ended_facts: list[EndedFact] = field(default_factory=list)
-    successors: list[Contender] = field(default_factory=list)
+    ended_facts: list[EndedFact] = []
+    successors: list[Contender] = []
     supersession: Supersession | None = None  # of a decision record
     inferred: Replacement | None = None
 
@@ -76,21 +74,24 @@ class Succession:
         """Each group takes the place of its best member."""
         groups = marked_groups(self._reader, self._filters, [ranked.span for ranked in ranking])
         candidates: dict[str, Contender] = {}
-        for span, score, signals in map(structs.astuple, ranking):
-            group = groups.get(span.id, [])
-            first = group[0] if group else span
-            # A file may have matched by its path, and a long text may be cut elsewhere.
-            is_cut_alike = span.parts == 1 or span.text_hash == first.text_hash
-            shown = first if is_cut_alike and span.kind != "file" else span
+        then = self._then.when.as_of
+        for hit in ranking:
+            span = first = shown = hit.span
+            if group := groups.get(span.id, []):
+                first = group[0]
+                # A file may have matched by its path, and a long text may be cut elsewhere.
+                is_cut_alike = span.parts == 1 or span.text_hash == first.text_hash
+                shown = first if is_cut_alike and span.kind != "file" else span
             if first.id not in candidates:
-                superseded = span.valid_to <= self._then.when.as_of
-                candidates[first.id] = Contender(shown, score, signals, group, superseded)
+                superseded = span.valid_to <= then
+                candidates[first.id] = Contender(shown, hit.score, hit.signals, group, superseded)
         return list(candidates.values())
 
     def inferring(self, candidates: list[Contender], inferred: Inferred) -> list[Contender]:
         """Marks what was replaced, and lifts each answer above the rest of its topic."""
         for verdict in inferred.verdicts:
-            own = [c for c in candidates if verdict.answer.key in (m.key for m in c.members)]
+            key = verdict.answer.key
+            own = [c for c in candidates for member in c.members if member.key == key]
             if not own:
                 found = self._reader.numbered([verdict.answer.span], self._filters)
                 own = self.collapsed([Ranked(span, 0.0) for span in found])
@@ -100,14 +101,14 @@ class Succession:
                 movable = (c for c in better if not _was_asked_for(c, answer, inferred.is_question))
                 if rival := next((c for c in movable if verdict.outranks(c.span)), None):
                     answer.rescore("holds", max(answer.score, LEAD * rival.score))
-        for candidate in candidates:
+        for candidate in candidates if inferred.replaced else ():
             candidate.inferred = inferred.replaced.get(candidate.span.key)
         return sorted(candidates, key=lambda candidate: -candidate.score)
 
     def ordered(self, candidates: list[Contender], limit: int) -> list[Contender]:
         """What replaced a hit takes its place, even if the query does not match it."""
         considered = candidates[: 2 * limit + 10]
-        by_key = {key_of(m.id): c for c in reversed(candidates) for m in c.members}
+        by_key: dict[str, Contender] = {}
         waiting, seen = list(considered), set(considered)
         for _ in range(_LONGEST_CHAIN):
             self._note_ended_facts(waiting)
@@ -115,6 +116,7 @@ class Succession:
             for candidate in waiting:
                 candidate.supersession = records.get(candidate.span.key)
             for old in (candidate for candidate in waiting if candidate.outdated):
+                by_key = by_key or {key_of(m.id): c for c in candidates[::-1] for m in c.members}
                 old.successors = self._successors(old, by_key, considered)
             found = dict.fromkeys(s for candidate in waiting for s in candidate.successors)
             waiting = [successor for successor in found if successor not in seen]
@@ -122,7 +124,8 @@ class Succession:
             considered += waiting
             if not waiting:
                 break
-        _rescore(considered)
+        if by_key:
+            _rescore(considered)
         return sorted(considered, key=lambda candidate: -candidate.score)[:limit]
 
     def _note_ended_facts(self, candidates: Sequence[Contender]) -> None:

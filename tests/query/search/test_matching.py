@@ -162,7 +162,7 @@ def test_any_text_is_a_query(hybrid):
     search()
 
 
-def test_more_words_than_a_score_has_bits(memory):
+def test_a_query_of_many_words(memory):
     words = [f"w{letter}{other}" for letter in "bcdfg" for other in "bcdfgh"]
     talk(memory, "a", [" ".join(reversed(words)), *words])
     explained = signals(memory, " ".join(words))

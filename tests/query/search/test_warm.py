@@ -1,0 +1,91 @@
+"""A process that has searched before is quicker, and answers as a new one would."""
+
+import pytest
+
+from mnemolog import Memory
+from projections import kept
+from projections.catalog.records import ALL
+from projections.text.searcher import Clause
+from projections.visibility import OWNER, present
+from tests.support.statements import say
+
+TALK = (
+    "Maria: I fired the kiln to cone six.",
+    "John: The glaze on my bowl cracked.",
+    "Maria: My bowl came out of the kiln blue.",
+)
+
+
+def answer(memory, question, **options):
+    return [(hit.id, hit.score) for hit in memory.search(question, **options).results]
+
+
+def test_a_head_start_changes_no_answer(store, real, real_model, tmp_path, monkeypatch):
+    say(real, tmp_path, *TALK)
+    say(real, tmp_path, "The kiln is in the shed.", wing="home")
+    asked = [
+        ("What did Maria do with the kiln?", {}),
+        ("What happened to John's bowl?", {}),  # the guess keeps his name, and is wrong
+        ("What colour is Maria's bowl?", {}),
+        ("Where is the kiln?", {"wing": "home"}),
+        ("Where is the kiln?", {"limit": 200}),
+    ]
+    alone = []
+    for question, options in asked:
+        with Memory(store, embedder=real_model) as new:
+            alone.append(answer(new, question, **options))
+    embedded, embed = [], real_model.embed_query
+    monkeypatch.setattr(real_model, "embed_query", lambda t: embedded.append(t) or embed(t))
+    assert [answer(real, question, **options) for question, options in asked] == alone
+    real.close()
+    assert len(embedded) == len(asked) + 1
+
+
+def test_a_note_is_found_by_meaning_as_soon_as_it_is_added(real):
+    real.add("The kiln is in the shed.")
+    real.search("pottery oven")
+    new = real.add("Our dog is called Biscuit.").id
+    assert real.search("name of the puppy").results[0].id == new
+
+
+def test_what_was_read_before_does_not_outlive_a_change(hybrid, store, embedder):
+    ids = [hybrid.add(f"kiln {word}").id for word in ("red", "green", "blue")]
+    assert len(hybrid.search("kiln").results) == 3
+    with Memory(store, embedder=embedder) as other:
+        other.edit(ids[0], "kiln purple")
+        other.forget(ids[1])
+        other.erase(ids[2])
+    assert [hit.text for hit in hybrid.search("kiln").results] == ["kiln purple"]
+
+
+def test_more_is_found_than_is_kept(hybrid, monkeypatch):
+    monkeypatch.setattr(kept, "MOST_KEPT", 2)
+    texts = {f"kiln number {number}" for number in range(5)}
+    for text in texts:
+        hybrid.add(text)
+    for _ in range(2):
+        assert {hit.text for hit in hybrid.search("kiln").results} == texts
+
+
+def test_matches_out_of_scope_do_not_crowd_out_those_in_it(memory):
+    for number in range(6):
+        memory.forget(memory.add(f"kiln kiln {number}").id)
+    live = memory.add("The kiln stands at the far end of the long shed.").id
+    memory.rebuild()
+    with memory._store.read(OWNER, present(), searching=True) as reader:
+        assert [span.id for span, _ in reader.keywords.search([Clause(("kiln",))], ALL, 1)] == [
+            live
+        ]
+
+
+def test_candidates_score_as_they_do_in_the_index(memory):
+    for filler in (0, 3, 30, 47, 90):
+        memory.add("kiln glaze " * (1 + filler % 4) + "fireKiln " + "clay " * filler)
+    memory.rebuild()
+    clauses = [Clause(("kiln",)), Clause(("clay",), 0.3), Clause(("kiln", "glaze"))]
+    with memory._store.read(OWNER, present(), searching=True) as reader:
+        spans, scores = zip(*reader.keywords.search(clauses, ALL, 9), strict=True)
+        texts = reader.texts(spans)
+        examined = reader.keywords.examine([(s, texts[s.chunk]) for s in spans], clauses, [])
+    assert len(scores) == 5
+    assert [score for score, _ in examined] == pytest.approx(scores, rel=1e-5)
