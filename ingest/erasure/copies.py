@@ -45,6 +45,8 @@ def copies_with_erased_text(log: EventLog, root: Path | None = None) -> list[str
     """A sentence for each in the store, or in `root`. They are their owner's to delete."""
     root = root or log.store
     found = [*_copies(root, root), *(_copies(root, root / "log") * (root / "log").is_symlink())]
+    if root != log.store:  # a remote that was searched as a store has indexes, which no sync purges
+        found += [(root / "projections", None)] * any(root.glob("projections/catalog/*/*.sqlite"))
     set_aside = log.damaged_files()  # erasure and repair tell of those themselves
     if not (found and (erasures := read_erasures(log))):
         return []

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from mnemolog import Memory
 from tests.support.stores import cut, files_holding, segment_files
 from tests.support.transcripts import write
 
@@ -119,3 +120,15 @@ def test_sync_names_those_in_a_syncing_tools_history(memory, tmp_path):
     memory.erase(secret.id)
     for _ in range(2):  # for as long as it is there
         assert [str(kept) in notice for notice in memory.sync(remote).notices] == [True]
+
+
+def test_sync_names_the_indexes_that_a_search_has_left_in_the_remote(memory, tmp_path):
+    secret, remote = memory.add("the gate code is heron"), tmp_path / "remote"
+    memory.sync(remote, init=True)
+    with Memory(remote) as looked_into:
+        looked_into.search("gate", mode="keyword")
+    memory.erase(secret.id)
+    [told] = memory.sync(remote).notices
+    assert f"may remain in {remote / 'projections'}, " in told
+    shutil.rmtree(remote / "projections")
+    assert memory.sync(remote).notices == [] and files_holding(remote, "heron") == []
