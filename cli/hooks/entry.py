@@ -121,7 +121,7 @@ class _HookRun:
             if switches.off_for or not hooks.is_aside:
                 track_pauses(hooks, switches, call)
             note_session(hooks, call)
-        except (ValueError, MnemologError) as error:
+        except (ValueError, OSError, MnemologError) as error:
             # The request is kept; the worker stores nothing until the file is mended.
             self._fail_to_save(str(error))
         else:

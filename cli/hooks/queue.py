@@ -165,9 +165,8 @@ def is_pick_up_due(hooks: HookFolder, after: float = PICK_UP_SECONDS) -> bool:
     last = read_record(hooks.picked_up).get("at")
     if isinstance(last, float) and 0 <= time.time() - last < after:
         return False
-    with suppress(
-        ValueError, MnemologError
-    ):  # whoever reads the settings says what is wrong with them
+    # Whoever reads the settings says what is wrong with them.
+    with suppress(ValueError, OSError, MnemologError):
         return read_switches(hooks).picks_up
     return False
 

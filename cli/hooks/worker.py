@@ -172,6 +172,7 @@ class Worker:
             switches = self._switches()
             is_wanted = switches.refresh_projects and switches.captures(project)
             if not (is_wanted and os.path.isdir(project) and (hooks.store / "log").is_dir()):
+                hooks.clear_failure(project)
                 return
             if event == "stop" and refreshes.is_resting(hooks, project):
                 return

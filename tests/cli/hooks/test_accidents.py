@@ -282,6 +282,25 @@ def test_damaged_pauses_stop_the_saving_and_lose_no_request(talk, memory):
     assert found(memory, "kiln") == ["kiln after"]
 
 
+def test_so_do_settings_that_cannot_be_read(talk, memory, monkeypatch):
+    def hook(event):
+        (run := entry._HookRun({"event": event, "store": str(memory.path)})).attempt()
+        return run.reply
+
+    memory.add("a note")
+    talk.say("kiln kept")
+    payload = json.dumps({"transcript_path": str(talk.path), "cwd": PROJECT}).encode()
+    monkeypatch.setattr(entry, "_read_input", lambda: payload)
+    monkeypatch.setattr(entry, "start_worker", lambda _: worker.main(str(memory.path)))
+    (settings := memory.path / "config.toml").unlink()
+    settings.mkdir()
+    hook("stop")
+    assert "not being saved" in hook("session-start")["systemMessage"]
+    settings.rmdir()
+    assert "systemMessage" not in hook("session-start")
+    assert found(memory, "kiln") == ["kiln kept"] and talk.hooks.status()["failures"] == []
+
+
 def test_requests_wait_for_a_store_that_has_gone(host, memory, tmp_path):
     memory.add("a note")
     switch_capture(memory, "off", "/p/secret")
