@@ -44,6 +44,14 @@ def save_pauses(folder: Path, pauses: list[Pause]) -> None:
     Disk().replace(folder / FILE_NAME, json.dumps({"pauses": pauses}).encode())
 
 
+def is_newer_than(folder: Path, settings: Path) -> bool:
+    """Whether the pauses were written after the settings, which then cannot have ended one."""
+    try:
+        return (folder / FILE_NAME).stat().st_mtime_ns > settings.stat().st_mtime_ns
+    except OSError:
+        return False
+
+
 def merged(ours: list[Pause], theirs: Iterable[Pause]) -> list[Pause]:
     """Those of both. Of a pause that both have, `ours` knows whether it has ended.
 

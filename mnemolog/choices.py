@@ -16,6 +16,8 @@ from eventlog.whereabouts import Whereabouts
 from mnemolog.location import CONFIG_NAME
 from mnemolog.settings import HookSettings, load_settings, update_settings
 
+_STRICT = {"redact": True, "hooks.pick_up": False, "hooks.refresh_projects": False}
+
 
 def lacks_choices(store: Path) -> bool:
     """Whether `recall_choices` has any to give back."""
@@ -31,8 +33,10 @@ def recall_choices(store: Path) -> list[str]:
 
 
 def _unnamed(store: Path) -> set[str]:
-    """Settings that are wholly blank have been lost, and so end no pause."""
-    return set() if _chosen(store) else running(load_pauses(store / "hooks"))
+    """Settings that are wholly blank, or an older copy, have been lost, and so end no pause."""
+    if _chosen(store) and not pause_file.is_newer_than(store / "hooks", store / CONFIG_NAME):
+        return set()
+    return running(load_pauses(store / "hooks")) - _off_for(load_settings(store).hooks)
 
 
 def take_choices(store: Path, copy: Path, *, is_new: bool) -> list[str]:
@@ -60,6 +64,14 @@ def take_choices(store: Path, copy: Path, *, is_new: bool) -> list[str]:
         lacking = (
             wanted - (ours.keys() - {"timezone"}) - {"hooks.paused", "hooks.excluded_projects"}
         )
+        # `init` turns some on in a new store, before it can know better.
+        stricter = [
+            n for n, value in _STRICT.items() if theirs.get(n) == value != ours.get(n, value)
+        ]
+        lacking |= set(stricter * is_new)
+        notices += [
+            f"{n} is {str(theirs[n]).lower()} again, as in {copy}" for n in stricter * is_new
+        ]
         if changes := {name: theirs[name] for name in theirs if name in lacking}:
             update_settings(store, changes)
     # A backup by release 0.1 does not say since when.

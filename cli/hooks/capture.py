@@ -5,7 +5,7 @@ import os
 from msgspec import Struct, field
 
 from cli.hooks.pause_tracker import track_pauses
-from cli.hooks.switches import covers, read_switches
+from cli.hooks.switches import Switches, covers
 from eventlog.disk import storage_errors
 from eventlog.hook_folder import HookFolder
 from mnemolog import Memory
@@ -41,7 +41,7 @@ def switch_capture(memory: Memory, action: str, project: str | None) -> Capture:
         update_settings(memory.path, {"hooks.paused": paused, "hooks.excluded_projects": excluded})
         hooks = HookFolder(memory.path)
         with storage_errors(f"write to {hooks.path}"):
-            track_pauses(hooks, read_switches(hooks))
+            track_pauses(hooks, Switches(paused, tuple(excluded)))
     elif action != "status":
         notices.append("nothing changed")
     return Capture(paused=paused, excluded_projects=excluded, changed=changed, notices=notices)

@@ -3,11 +3,12 @@
 import os
 from collections.abc import Callable, Mapping
 from itertools import pairwise
+from pathlib import Path
 from typing import NamedTuple
 
 from cli.hooks.call import is_inside
 from eventlog.hook_folder import HookFolder
-from eventlog.pauses import EVERYWHERE, Pause, load_pauses, running
+from eventlog.pauses import EVERYWHERE, Pause, is_newer_than, load_pauses, running
 from mnemolog.location import CONFIG_NAME
 
 
@@ -54,7 +55,7 @@ def covers(project: str, folder: str) -> bool:
 
 
 def read_switches(hooks: HookFolder) -> Switches:
-    """Raises ValueError or MnemologError, naming the cause."""
+    """Raises ValueError, OSError or MnemologError, naming the cause."""
     path = hooks.store / CONFIG_NAME
     try:
         content = path.read_bytes()
@@ -63,6 +64,17 @@ def read_switches(hooks: HookFolder) -> Switches:
     if hooks.is_aside or not content.strip():  # settings that are lost end no pause
         off = running(load_pauses(hooks.path))
         return Switches(EVERYWHERE in off, tuple(off - {EVERYWHERE}))
+    switches = _parsed(content, path)
+    if is_newer_than(hooks.path, path):  # nor do older ones that were copied over them
+        off = running(load_pauses(hooks.path)) - switches.off_for
+        excluded = (*switches.excluded_projects, *(off - {EVERYWHERE}))
+        return switches._replace(
+            paused=switches.paused or EVERYWHERE in off, excluded_projects=excluded
+        )
+    return switches
+
+
+def _parsed(content: bytes, path: Path) -> Switches:
     if b"hooks" not in content:
         return Switches()
     import tomllib

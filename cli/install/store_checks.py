@@ -9,6 +9,7 @@ from pathlib import Path
 
 from cli.install.checks import Check, State, cured_by
 from cli.web.tokens import Tokens
+from eventlog import times
 from eventlog.errors import NewerFormatError
 from eventlog.hook_folder import HookFolder
 from eventlog.log import EventLog
@@ -18,6 +19,7 @@ from ingest.maintenance.restoration import batches_only_in
 from mnemolog import Memory, MnemologError
 from mnemolog.choices import lacks_choices
 from mnemolog.location import CONFIG_NAME
+from projections.catalog.leap import SKEW
 
 FAULTS_SHOWN = 5
 _OWN = (
@@ -141,6 +143,8 @@ class _Examiner:
             yield Check("store", "off", f"{status.store} is empty", "mnemolog init")
         elif not faults:
             yield Check("store", "ok", f"{status.store}, {status.chunks:,} chunks")
+        if status.events:
+            yield from self._future()
         for notice in dict.fromkeys([*notices, *status.notices]):
             if "keyword only" in notice:
                 is_chosen = (os.environ.get("MNEMOLOG_MODEL") or memory.settings.model) == "none"
@@ -155,6 +159,13 @@ class _Examiner:
             yield self._embed("ok", f"{status.pending:,} chunks await a vector")
         elif status.model:
             yield Check("model", "ok", status.model)
+
+    def _future(self) -> Iterator[Check]:
+        """A hook that stores them has nobody to tell."""
+        soon = times.iso(times.now() + SKEW)
+        for chunk in self._memory.recall(since=soon, as_of="9000", limit=1).results:
+            detail = f"memories such as {chunk.id} are dated in the future, up to {chunk.at}"
+            yield Check("store", "off", f"{detail}: they show only from then on, or with --as-of")
 
     def _endpoint_fault(self) -> str | None:
         try:

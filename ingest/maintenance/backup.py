@@ -68,17 +68,19 @@ def back_up(log: EventLog, copy: Store, settings: Path) -> Backup:
                 copy.log.note_erasure(REWRITING)
         copy.log.sync()  # an earlier backup may have been killed
         enforce(copy)
-        lacking, notices = batches_only_in(copy.log, log), []
+        lacking, notices, is_in_use = batches_only_in(copy.log, log), [], _is_in_use(copy.log)
         if lacking:
             notices.append(
                 f"{copy.path} holds batches of events that the store lacks ({lacking:,}), and so "
                 f"keeps its settings; `{shlex.join(command_for(log.store, 'restore', copy.path))}` "
                 "brings them back"
             )
-        elif _is_in_use(copy.log):
+        elif is_in_use:
             notices.append(f"{copy.path} is a store in use, so it keeps its own settings")
         else:
             notices += _copy_settings(log, copy.log, settings)
+        if not is_in_use:
+            notices += _copy_pauses(log, copy.log)
         incomplete = [f"in the backup: {reason}" for reason in SegmentWatch(copy.log).warnings()]
     return Backup(
         folder=str(copy.path).encode(errors="replace").decode(),
@@ -105,7 +107,7 @@ def _is_in_use(copy: EventLog) -> bool:
 
 
 def _copy_settings(log: EventLog, copy: EventLog, settings: Path) -> Iterator[str]:
-    """With the pauses and the recorded losses. It replaces only settings that it put there."""
+    """With the recorded losses. It replaces only settings that it put there."""
     target, marker = copy.store / settings.name, read_marker(copy.store)
     ours, theirs = _content(settings), _content(target)
     if ours != theirs and _names(theirs) - _names(ours) and _names(ours) <= {"timezone"}:
@@ -123,6 +125,10 @@ def _copy_settings(log: EventLog, copy: EventLog, settings: Path) -> Iterator[st
     marker = Marker(str(log.store), marker.settings)
     _update(copy, copy.store / BACKUP_MARKER, json.dumps(structs.asdict(marker)).encode())
     _update(copy, copy.store / losses.FILE_NAME, _content(log.store / losses.FILE_NAME))
+
+
+def _copy_pauses(log: EventLog, copy: EventLog) -> Iterator[str]:
+    """They go wherever the events go, and join those of another machine or of a later store."""
     try:
         pauses, older = load_pauses(log.store / "hooks"), []
     except InvalidInputError as error:
@@ -130,7 +136,8 @@ def _copy_settings(log: EventLog, copy: EventLog, settings: Path) -> Iterator[st
         return
     with suppress(InvalidInputError):
         older = load_pauses(copy.store / "hooks")
-    if (pauses := merged(pauses, older)) != older:
+    # Also none: copied over the store with the settings, the file shows that they are older.
+    if (pauses := merged(pauses, older)) != older or not (copy.store / "hooks").exists():
         save_pauses(copy.store / "hooks", pauses)
 
 

@@ -7,6 +7,8 @@ import subprocess
 import pytest
 
 from cli.hooks.capture import switch_capture
+from cli.hooks.pause_tracker import track_pauses
+from cli.hooks.switches import read_switches
 from cli.install.store_checks import check_store
 from cli.main import main
 from cli.web.tokens import Tokens
@@ -16,7 +18,7 @@ from eventlog.pauses import load_pauses
 from mnemolog import InvalidInputError, Memory, StorageError
 from mnemolog.settings import update_settings
 from tests.support.stores import cut, files_holding, flip, found, segment_files
-from tests.support.transcripts import write
+from tests.support.transcripts import user, write, write_jsonl
 
 SECRET = "/p/secret-client"
 
@@ -236,6 +238,51 @@ def test_a_new_machine_gets_every_privacy_choice_back(memory, backup, has_begun)
     assert (memory.settings.hooks, memory.settings.rooms) == (settings.hooks, settings.rooms)
     assert load_pauses(memory.path / "hooks") == pauses and len(pauses) == 2
     assert memory.add("kiln next").notices == [] and complaints(memory) == []
+
+
+def test_so_does_one_on_which_init_has_turned_more_on(memory, backup):
+    update_settings(memory.path, {"hooks.pick_up": False, "hooks.remind_every": 3})
+    memory.backup(backup)
+    lose(memory, machine_too=True)
+    memory.add("kiln new")
+    update_settings(memory.path, {"hooks.pick_up": True, "hooks.remind_every": 4})
+    assert f"hooks.pick_up is false again, as in {backup}" in memory.restore(backup).notices
+    assert (memory.settings.hooks.pick_up, memory.settings.hooks.remind_every) == (False, 4)
+
+
+def test_a_backup_that_two_stores_share_has_the_exclusions_of_both(memory, backup, tmp_path):
+    with Memory(shutil.copytree(memory.path, tmp_path / "twin")) as twin:
+        memory.add("kiln one")
+        memory.backup(backup)
+        switch_capture(twin, "off", "/p/diary")
+        assert twin.backup(backup).lacking
+    lose(memory, machine_too=True)
+    memory.restore(backup)
+    assert sorted(memory.settings.hooks.excluded_projects) == ["/p/diary", SECRET]
+
+
+@pytest.mark.parametrize("copy", ["backup", "settings"])
+def test_older_files_copied_over_the_store_end_no_exclusion(memory, tmp_path, copy):
+    memory.add("kiln old")
+    memory.backup(older := tmp_path / "older")
+    os.utime(older / "config.toml", (1e9, 1e9))
+    switch_capture(memory, "off", SECRET)
+    if copy == "backup":
+        shutil.copytree(older, memory.path, copy_function=shutil.copy, dirs_exist_ok=True)
+    else:
+        shutil.copy2(older / "config.toml", memory.path)
+    track_pauses(hooks := HookFolder(memory.path), read_switches(hooks))
+    assert follow_advice(memory) == ["repair"]
+    assert memory.settings.hooks.excluded_projects == [SECRET]
+    write(memory.path / "config.toml", "redact = true\n")  # by hand, and so on purpose
+    assert read_switches(hooks).captures(SECRET) and complaints(memory) == []
+
+
+def test_doctor_tells_of_messages_that_do_not_show_yet(memory, tmp_path):
+    memory.add("kiln now")
+    assert not any("future" in check.detail for check in check_store(memory))
+    memory.mine(write_jsonl(tmp_path / "a.jsonl", [user("u", "kiln", at="2999-01-05T10:00:00Z")]))
+    assert any("future, up to 2999-01-05" in check.detail for check in check_store(memory))
 
 
 def test_a_restore_says_that_hooks_have_saved_without_its_choices(memory, backup):
