@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from projections.catalog.records import Span
 from projections.labels.people import GIVEN_NAMES
@@ -36,6 +36,7 @@ _SEVERAL_SUBJECTS = r"(?s)\? |[.!] .*\?|(?:[.!] |\n).*(?:[.!] |\n)"
 _THEY = r"\b(?:they|their|theirs|he|she|his|her)\b"
 
 
+@lru_cache(maxsize=1024)
 def prose_of(span: Span, text: str) -> list[str]:
     """Its sentences, without what was pasted. Of a commit, the subject, if that makes a choice."""
     if span.kind == "commit":

@@ -37,7 +37,7 @@ class Cue:
 
     def __init__(self, pattern: str) -> None:
         self._pattern = rf"(?<![\w./-])(?:{''.join(pattern.split()).replace('_', ' ')})(?![\w/-])"
-        self.matches = lru_cache(maxsize=128)(self._find)  # one clause is asked about many times
+        self.matches = lru_cache(maxsize=2048)(self._find)  # one clause is asked about many times
 
     @cached_property
     def _compiled(self) -> re.Pattern[str]:

@@ -76,10 +76,12 @@ class Topic:
 
     def cover(self, terms: Collection[str]) -> float:
         """The share of its words that are among these."""
+        by_start = self._by_start
         met = {
             forms
             for term in terms
-            for form, forms in self._by_start.get(term[:4], ())
+            if term[:4] in by_start
+            for form, forms in by_start[term[:4]]
             if term.startswith(form) or form.startswith(term)
         }
         return sum(share for forms, share in self.words.items() if forms in met) if met else 0.0

@@ -233,6 +233,7 @@ def _everyday_words() -> frozenset[str]:
     return frozenset(Path(__file__).with_name("everyday-words.txt").read_text("ascii").split())
 
 
+@lru_cache(maxsize=4096)
 def is_left(text: str, start: int, end: int) -> bool:
     """Whether the clause gives up what stands at this place."""
     text = text.lower()
