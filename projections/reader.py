@@ -197,6 +197,11 @@ class Reader:
         )
         return [Tally(row[:-3], *row[-3:]) for row in rows]
 
+    def wings_used(self) -> set[str]:
+        """By chunks that ever show. Unlike `tally`, it reads a row or so of each wing."""
+        names = [self.access.wing] if self.access.wing else self._view.distinct("spans", "wing")
+        return {name for name in names if self.spans(structs.replace(EVER, wing=name), limit=1)}
+
     def texts(self, spans: Collection[Span]) -> dict[int, str]:
         """By `Span.chunk`."""
         texts = self._view.recurring_texts(spans)

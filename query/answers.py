@@ -105,10 +105,11 @@ def unknown_names(reader: Reader, filters: Filters) -> list[str]:
         wanted: dict[str, Any] = {column: name}
         if reader.spans(structs.replace(around, **wanted), limit=1):
             continue
-        known = {tally.group[0] for tally in reader.tally(around, column)} - {None}
         if column == "wing":
-            known |= reader.facts.wings_used()
+            known = reader.wings_used() | reader.facts.wings_used()
             known |= {w for t, _ in reader.tunnels() for w in (t.wing, t.target_wing)}
+        else:
+            known = {tally.group[0] for tally in reader.tally(around, column)} - {None}
         if name not in known:
             guess = did_you_mean(near_names(name, sorted(known)))
             notices.append(f"nothing has the {column} {name!r}{guess}")

@@ -109,6 +109,7 @@ class Filters(Struct, frozen=True, kw_only=True):
     # Not for keyword search, whose index lacks these:
     kinds: tuple[str, ...] = ()
     halls: tuple[str, ...] = ()
+    rooms: tuple[str, ...] = ()
     spoken: bool = False  # none of MACHINE_KINDS
     by_people: bool = False  # none of the assistant's
     first_parts: bool = False  # a long message or note counts once
@@ -167,7 +168,7 @@ class Scope(Filters, frozen=True, kw_only=True):
         ]
         tests = [test for test, value in compared if value is not None]
         values = [value for _, value in compared if value is not None]
-        for name, among in (("kind", self.kinds), ("hall", self.halls)):
+        for name, among in (("kind", self.kinds), ("hall", self.halls), ("room", self.rooms)):
             if among:
                 tests.append(f"{column(name)} IN ({', '.join('?' * len(among))})")
                 values += among

@@ -77,6 +77,12 @@ class CatalogView:
         row = self._connection.execute(sql, parameters).fetchone()
         return row[0] if row else None
 
+    def distinct(self, table: str, column: str) -> list[str]:
+        """Of a column that leads an index, which is entered once for each."""
+        after = f"SELECT min({column}) FROM {table} WHERE {column} >"
+        sql = f"WITH each(name) AS ({after} '' UNION SELECT ({after} name) FROM each) "
+        return [name for (name,) in self.rows(sql + "SELECT name FROM each") if name]
+
     def meta(self, name: str) -> str | None:
         return read_meta(self._connection, name)
 

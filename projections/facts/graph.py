@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
+from itertools import count
 from typing import TYPE_CHECKING, Any, Self
 
 from eventlog.events import EntityAliased
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from projections.facts.whole_graph import WholeGraph
 
 SIDES = ("subject", "object")
+_PAGE = 64  # events read at a time, in looking for one that shows
 _SPELLINGS = 4  # events tried for one, since some may have been undone
 
 Family = tuple[str, str]  # a subject and a predicate, as in `Triple`
@@ -62,7 +64,15 @@ class Graph:
         return WholeGraph(self)
 
     def wings_used(self) -> set[str]:
-        return set() if self.is_empty else self.whole.wings()
+        named = self._view.distinct("facts", "wing") if self.wings is None else self.wings
+        return {wing for wing in named if wing and self._has_any_in(wing)}
+
+    def _has_any_in(self, wing: str) -> bool:
+        for offset in count(0, _PAGE):
+            page = fact_events(self._view, "wing = ? LIMIT ? OFFSET ?", [wing, _PAGE, offset])
+            if not page or self._visible(page):
+                break
+        return bool(page)
 
     @property
     def is_empty(self) -> bool:

@@ -186,11 +186,6 @@ class WholeGraph:
         with _connected(self._graph, _NAMES) as connection:
             return connection.execute(query, {"name": entity, "most": most}).fetchall()
 
-    def wings(self) -> set[str]:
-        with _connected(self._graph, _VISIBILITY) as connection:
-            rows = connection.execute("SELECT DISTINCT wing FROM visible").fetchall()
-        return {wing for (wing,) in rows if wing}
-
     def first_start(self) -> int:
         """FOREVER if no fact has a date."""
         edge = f"if(valid_from > {BEGINNING}, valid_from, valid_to - (valid_to < {FOREVER})::INT)"

@@ -6,7 +6,7 @@ from itertools import count
 
 from eventlog import times
 from eventlog.times import FOREVER
-from projections.catalog.records import ALL, Filters
+from projections.catalog.records import Filters
 from projections.catalog.stretches import bounds
 from projections.reader import Reader
 from query.answers import DatedAnswer, largest_first, optional_time, unknown_names
@@ -23,7 +23,7 @@ PIN_TOKENS = 200
 LEAST_TOKENS = 8  # of a line
 PATIENCE = 4  # lines too long for what is left, before a section makes no more
 ROOMS_NAMED = 8
-SHARED_ROOMS_NAMED = 4
+SHARED_ROOMS_NAMED, ROOMS_COMPARED = 4, 500
 WINGS_NAMED = 4
 # Every wing has these, so sharing one says nothing.
 _UBIQUITOUS = ("general", "diary", "identity")
@@ -219,18 +219,18 @@ def _room_lines(reader: Reader, wing: str | None) -> Iterator[Line]:
         rooms = list(largest_first((tally.group[0], tally.chunks) for tally in tallies))
         if rooms not in ([], ["general"]):
             yield Line.saying(f"Its rooms are {some_of(rooms, ROOMS_NAMED)}.")
-        for room, others in _shared_rooms(reader, wing)[:SHARED_ROOMS_NAMED]:
+        for room, others in _shared_rooms(reader, wing, rooms)[:SHARED_ROOMS_NAMED]:
             yield Line.saying(f"The room {room} is also in {some_of(others, WINGS_NAMED)}.")
 
 
-def _shared_rooms(reader: Reader, wing: str) -> list[tuple[str, list[str]]]:
+def _shared_rooms(reader: Reader, wing: str, rooms: list[str]) -> list[tuple[str, list[str]]]:
     """The rarest first, since those say most. The room graph's census would cost far more."""
-    wings: dict[str, set[str]] = {}
-    for (room, its_wing), *_ in reader.tally(ALL, "room", "wing"):
-        wings.setdefault(room, set()).add(its_wing)
-    shared = [
-        (room, sorted(names - {wing}))
-        for room, names in wings.items()
-        if wing in names and len(names) > 1 and room not in _UBIQUITOUS
-    ]
+    telling = tuple(room for room in rooms if room not in _UBIQUITOUS)[:ROOMS_COMPARED]
+    others: dict[str, list[str]] = {}
+    for (room, its_wing), *_ in (
+        reader.tally(Filters(rooms=telling), "room", "wing") if telling else ()
+    ):
+        if its_wing != wing:
+            others.setdefault(room, []).append(its_wing)
+    shared = [(room, sorted(wings)) for room, wings in others.items()]
     return sorted(shared, key=lambda pair: (len(pair[1]), pair[0]))

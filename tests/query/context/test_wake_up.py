@@ -1,4 +1,6 @@
 import random
+import subprocess
+import sys
 from datetime import UTC, datetime
 
 import pytest
@@ -307,3 +309,18 @@ def test_the_commands(mnemolog):
         shown = mnemolog(*verb).stdout
         assert entry["id"] in shown and "\x1b" not in shown
     assert "budget must be" in mnemolog("wake-up", "--budget", "0", status=1).stderr
+
+
+def test_a_new_projects_wake_up_names_near_wings_and_loads_no_database_engine(memory):
+    memory.add("The kiln is in the shed.", wing="pottery")
+    memory.kg_add("Ines", "owns", "billing", wing="potters")
+    memory.undo(memory.kg_add("Ines", "owns", "search", wing="potted").operation)
+    code = (
+        "import sys, mnemolog;"
+        "print(*mnemolog.Memory(sys.argv[1]).wake_up(wing='potter').notices);"
+        "print({'duckdb', 'pyarrow', 'numpy'} & sys.modules.keys())"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", code, memory.path], text=True)
+    notice, loaded = printed.splitlines()
+    assert ("pottery" in notice, "potters" in notice, "potted" in notice) == (True, True, False)
+    assert loaded == "set()"
