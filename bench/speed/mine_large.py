@@ -13,7 +13,7 @@ import re
 import statistics
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import count
+from itertools import count, product
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -36,6 +36,7 @@ from tests.support import transcripts
 LAST_WORDS = "walnut ledger"
 TURNS = 40
 SAVES = 3
+HOSTS = {"Claude": transcripts.claude_session, "Gemini": transcripts.gemini_session}
 CODING = ("claude-code/episodic-long", "claude-code/vct-session", "codex/toolpath-python")
 _ID = re.compile(r"[0-9a-f]{8}(?=-[0-9a-f]{4}-)|(?<=(?:msg|req)_)\w{8}|(?<=toolu_)\w{8}")
 
@@ -117,14 +118,14 @@ def measure_mine(program: tuple[str, ...], store: Path, sources: Path) -> dict[s
     }
 
 
-def measure_turn(program: tuple[str, ...], store: Path, history: list[str]) -> float:
+def measure_turn(program: tuple[str, ...], store: Path, host: str, history: list[str]) -> float:
     """The median CPU time of a whole process that saves one more turn of a session."""
-    records = transcripts.claude_session([*history, *(f"turn {n}" for n in range(2 * SAVES))])
+    records = HOSTS[host]([*history, *(f"turn {n}" for n in range(2 * SAVES))])
     path, seconds = store.with_suffix(".jsonl"), []
-    for length in range(len(history), len(records) + 1, 2):
+    for length in range(first := len(records) - 2 * SAVES, len(records) + 1, 2):
         transcripts.write_jsonl(path, records[:length])
         saved = run(program, store, "mine", path, "--no-embed")
-        if length > len(history):
+        if length > first:
             if saved.result["added"] != 2:
                 raise SystemExit(f"a turn added {saved.result['added']} chunks")
             seconds.append(saved.cpu_seconds)
@@ -162,11 +163,11 @@ def main(
         for name, program in programs.items():
             run(program, scratch / f"{name}-warm", "mine", sources / "zz")  # compiles its bytecode
             figures[name] = measure_mine(program, scratch / name, sources)
-            for length in (messages, 10 * messages) if messages else ():
+            for host, length in product(HOSTS, (messages, 10 * messages) if messages else ()):
                 texts = (each for conversation in conversations() for each in conversation)
                 history = [next(texts) for _ in range(length)]
-                seconds = measure_turn(program, scratch / f"{name}-{length}", history)
-                figures[name][f"a turn after {length:,} messages, s of CPU"] = seconds
+                seconds = measure_turn(program, scratch / f"{name}-{host}-{length}", host, history)
+                figures[name][f"{host}: a turn after {length:,}, s of CPU"] = seconds
     print(f"{'':42}", *(f"{name:>10}" for name in figures), "  release / this" * bool(release))
     for row, ours in figures["this"].items():
         values = [each[row] for each in figures.values()]

@@ -302,9 +302,7 @@ class TranscriptMiner:
             role=role,
             speaker=clean(message.speaker)[:MAX_NAME_LENGTH],
             wing=clean(self._router.wing_for(message, transcript.format))[:MAX_NAME_LENGTH],
-            room=self._job.options.room
-            or (message.room and clean(message.room)[:MAX_NAME_LENGTH])
-            or None,
+            room=self._job.options.room or clean(message.room or "")[:MAX_NAME_LENGTH] or None,
             source=clean(source),
             source_format=transcript.format,
             parser=transcript.parser,

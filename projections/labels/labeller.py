@@ -65,6 +65,7 @@ class Labeller:
     ) -> Labels:
         if kind in MACHINE_KINDS:
             return Labels(GENERAL, None, (), ())
+        text = text.replace("\N{NO-BREAK SPACE}", " ")  # as in what is copied from a web page
         path = source if kind == "file" else None
         room = (path and self._rooms_by_path.best(path)) or self._rooms.best(text)
         room = room or (path and room_of_path(path))
@@ -95,6 +96,6 @@ def is_prose(path: str) -> bool:
 def _spaced(text: str, table: bytes) -> bytes:
     """The text's words, with spaces for everything between them."""
     if not text.isascii():
-        for mark in "’‘“”—–…\u00a0":
+        for mark in "’‘“”—–…":
             text = text.replace(mark, " ")
     return text.encode(errors="replace").translate(table)

@@ -110,3 +110,8 @@ def test_keywords_match_whole_words_in_any_script():
     assert KeywordGroups(groups).best("CAFE\u0301") == "home"
     assert KeywordGroups(groups).best("仓库的备份每周三") == "home"
     assert KeywordGroups(groups).best("rust rust rust on the café's garden\nshed") == "home"
+
+
+def test_a_no_break_space_is_a_space():
+    text = "We decided on OAuth, and Zoltan said so.".replace(" ", "\N{NO-BREAK SPACE}")
+    assert label(text, kind="message") == Labels("auth", "facts", ("Zoltan",), ())
