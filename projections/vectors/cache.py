@@ -80,6 +80,11 @@ class EmbeddingCache:
         """Of every vector. Reads the whole cache."""
         return self._run(lambda database: [row[1] for row in _every_row(database)])
 
+    def hashes_unchecked(self) -> list[int]:
+        """In a quarter of the time. A hash that is damaged is then `missing`."""
+        query = "SELECT coalesce(CAST(hash AS INTEGER), 0) FROM vectors NOT INDEXED"
+        return self._run(lambda database: [key for (key,) in database.execute(query)])
+
     def missing(self, hashes: Iterable[int]) -> set[int]:
         wanted = set(hashes)
         return wanted - self._run(lambda database: {row[1] for row in _find(database, wanted)})

@@ -83,10 +83,12 @@ class ModelVectors:
         self.graph.verify()
 
     def purge(self) -> None:
-        hashes = self.cache.hashes()  # first, so that the text of each is in the view
+        hashes = self.cache.hashes_unchecked()  # first, so that the text of each is in the view
         self._catalog.apply()
         with self._catalog.reading() as view:
             erased = unknown_hashes(view, hashes)
+        if self.cache.missing(erased):  # damage, and the graph may have the true hash
+            self.cache.verify()
         before, after = self.graph.discard(erased)
         names = [_mark_name(self.cache.folder.name, machine_text) for machine_text in (False, True)]
         with self._catalog.reading() as view:

@@ -117,6 +117,20 @@ def test_damage_is_healed_and_not_copied(memory, store, tmp_path, damaged):
     assert memory.verify().notices == []
 
 
+@pytest.mark.parametrize("damaged", ["hash", "vector"])
+def test_a_vector_leaves_the_graph_though_its_row_is_damaged(hybrid, embedder, store, damaged):
+    note = hybrid.add("the heron flew").id
+    hybrid.add("the otter swam")
+    hybrid.rebuild()
+    hybrid.close()
+    hash, vector = text_hash("the heron flew").to_bytes(8), embedder.embed_query("the heron flew")
+    [path] = store.glob("cache/embeddings/*/*/vectors.sqlite")
+    flip(path, path.read_bytes().index(hash if damaged == "hash" else vector.tobytes()))
+    assert files_holding(store / "projections" / "vectors", vector.tobytes())
+    hybrid.erase(note)
+    assert files_holding(store, hash, hash[::-1], vector.tobytes()) == []
+
+
 def test_vectors_leave_a_graph_that_is_not_built_again(tmp_path, monkeypatch):
     hashes = [text_hash(str(number)) for number in range(201)]
     vectors = np.random.default_rng(1).standard_normal((201, 16), np.float32)
