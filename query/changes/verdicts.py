@@ -79,6 +79,7 @@ def infer(reader: Reader, question: Question, ranking: Ranking) -> Inferred:
 def _verdict(chain: Chain, question: Question) -> Iterator[Verdict]:
     steps = [step for step in chain.steps if step.claim.span.at <= (question.about or FOREVER)]
     wants_earlier = chain.topic.tense == "earlier" and len(steps) > 1
-    if steps:
+    # A commit gives its own reason, so neither an earlier nor a later one answers better.
+    if steps and not (chain.topic.asks == "why" and chain.anchor.span.kind == "commit"):
         answer = steps[-2 if wants_earlier else -1].claim.span
         yield Verdict(answer, chain, question.recent or bool(question.reranker))

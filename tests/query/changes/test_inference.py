@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mnemolog import Memory
+from tests.support.repositories import Repository
 from tests.support.statements import say
 
 CACHE = "what do we use for the page cache?"
@@ -260,3 +261,21 @@ def test_small_talk_replaces_nothing(real, tmp_path, question, earlier, later):
 def test_a_change_is_found_behind_a_speakers_name(memory, tmp_path):
     old, new = say(memory, tmp_path, f"Sam: Hi Evan! {FIRST}", f"Evan: Thanks, Sam. {SECOND}")
     assert answers(memory) == [(new, None), (old, new)]
+
+
+def test_the_commit_that_made_a_change_tells_why(memory, tmp_path):
+    repository = Repository(tmp_path / "kiln")
+    repository.commit("2024-01-01", {"a": "1"}, "Use Memcached for the page cache")
+    repository.commit("2024-06-01", {"a": "2"}, f"{SECOND}\n\nMemcached lost it on each restart.")
+    memory.mine(repository.path, git_history=True)
+    new, old = memory.search("why was the page cache moved from Memcached?", kind="commit").results
+    assert (new.date[:10], new.outdated, old.replaced_by) == ("2024-06-01", False, new.id)
+
+
+def test_commits_of_one_type_do_not_replace_each_other(memory, tmp_path):
+    repository = Repository(tmp_path / "kiln")
+    repository.commit("2024-01-01", {"a": "1"}, "style: use NamedTuple")
+    repository.commit("2024-06-01", {"a": "2"}, "style: switch to Blackfmt")
+    memory.mine(repository.path, git_history=True)
+    (hit,) = memory.search("NamedTuple", kind="commit").results
+    assert not hit.outdated
