@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
@@ -50,16 +49,17 @@ class Inference:
 
     def following(self, anchor: Claim) -> Chain:
         """From a given statement on, by keyword."""
-        later = self._claims(self._follow_ups(anchor))
+        later = self._claims(self._follow_ups(anchor), anchor.topic)
         meaning = Meaning([anchor, *(claim for claim in later if not claim.is_assistants)])
         return self._standing(anchor, later, meaning)
 
     def _best(self, ranked: list[Span]) -> Chain | None:
-        people = self._claims([span for span in ranked if span.role != "assistant"][:BY_PEOPLE])
-        if named := named_in(self._topic.text, filter(None, {claim.person for claim in people})):
+        topic, spoken = self._topic, [span for span in ranked if span.role != "assistant"]
+        people = self._claims(spoken[:BY_PEOPLE], topic)
+        if named := named_in(topic.text, filter(None, {claim.person for claim in people})):
             # The name stands before each of their turns, and says nothing of the topic.
-            self._topic = self._topic.without(terms_of(" ".join(named)))
-            people = [replace(c, topic=self._topic) for c in people if c.person in named]
+            topic = topic.without(terms_of(" ".join(named)))
+            people = self._claims([claim.span for claim in people if claim.person in named], topic)
         if self._vectors and self._query is not None:
             meaning: Meaning = ModelledMeaning(people, self._vectors, self._query)
         else:
@@ -68,22 +68,22 @@ class Inference:
         known, chains = {claim.span for claim in people}, []
         for anchor in _anchors(people, meaning):
             spans = dict.fromkeys(replies + self._follow_ups(anchor))
-            claims = people + self._claims([span for span in spans if span not in known])
+            claims = people + self._claims([span for span in spans if span not in known], topic)
             meaning.meet([claim.span for claim in claims])
             chains.append(self._standing(anchor, claims, meaning))
             if len(chains[-1].steps) > 1:
                 return chains[-1]
         return chains[0] if chains else None
 
-    def _claims(self, spans: Sequence[Span]) -> list[Claim]:
+    def _claims(self, spans: Sequence[Span], topic: Topic) -> list[Claim]:
         texts = self._reader.texts(spans)
-        return [Claim(span, texts[span.chunk], self._topic) for span in spans]
+        return [Claim(span, texts[span.chunk], topic) for span in spans]
 
     def _follow_ups(self, anchor: Claim) -> list[Span]:
         """What drops ESLint may have no word of a question about the linter."""
         terms = Step.of(anchor).names
-        if not self._topic.is_of_the_past:
-            terms = Step.of(anchor).terms.union(*self._topic.words)
+        if not anchor.topic.is_of_the_past:
+            terms = Step.of(anchor).terms.union(*anchor.topic.words)
         clauses = [Clause((term,)) for term in sorted(terms)]
         later = Filters(wing=anchor.span.wing, since=anchor.span.at + 1)
         found = self._reader.keywords.search(clauses, later, 3 * FOLLOW_UPS, machine_text=False)
@@ -117,7 +117,7 @@ class Inference:
             old.terms.intersection(terms_of(fact.object))
             and (
                 keys.intersection(fact.sources)
-                or self._topic.cover(terms_of(" ".join(words_of(fact.predicate))))
+                or old.claim.topic.cover(terms_of(" ".join(words_of(fact.predicate))))
             )
             for fact in facts_named_in(graph, f"{old.claim.text} {self._topic.text}", FACTS)
         )
