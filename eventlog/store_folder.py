@@ -70,8 +70,8 @@ def _is_anybodys(name: str) -> bool:
 
 
 def dead_link(store: Path) -> Path | None:
-    """The store or a folder above it, if that is a link to nothing."""
-    paths = (store, *store.parents)
+    """The store, its log or a folder above it, if that is a link to nothing."""
+    paths = (store / "log", store, *store.parents)
     return next((path for path in paths if os.path.islink(path) and not os.path.exists(path)), None)
 
 

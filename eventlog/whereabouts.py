@@ -161,6 +161,9 @@ class Whereabouts:
             return Absence(
                 f"the drive {drive}, with the store {store}, is away", None, advice, True
             )
+        if dead_link(store) == (log := store / "log"):
+            reason = f"{log} is a link to {os.path.realpath(log)}, which is not there"
+            return Absence(reason, None, "mount its drive, put it back or delete the link", True)
         reason = f"the store that was at {store} is gone"
         reason += ", and a new one has begun there" * is_replaced
         remains = [

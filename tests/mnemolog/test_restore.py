@@ -151,6 +151,17 @@ def test_a_link_to_nothing_is_named(tmp_path):
     assert not (tmp_path / "drive").exists()
 
 
+def test_so_is_a_log_that_was_kept_on_a_drive_which_is_away(memory, tmp_path):
+    memory.add("kiln")
+    drive = (log := memory.path / "log").rename(tmp_path / "drive")
+    log.symlink_to(drive)
+    drive.rename(tmp_path / "away")
+    with pytest.raises(InvalidInputError, match=f"is a link to {drive}"):
+        memory.add("kiln two")
+    [check] = complaints(memory)
+    assert f"is a link to {drive}" in check.detail and check.command is None
+
+
 def test_nothing_is_written_where_a_drive_belongs(tmp_path, monkeypatch):
     drive, mounts = tmp_path / "drive", {"/", str(tmp_path / "drive")}
     monkeypatch.setattr(whereabouts.os.path, "ismount", lambda path: str(path) in mounts)
