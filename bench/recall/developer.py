@@ -4,7 +4,7 @@
 
 REPOSITORIES holds clones of the projects that the script names, which it checks out at fixed
 commits. Three of them and the coding transcripts share one store, and a question searches all of
-it. Two more are only for tuning, and stand in for the three in a second store.
+it. The others are only for tuning, and stand in for the three in further stores.
 
 The questions are model-labelled. Any one of a question's answers will do: a phrase in a hit from
 its source, or `@` and a commit whose message the hit is from. Tune on developer_tuning.tsv, the
@@ -29,18 +29,41 @@ from projections.catalog.records import Span
 FOR_TUNING = Path(__file__).with_name("developer_tuning.tsv")
 HELD_OUT = FOR_TUNING.with_stem("developer_held_out")
 ASSISTANTS = ("claude-code", "codex", "gemini-cli")
-COMMITS = {
-    "python-dotenv": "bca6644d9aedbe287b792b756b3ae3d650cd0d3a",  # theskumar/python-dotenv
-    "walkdir": "6fd031c82ba5a4204b4ce6eae73dacb00dc072ec",  # BurntSushi/walkdir
-    "p-queue": "180ab9e25cd10b6f548767d7176076b50d25e188",  # sindresorhus/p-queue
+# By store, its projects and their commits.
+STORES = {
+    "store": {
+        "python-dotenv": "bca6644d9aedbe287b792b756b3ae3d650cd0d3a",  # theskumar/python-dotenv
+        "walkdir": "6fd031c82ba5a4204b4ce6eae73dacb00dc072ec",  # BurntSushi/walkdir
+        "p-queue": "180ab9e25cd10b6f548767d7176076b50d25e188",  # sindresorhus/p-queue
+    },
+    "second-store": {
+        "mux": "db9d1d0073d27a0a2d9a8c1bc52aa0af4374d265",  # gorilla/mux
+        "itsdangerous": "672971d66a2ef9f85151e53283113f33d642dabd",  # pallets/itsdangerous
+    },
+    "third-store": {
+        "tenacity": "c650fb45204635f07910948d5fc59a8c551ffdda",  # jd/tenacity
+        "tempfile": "889f7bfbd8a61cfa87cb0886c4dbfbca1ef08919",  # Stebalien/tempfile
+        "ora": "86403dcc176ad26a94f3005774f8c7fbebad2714",  # sindresorhus/ora
+        "spotter": "8cc42b0bd39d04e71e509d7d58e6782ab435329f",  # marot/spotter
+    },
 }
-ONLY_FOR_TUNING = {
-    "mux": "db9d1d0073d27a0a2d9a8c1bc52aa0af4374d265",  # gorilla/mux
-    "itsdangerous": "672971d66a2ef9f85151e53283113f33d642dabd",  # pallets/itsdangerous
+PROJECTS = {name: store for store, projects in STORES.items() for name in projects}
+# Of these projects only some transcripts are mined, which they keep as samples.
+SESSIONS = {
+    "spotter": [
+        f"test/fixtures/transcripts/{id}.jsonl"
+        for id in (
+            "258c7280-ae70-4798-800f-63464d01a85d",
+            "4d5611e5-241a-462a-8d15-5122611a9569",
+            "8463c716-a2ea-4c14-9efa-87158ebd9f20",
+            "ae4a77f8-aedd-4bc1-888f-c94edc91af04",
+            "fa812bfe-b295-4cca-9c2f-fdf01028cb46",
+        )
+    ]
 }
 FIRST, HITS = 3, 10
 
-Repositories = Annotated[Path, Argument(help=f"holds {', '.join(COMMITS | ONLY_FOR_TUNING)}")]
+Repositories = Annotated[Path, Argument(help=f"holds {', '.join(PROJECTS)}")]
 
 
 class Case(NamedTuple):
@@ -85,22 +108,32 @@ def asked(
     """Each question, with its store open and filled."""
     keep_state_in(work)
     embedder = CachedEmbedder(embeddings or work / "embeddings")
-    for store, commits in (("store", COMMITS), ("other-store", ONLY_FOR_TUNING)):
-        own = [c for c in cases(held_out=held_out) if _store_of(c) == store]
-        if not own:
+    for store, commits in STORES.items():
+        if not (own := [case for case in cases(held_out=held_out) if store_of(case) == store]):
             continue
         with Memory(work / store, embedder=embedder) as memory:
             memory.mine(*(data / "transcripts" / name for name in ASSISTANTS))
             for name, commit in commits.items():
-                if not (checkout := _checkout(work, name)).exists():
-                    git(repositories, "clone", "--quiet", "--no-checkout", name, str(checkout))
-                    git(checkout, "checkout", "--quiet", "--detach", commit)
-                memory.mine(checkout, git_history=True)
+                _mine(memory, repositories / name, commit, _checkout(work, name))
             yield from ((memory, case) for case in own)
 
 
-def _store_of(case: Case) -> str:
-    return "other-store" if case.source in ONLY_FOR_TUNING else "store"
+def _mine(memory: Memory, clone: Path, commit: str, checkout: Path) -> None:
+    if sessions := SESSIONS.get(clone.name):
+        checkout.mkdir(parents=True, exist_ok=True)
+        for path in sessions:
+            if not (copy := checkout / Path(path).name).exists():
+                copy.write_text(git(clone, "show", f"{commit}:{path}"), "utf-8")
+        memory.mine(checkout, wing=clone.name)
+        return
+    if not checkout.exists():
+        git(clone.parent, "clone", "--quiet", "--no-checkout", clone.name, str(checkout))
+        git(checkout, "checkout", "--quiet", "--detach", commit)
+    memory.mine(checkout, git_history=True)
+
+
+def store_of(case: Case) -> str:
+    return PROJECTS.get(case.source, "store")
 
 
 def _checkout(work: Path, name: str) -> Path:

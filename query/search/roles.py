@@ -15,13 +15,13 @@ _KINDS: dict[str, Role] = {COMMIT: "commit", "tool_call": "call", "tool_result":
 # By lower-case path. The first that fits.
 _FILES: dict[Role, str] = {
     "test": r"(?:^|/)(?:tests?|__tests__|spec|testdata)/"
-    r"|(?:^|/)test_[^/]*$|[._-](?:test|spec)\.\w+$",
+    r"|(?:^|/)test_[^/]*$|(?:^|[/._-])(?:tests?|spec)(?:-d)?\.\w+$",
     "changelog": r"(?:^|/)(?:changelog|changes|history|news|release.?notes)(?:\.(?:md|rst|txt))?$",
     "manifest": r"(?:^|/)(?:(?:package|composer)\.json|(?:cargo|pyproject)\.toml|setup\.(?:py|cfg)"
     r"|go\.mod|gemfile|pom\.xml|build\.gradle(?:\.kts)?|requirements[^/]*\.txt)$",
     "settings": r"\.(?:toml|json|ya?ml|ini|cfg|conf|gradle|properties|tf)$"
     r"|(?:^|/)(?:(?:docker|container|make)file|\.[^/]+)$",
-    "document": r"\.(?:mdx?|markdown|rst|txt|adoc|org|pdf|docx|html?|csv)$|(?:^|/)[^./]+$",
+    "document": r"\.(?:mdx?|markdown|rst|txt|adoc|org|pdf|docx|html?|csv|svg)$|(?:^|/)[^./]+$",
 }
 
 
