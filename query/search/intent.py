@@ -28,7 +28,7 @@ _INTENTS = (
         "time",
         rf"{_START}(?:since |until )?when{_VERB}|{_OPENER}when\b|\bhow long ago\b"
         rf"|{_WHAT} (?:day|date|month|year|commit)\b|\bat what point\b"
-        rf"|{_WHAT}(?: \S+)? (?:release|version) (?:first|added|introduced|removed)",
+        rf"|{_WHAT}(?: \S+)? (?:release|version) (?:first|\w+ed|made|brought|got rid)\b",
         frame="since long ago first become possible day date point",
     ),
     Intent(
@@ -40,8 +40,9 @@ _INTENTS = (
     ),
     Intent(
         "fix",
-        r"\b(?:how|what)\b.*\b(?:fix|fixe[sd]|(?:re)?solved?|repair(?:ed)?|cured?|workaround"
-        rf"|solution|tr(?:y|ied))\b|{_START}how (?:did|was|were|have|has|we|i)\b"
+        r"\b(?:how(?! (?:many|much|long|often)\b)|what)\b.*\b(?:fix|fixe[sd]|(?:re)?solved?"
+        r"|repair(?:ed)?|cured?|workaround|solution"
+        rf"|tr(?:y|ied))\b|{_START}how (?:did|was|were|have|has|we|i)\b"
         r"|\bwhat did (?:(?:we|i|you) (?:do|change)|it take)\b"
         r"|^(?:fix|solution|workaround) (?:for|to|of)\b",
         frame="fix solve resolve repair cure workaround solution tried last thing get got rid"
@@ -52,6 +53,7 @@ _INTENTS = (
         "failure",
         rf"{_START}(?:what|which|why|did|was|were)\b.*\b(?:fail\w*|broke|break|broken|wrong|crash\w*)\b"
         rf"|{_WHAT}.*\b(?:errors?|exceptions?|bugs?|regress\w*|problems?|caused?)\b"
+        r"|\bwhat (?:happened|blocked|stopped)\b"
         rf"|{_START}(?:did|was)\b.*\b(?:help|work|enough)\b"
         r"|\bwhy (?:did|was|could)(?:n't (?!we|i)|\b(?! we| i).* (?:not|never)\b)",
         frame="go went wrong break broke happen cause first time problem",
@@ -75,7 +77,7 @@ _INTENTS = (
     ),
     Intent(
         "value",
-        rf"{_START}(?:in )?(?:which|what|how)\b",
+        rf"{_START}(?:in )?(?:which|what|how|who|whose)\b|^(?:is|are|was|were|do|does|did|has|have) ",
         frame="now today currently use need got",
         kind="file",
     ),
