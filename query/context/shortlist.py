@@ -9,6 +9,7 @@ from projections.catalog.records import ALL, Filters, Span
 from projections.reader import Reader
 from query.answers import joined_parts
 from query.context.hindsight import outdated
+from query.context.overruled import overruled
 from query.context.quotations import (
     LONGEST_SENTENCE,
     SHARED_WING,
@@ -46,6 +47,15 @@ class Shortlist:
         """The latest messages of people."""
         return self._latest(("message",), Filters(by_people=True), PROMPTS)
 
+    @cached_property
+    def _rules(self) -> list[Statement]:
+        """A colleague's rule in a chat is no instruction to the assistant."""
+        return list(self._directed("rule", [s for s in self.prompts if s.speaker == "user"]))
+
+    @cached_property
+    def _overruled(self) -> set[tuple[str, str]]:
+        return overruled(self._rules)
+
     def pinned(self, tokens: int) -> Iterator[Line]:
         for lineage in self._reader.pins():
             for span in self._reader.spans_of(lineage, limit=1):
@@ -73,9 +83,7 @@ class Shortlist:
         yield from self._holding(statements)
 
     def instructions(self) -> Iterator[Line]:
-        """A colleague's rule in a chat is no instruction to the assistant."""
-        own = [span for span in self.prompts if span.speaker == "user"]
-        yield from self._holding(self._directed("rule", own))
+        yield from self._holding(self._rules)
 
     def notes(self) -> Iterator[Line]:
         for span in self._latest(("note", "diary"), ALL):
@@ -109,6 +117,8 @@ class Shortlist:
         """One that was replaced gives way to what replaced it."""
         given: set[str] = set()
         for span, words in statements:
+            if (span.key, words) in self._overruled:
+                continue
             if stale := outdated(self._reader, span, words):
                 if not stale.by or stale.by[0].key in given:
                     continue
