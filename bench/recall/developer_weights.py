@@ -6,9 +6,10 @@ It reaches below the public API, to gather each question's candidates once. The 
 among them in proportion to a power of their scores. The fit makes the right ones likely, and holds
 each weight near 0, and each role's near its mean for all that questions seek. The first figures are
 cross-validated: a question is ranked by weights that were fitted without it, and without any other
-about its repository.
+about its repository or transcript.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple, get_args
 from unittest.mock import patch
@@ -107,17 +108,18 @@ def places(trials: Sequence[Trial], vector: Floats) -> list[int]:
 
 
 def cross_validated(trials: Sequence[Trial]) -> list[tuple[Case, int]]:
-    projects = [*developer.COMMITS, *developer.ONLY_FOR_TUNING]
-    folds = [
-        (projects.index(trial.case.source) if trial.case.source in projects else n) % FOLDS
-        for n, trial in enumerate(trials)
-    ]
+    sources = [source for source, _ in Counter(t.case.source for t in trials).most_common()]
+    folds = [sources.index(trial.case.source) % FOLDS for trial in trials]
     found: list[tuple[Case, int]] = []
     for fold in range(FOLDS):
         own = [trial for trial, n in zip(trials, folds, strict=True) if n == fold]
         vector = fitted([trial for trial, n in zip(trials, folds, strict=True) if n != fold])
         found += zip((trial.case for trial in own), places(own, vector), strict=True)
     return found
+
+
+def _is_talk(case: Case) -> bool:
+    return case.source in developer.SESSIONS or case.source not in developer.PROJECTS
 
 
 def main(data: Data, repositories: Repositories, work: Work, embeddings: Embeddings = None) -> None:
@@ -131,7 +133,7 @@ def main(data: Data, repositories: Repositories, work: Work, embeddings: Embeddi
     unseen = cross_validated(trials)
     print(summary("left out", [place for _, place in unseen]))
     for name, is_talk in (("repositories", False), ("transcripts", True)):
-        own = [place for case, place in unseen if (".json" in case.source) == is_talk]
+        own = [place for case, place in unseen if _is_talk(case) == is_talk]
         print(summary(f"  {name}", own))
     print(summary("fitted", places(trials, vector := fitted(trials))))
     print("FITTED = {}\nFITS = {}".format(*tables(vector)))

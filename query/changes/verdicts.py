@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from eventlog.times import FOREVER
-from projections.catalog.records import STATING_KINDS, Span
+from projections.catalog.records import COMMIT, STATING_KINDS, Span
 from projections.reader import Reader
 from projections.text.analysis import terms_of
 from query.changes.chain import Chain, Replacement
@@ -12,6 +12,7 @@ from query.changes.claims import prose_of
 from query.changes.inference import Inference
 from query.changes.sequels import later_answers
 from query.changes.topic import topic_of
+from query.search.intent import asks_for_history
 from query.search.question import Question, is_about_the_asker, split_query
 from query.search.ranker import Ranking
 
@@ -30,6 +31,8 @@ class Verdict:
         chain, topic = self.chain, self.chain.topic
         if span.kind == "file" or span.wing != self.answer.wing:
             return False
+        if self.answer.kind == COMMIT and asks_for_history(topic.text):
+            return False  # each commit tells why and when for itself
         has_changed = len(chain.steps) > 1
         rivals = [claim for step in chain.steps for claim in step.claims] * has_changed
         if span in (claim.span for claim in rivals + chain.overruled):

@@ -29,6 +29,7 @@ from query.search.question import (
     surroundings,
     wings_named,
 )
+from query.search.related_words import Sense, related_clauses, senses_of
 from query.search.roles import Role, role_of
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ BY_MEANING = 60
 LEAST_BY_MEANING = 12
 # For each narrower search: exact matches, a named date, beyond one long conversation.
 EXTRA = 20
-WHERE_SOUGHT = 30  # of the kind of text that the question seeks
+WHERE_SOUGHT = 40  # of the kind of text that the question seeks
 MAX_PERIODS = 2
 SEEDS = 12  # the best candidates, whose neighbours are read
 TOPIC_SEEDS = 3
@@ -76,12 +77,14 @@ class Pool:
         self.focus, background = split_query(question.text)
         dates = find_dates(self.focus, reader.zone, self.as_of)
         self.periods = [date.likeliest for date in dates]
+        self._date_words = " ".join(date.words for date in dates)
         self.keywords = keywords_of(self.focus, background, self._searcher, bool(self.periods))
         self.candidates: dict[int, Candidate] = {}  # by span number
         self.query: Vectors | None = None
         self.unrelated = 0.0  # the cosine that the model gives to unrelated texts
-        self.is_work = False  # of the best matches. If not, the next four stay empty.
+        self.is_work = False  # of the best matches. If not, the next five stay empty.
         self.intent: Intent | None = None
+        self.senses: list[Sense] = []
         self.links: list[Link] = []
         self.wings: dict[str, str] = {}  # the projects that the query names, and by which word
         self.file_changes: list[tuple[Span, str]] = []  # calls and commits, of files that it names
@@ -105,7 +108,7 @@ class Pool:
         self.terms = frozenset(terms_of(self.focus)) if is_fragment else self.keywords.terms()
         weights = [word.weight for word in self.keywords.words]
         self.query_weight = sum(weights) + self.keywords.unknown_weight
-        self.date_weight = self._weight_of_words(" ".join(date.words for date in dates))
+        self.date_weight = self._weight_of_words(self._date_words)
         self.weight_of = cache(lambda words: _total(weights, words))
 
     def _weight_of_words(self, words: str) -> float:
@@ -200,11 +203,11 @@ class Pool:
 
     def _find_where_sought(self, intent: Intent) -> None:
         """Commits are short and few, so the code and its documentation crowd them out."""
-        filters = self._filters
+        filters, searcher = self._filters, self._searcher
         wing = filters.wing or min(self.wings, default=None)
         narrow = structs.replace(filters, kind=filters.kind or intent.kind, wing=wing)
-        clauses = self.keywords.clauses(self._searcher)
-        self._add(span for span, _ in self._searcher.search(clauses, narrow, WHERE_SOUGHT))
+        clauses = self.keywords.clauses(searcher) + related_clauses(self.senses, searcher)
+        self._add(span for span, _ in searcher.search(clauses, narrow, WHERE_SOUGHT))
 
     def _follow_work(self) -> None:
         self.is_work = self._looks_like_work()
@@ -220,6 +223,8 @@ class Pool:
             self.keywords = self.keywords.with_compounds(self.focus, self._searcher)
         self.keywords = self.keywords.discounting(answered)
         if intent:
+            answered += terms_of(self._date_words)
+            self.senses = senses_of(self.focus, self.keywords, answered)
             self._find_where_sought(intent)
         if names := files_named(self.focus):
             self.file_changes = reader.work.changing(names, filters, EXTRA)

@@ -30,6 +30,7 @@ _INTENTS = (
         rf"|{_WHAT} (?:day|date|month|year|commit)\b|\bat what point\b"
         rf"|{_WHAT}(?: \S+)? (?:release|version) (?:first|\w+ed|made|brought|got rid)\b",
         frame="since long ago first become possible day date point",
+        cues="add support allow introduce implement feat",
     ),
     Intent(
         "place",
@@ -77,7 +78,8 @@ _INTENTS = (
     ),
     Intent(
         "value",
-        rf"{_START}(?:in )?(?:which|what|how|who|whose)\b|^(?:is|are|was|were|do|does|did|has|have) ",
+        rf"{_START}(?:in )?(?:which|what|how|who|whose)\b"
+        r"|^(?:is|are|was|were|do|does|did|has|have) ",
         frame="now today currently use need got",
         kind="file",
     ),
@@ -88,11 +90,25 @@ _SHAPES = {
     r"\benv(?:ironment)? var": r"[A-Z]_[A-Z]",
     r"\b(?:what|which) (?:file|script|folder|directory|path)\b": r"/[\w.-]{1,60}\.[a-z]{1,4}\b",
 }
+_VERSION = re.compile(
+    r"\b(?:version|release|major|minimum|oldest|newest|need|require|depend|support|on\?)", re.I
+)
 
 
 def intent_of(question: str) -> Intent | None:
     text = " ".join(question.lower().replace("’", "'").split())
     return next((intent for intent in _INTENTS if re.search(intent.asked_by, text)), None)
+
+
+def asks_for_history(question: str) -> bool:
+    """Why, when or how something came about, or where it is: not which answer holds today."""
+    intent = intent_of(question)
+    return bool(intent and intent.sought not in ("value", "choice"))
+
+
+def asks_for_a_version(question: str) -> bool:
+    """Also "which Node do we need?" does."""
+    return bool(_VERSION.search(question))
 
 
 def shape_asked(question: str) -> re.Pattern[str] | None:

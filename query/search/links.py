@@ -45,7 +45,7 @@ def links_from(reader: Reader, matches: Sequence[Span], sought: Sought) -> list[
     else:
         said = [span for span in matches if _is_said_by(span, "assistant")][:FOLLOWED]
         links = [_sequel(reader, span, sought) for span in said]
-    if sought in ("failure", "value", "reason"):
+    if sought not in ("fix", "time", "place"):
         spans = [span for span in matches if span.kind == "tool_call"]
         calls = reader.work.calls_among(spans, reader.work.details(spans)) if spans else []
         answered = (call for call in calls if call.result and not call.changed)

@@ -2,16 +2,20 @@
 
 import math
 import re
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import lru_cache
-from typing import Literal
+from heapq import nlargest
+from typing import Literal, NamedTuple
 
 from projections.catalog.records import Span
 from projections.text.analysis import camel_parts, terms_of
+from projections.text.bm25 import document_of
 from query.search.candidates import Candidate, Pool
-from query.search.intent import Sought, shape_asked
+from query.search.intent import Sought, asks_for_a_version, shape_asked
 from query.search.roles import Role
+from query.search.wording import Wording
 
 Signals = dict[str, float]
 Coverage = Callable[[int], float]  # of the query's words, given as bits
@@ -20,27 +24,41 @@ Coverage = Callable[[int], float]  # of the query's words, given as bits
 LINK_SHARES = {"fix": 1.1, "failure": 1.05, "action": 0.9, "reply": 0.8, "result": 0.8}
 OWN_SHARE = 0.3
 CONTENDERS = 12
-# A wing is judged by its own best chunks, and by its words in the best of all.
-OWN_BEST, BEST_OF_ALL = 8, 40
+OWN_BEST, OWN_NEAREST = 8, 3  # of its chunks, by which a wing is judged
+FULL_GAP = 0.25  # between cosines
 PASSAGE = 160  # characters
 READ_CLOSELY = 30  # the best candidates, in which a passage is sought
 PASTED_LINES = 3
-SEQUEL = 3  # messages after a match
-SHORTEST, USUAL, LONGEST = 20, 200, 800  # characters of a commit's message
-# A first line fits fully if the query has this share of its words. A short one fits by chance.
-FULL_SUBJECT, SUBJECT_PADDING = 1 / 3, 2
+AROUND = 3  # messages to each side
+SUBJECT = 100  # characters
 
-_CHORES = "changelog clarify doc document faq merge readme test typo"
+_CHORES = "bump changelog clarify doc document faq merge readme test typo"
 _PLAN = re.compile(r"\S*(?:todo|plan)", re.IGNORECASE)  # a tool's name
+_BODY = re.compile(r"\n(?![\w-]+-(?:by|id):)[^\n]{30}", re.IGNORECASE)  # not Signed-off-by:
 _FILE_OF_CALL = re.compile(r"^(?:file_path|path|\*\*\* \w+ File): (.+)", re.MULTILINE)
+_REMARK = re.compile(r"\n[ \t]+(?://|#) ")  # indented, so within the code and not above it
+_BRANCH = re.compile(r"\n[ \t]*(?:\} )?(?:if|for|while|match|switch|try)\b")
 _STATEMENT = re.compile(r"^(?![ \t]*(?://|/?\*)).*[;{}()\[\]=:,][ \t\r]*$", re.MULTILINE)
+
+
+class _Match(NamedTuple):
+    """Of a whole message."""
+
+    share: float  # its best score, as a share of the best of all
+    words: int
+
+
+_UNMATCHED = _Match(0.0, 0)
 
 
 def add_fit(
     pool: Pool, signals: dict[int, Signals], weights: Mapping[str, float], coverage: Coverage
 ) -> None:
     """Each measure multiplies the score by the exponential of itself times its weight."""
-    for number, measures in measure(pool, signals, coverage).items():
+    measured = measure(pool, signals, coverage)
+    if pool.intent and signals:
+        _level(signals.values())
+    for number, measures in measured.items():
         own = signals[number]
         score = sum(own.values())
         for name, value in measures.items():
@@ -48,6 +66,16 @@ def add_fit(
                 signal, gain = name.partition(":")[0], score * math.expm1(weights[name] * value)
                 own[signal] = own.get(signal, 0.0) + gain
                 score += gain
+
+
+def _level(signals: Collection[Signals]) -> None:
+    """The measures count the query's words and meaning again, so the match gives up half its say:
+    it becomes the geometric mean of itself and the best."""
+    matches = [sum(own.values()) - own.get("date", 0.0) for own in signals]
+    best = max(matches)
+    for own, match in zip(signals, matches, strict=True):
+        factor = math.sqrt(best / match) if match > 0 else 1.0
+        own |= {name: value * factor for name, value in own.items() if name != "date"}
 
 
 def measure(pool: Pool, signals: dict[int, Signals], coverage: Coverage) -> dict[int, Signals]:
@@ -74,11 +102,14 @@ class _Fit:
     ) -> None:
         self._pool, self._sought, self._coverage = pool, sought, coverage
         ranked = [pool.candidates[n] for n in sorted(scores, key=scores.__getitem__, reverse=True)]
+        self._wording = Wording(pool.senses, ranked)
         self._shape = shape_asked(pool.focus) if sought in ("value", "place", "choice") else None
+        self._is_version = sought == "value" and asks_for_a_version(pool.focus)
         self._lateness = _lateness(ranked[:CONTENDERS]) if sought in ("choice", "value") else {}
         self._retried = {k for link in pool.links if link.signal == "retried" for k in link.targets}
-        self._surroundings = _surroundings(ranked, scores, coverage)
-        self._sequels = _sequels(ranked[:BEST_OF_ALL], scores)
+        self._surroundings = _surroundings(ranked, scores)
+        self._messages = _messages(ranked, scores)
+        self._recency = {} if pool.periods else _recency(ranked)
         self._bits = _bits(pool)
         self._read_closely = {c.span.span for c in ranked[:READ_CLOSELY]}
         # Asked when something came, one does not mean its later repair.
@@ -89,28 +120,52 @@ class _Fit:
         span, role = c.span, self._role(c)
         measures = {
             f"role:{self._sought}:{role}": 1.0,
+            "wording": self._wording.of(c),
             "cue": c.cue,
             "shape": bool(self._shape and self._shape.search(c.text)),
             "passage": self._coverage(self._together(c)),
-            "opening": not span.part and role in ("commit", "note", "call", "output"),
         }
         if c.role and span.wing not in self._pool.wings:
             measures["surroundings"] = self._surroundings[span.wing]
-        if c.role and span.kind != "file":
+        if span.kind == "file":
+            measures |= self._in_file(c)
+        elif not span.part:
+            measures["opening"] = True
+            measures["subject"] = self._wording.of(c, _terms_of_line(c.text[:SUBJECT]))
+        if c.role and span.parts > 1 and span.kind != "file":
             measures["length"] = math.log(span.parts)
+        if span.conversation:
+            measures |= self._from_around(c)
         if c.role and span.conversation:
             measures |= self._in_session(c)
         elif role in ("commit", "note"):
             measures |= self._as_record(c)
-        elif c.role in ("function", "code") and self._sought == "place":
-            measures["statements"] = len(_STATEMENT.findall(c.text)) / (c.text.count("\n") + 1)
+        if self._sought in ("reason", "failure", "fix"):  # these tell of what did not work
+            terms = document_of(span, c.text).terms
+            measures["negation"] = "not" in terms or "t" in terms  # as in "didn't"
         return measures
+
+    def _in_file(self, c: Candidate) -> Signals:
+        if c.role not in ("function", "code"):
+            return {"version": self._is_version and c.role == "manifest"}
+        if self._sought == "place":
+            statements = len(_STATEMENT.findall(c.text)) / (c.text.count("\n") + 1)
+            return {"statements": statements, "logic": bool(_BRANCH.search(c.text))}
+        return {"detail": self._sought == "reason" and bool(_REMARK.search(c.text))}
+
+    def _from_around(self, c: Candidate) -> Signals:
+        messages, own, words = self._messages[c.span.conversation], c.span.position, 0
+        for position in range(own - AROUND, own + AROUND + 1):
+            words |= messages.get(position, _UNMATCHED).words
+        return {
+            "sequel": messages.get(own - 1, _UNMATCHED).share,
+            "neighbours": self._coverage(words & ~c.words),
+        }
 
     def _in_session(self, c: Candidate) -> Signals:
         span = c.span
         measures = {
             "later": self._lateness.get(span.span, 0.0),
-            "sequel": self._sequels.get((span.conversation, span.position), 0.0),
             "retried": span.key in self._retried,
             "pasted": self._sought != "failure" and _is_pasted(c),
         }
@@ -127,15 +182,14 @@ class _Fit:
 
     def _as_record(self, c: Candidate) -> Signals:
         """A commit's message or a note: a first line that says what, and the rest why."""
-        measures: Signals = {}
-        if c.role and self._sought in ("reason", "failure"):
-            measures["detail"] = math.log(min(max(len(c.text), SHORTEST), LONGEST) / USUAL)
-        if not c.span.part:
-            subject = _terms_of_line(c.text.partition("\n")[0][:PASSAGE])
-            shared = len(subject & self._pool.terms) / (len(subject) + SUBJECT_PADDING)
-            measures["subject"] = min(1.0, shared / FULL_SUBJECT)
-            measures["chore"] = bool(c.role) and not subject.isdisjoint(self._chores)
-        return measures
+        if not c.role:
+            return {"detail": self._sought == "reason"}
+        subject = () if c.span.part else _terms_of_line(c.text.partition("\n")[0][:PASSAGE])
+        return {
+            "detail": self._sought == "reason" and bool(_BODY.search(c.text)),
+            "chore": not self._chores.isdisjoint(subject),
+            "newer": self._recency.get(c.span.span, 0.0),
+        }
 
     def _role(self, c: Candidate) -> Role | Literal["note"]:
         if c.role == "test" and "test" in self._pool.terms:
@@ -163,36 +217,55 @@ class _Fit:
         return max(passages, key=self._coverage)
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=4096)
 def _terms_of_line(line: str) -> frozenset[str]:
     return frozenset(terms_of(" ".join([line, *camel_parts(line)])))
 
 
-def _surroundings(
-    ranked: list[Candidate], scores: dict[int, float], coverage: Coverage
-) -> dict[str, float]:
-    """From -1 to 0 for each wing: how well its best chunks match, and cover the query."""
-    best: defaultdict[str, list[float]] = defaultdict(list)
-    words: defaultdict[str, int] = defaultdict(int)
-    for place, c in enumerate(ranked):
-        best[c.span.wing].append(scores[c.span.span])
-        words[c.span.wing] |= c.words if place < BEST_OF_ALL else 0
-    sums = {wing: sum(own[:OWN_BEST]) for wing, own in best.items()}
-    top, most = max(sums.values()) or 1.0, max(map(coverage, words.values())) or 1.0
-    return {wing: (sums[wing] / top + coverage(words[wing]) / most) / 2 - 1 for wing in best}
-
-
-def _sequels(
-    ranked: list[Candidate], scores: dict[int, float]
-) -> dict[tuple[str | None, int], float]:
-    """By conversation and position: the best score just before, as a share of the best of all."""
-    top = scores[ranked[0].span.span] or 1.0
-    return {
-        (c.span.conversation, c.span.position + step + 1): scores[c.span.span] / top
-        for c in reversed(ranked)
-        if c.span.conversation
-        for step in range(SEQUEL)
+def _surroundings(ranked: list[Candidate], scores: dict[int, float]) -> dict[str, float]:
+    """From -1 to 0 for each wing: how far its best and its nearest chunks fall short."""
+    wings: defaultdict[str, list[Candidate]] = defaultdict(list)
+    for c in ranked:
+        wings[c.span.wing].append(c)
+    sums = {wing: sum(scores[c.span.span] for c in own[:OWN_BEST]) for wing, own in wings.items()}
+    cosines = {
+        wing: sum(nlargest(OWN_NEAREST, [c.cosine or 0.0 for c in own])) / OWN_NEAREST
+        for wing, own in wings.items()
     }
+    best, nearest = max(sums.values()) or 1.0, max(cosines.values())
+    return {
+        wing: (sums[wing] / best - 1 - min((nearest - cosines[wing]) / FULL_GAP, 1.0)) / 2
+        for wing in wings
+    }
+
+
+def _messages(
+    ranked: list[Candidate], scores: dict[int, float]
+) -> dict[str | None, dict[int, _Match]]:
+    """By conversation and position."""
+    top = scores[ranked[0].span.span] or 1.0
+    messages: defaultdict[str | None, dict[int, _Match]] = defaultdict(dict)
+    for c in ranked:
+        if c.span.conversation:
+            own = messages[c.span.conversation]
+            share, words = own.get(c.span.position) or (scores[c.span.span] / top, 0)
+            own[c.span.position] = _Match(share, words | c.words)
+    return messages
+
+
+def _recency(candidates: list[Candidate]) -> dict[int, float]:
+    """From -1 for the oldest of a wing's commits among these to 1 for the newest."""
+    wings: defaultdict[str, list[Span]] = defaultdict(list)
+    for c in candidates:
+        if c.role == "commit":
+            wings[c.span.wing].append(c.span)
+    recency = {}
+    for spans in wings.values():
+        times = sorted(span.at for span in spans)
+        for span in spans:
+            older, newer = bisect_left(times, span.at), len(times) - bisect_right(times, span.at)
+            recency[span.span] = (older - newer) / len(times)
+    return recency
 
 
 def add_links(pool: Pool, signals: dict[int, Signals]) -> None:

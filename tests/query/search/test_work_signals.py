@@ -4,7 +4,8 @@ import pytest
 
 from mnemolog import Memory
 from query.search.intent import intent_of
-from query.search.question import files_named
+from query.search.question import Keywords, files_named
+from query.search.related_words import TABLE, senses_of
 from tests.support.coding import Coding
 from tests.support.conversations import found, signals, talk
 from tests.support.repositories import Repository
@@ -175,6 +176,90 @@ def test_a_note_keeps_up_with_the_work_around_it(memory, tmp_path):
     assert memory.search("Which bun do we run in production?").results[0].kind == "note"
 
 
+@pytest.fixture(scope="module")
+def history(tmp_path_factory):
+    """Of two commits that differ in one thing, the better is the older: ties go to the newer."""
+    folder = tmp_path_factory.mktemp("history")
+    repository = Repository(folder / "kiln")
+    code = {
+        "vent.py": "def vent(damper):\n    if damper.hot:\n        damper.open()\n",
+        "wire.py": "def wire(damper):\n    log(damper.hot)\n    damper.open()\n",
+        "test.py": "def check(damper):\n    if damper.hot:\n        damper.open()\n",
+    }
+    repository.commit("2025-01-01", code, "Begin")
+    for day, message in enumerate(
+        [
+            "Delete the glaze directory",
+            "Polish the glaze spindle",
+            "Unglaze the shelves\n\nThe posts stuck to them in every single firing.",
+            "Unglaze the shelves\n\nSigned-off-by: Ada Quill <ada.quill@pottery.example>",
+            "Swap the pyrometer, as it does not survive",
+            "Swap the pyrometer, as it may well survive",
+            "Bump the thermocouple",
+            *(f"Tend the glaze, round {n}" for n in range(12)),
+        ],
+        2,
+    ):
+        repository.commit(f"2025-01-{day:02}", {"log.dat": str(day)}, message)
+    with Memory(folder / "store") as memory:
+        memory.mine(repository.path, git_history=True)
+        yield memory
+
+
+@pytest.mark.parametrize(
+    ("question", "answer", "signal"),
+    [
+        ("When did we remove the glaze folder?", "Delete the glaze directory", "wording"),
+        ("Why did we unglaze the shelves?", "The posts stuck", "detail"),
+        ("Why did we swap the pyrometer?", "does not survive", "negation"),
+        ("Where do we open the hot damper?", "def vent", "logic"),
+    ],
+)
+def test_the_likelier_answer_is_first(history, question, answer, signal):
+    first = history.search(question, explain=True).results[0]
+    assert answer in first.text
+    assert first.explanation[signal] > 0
+
+
+def test_a_bump_is_a_chore_unless_it_is_asked_for(history):
+    bump = "Bump the thermocouple"
+    assert signals(history, "When did we get a thermocouple?")[bump]["chore"] < 0
+    assert "chore" not in signals(history, "When did we bump the thermocouple?")[bump]
+
+
+def test_why_finds_the_commit_that_explains_and_not_the_one_that_it_replaced(memory, tmp_path):
+    repository = Repository(tmp_path / "kiln")
+    reason = "Replace Wren with Finch for the queue\n\nWren is not maintained."
+    for month, message in enumerate(["Use Wren for the queue", reason], 1):
+        repository.commit(f"2025-0{month}-01", {"log.dat": message}, message)
+    memory.mine(repository.path, git_history=True)
+    assert found(memory, "Why did we drop Wren for the queue?")[0] == reason
+
+
+def test_a_related_word_alone_is_no_keyword_match(history):
+    assert found(history, "When did we remove the folder?", mode="keyword") == []
+
+
+def test_of_like_commits_the_newer_gains(history):
+    explained = signals(history, "When did we tend the glaze?")
+    newest, oldest = (explained[f"Tend the glaze, round {n}"]["newer"] for n in (11, 0))
+    assert newest > 0 > oldest
+
+
+def test_a_date_still_counts_in_a_question_about_work(history):
+    first = found(history, "How did we tend the glaze on 15 January 2025?")[0]
+    assert first == "Tend the glaze, round 6"
+
+
+def test_the_table_of_related_words_can_be_searched():
+    lines = TABLE.read_text("ascii").splitlines()
+    assert lines == sorted(lines)
+    keywords = Keywords([], [], [], 0.0, 0)
+    folder, unknown, last = senses_of("Is the folder zqxvw or жук?", keywords, ())
+    assert folder["folder"] == 1 > folder["directori"] > folder["dir"]
+    assert (unknown, last) == ({"zqxvw": 1}, {"жук": 1})
+
+
 def test_plain_talk_gets_none_of_these_signals(memory):
     talk(memory, "a", [PASTE, TRIED, PASTE, LASTED])
     used = {name for own in signals(memory, "How did we fix the linker?").values() for name in own}
@@ -203,6 +288,10 @@ def test_the_signals_add_up(work):
         ("In kiln, where is the retry?", "place"),
         ("How come we retry?", "reason"),
         ("Why didn't we pick Wren?", "reason"),
+        ("How often do we try again?", "value"),
+        ("Which kiln release made retries work?", "time"),
+        ("What blocked the commit?", "failure"),
+        ("Was the lock file restored?", "value"),
         ("linker error when building", None),
     ],
 )
