@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from eventlog.times import FOREVER
-from projections.catalog.records import COMMIT, STATING_KINDS, Span
+from projections.catalog.records import STATING_KINDS, Span
 from projections.reader import Reader
 from projections.text.analysis import terms_of
 from query.changes.chain import Chain, Replacement
@@ -31,8 +31,6 @@ class Verdict:
         chain, topic = self.chain, self.chain.topic
         if span.kind == "file" or span.wing != self.answer.wing:
             return False
-        if self.answer.kind == COMMIT and asks_for_history(topic.text):
-            return False  # each commit tells why and when for itself
         has_changed = len(chain.steps) > 1
         rivals = [claim for step in chain.steps for claim in step.claims] * has_changed
         if span in (claim.span for claim in rivals + chain.overruled):
@@ -82,7 +80,7 @@ def infer(reader: Reader, question: Question, ranking: Ranking) -> Inferred:
 def _verdict(chain: Chain, question: Question) -> Iterator[Verdict]:
     steps = [step for step in chain.steps if step.claim.span.at <= (question.about or FOREVER)]
     wants_earlier = chain.topic.tense == "earlier" and len(steps) > 1
-    # A commit gives its own reason, so neither an earlier nor a later one answers better.
-    if steps and not (chain.topic.asks == "why" and chain.anchor.span.kind == "commit"):
+    # A commit gives its own reason and date, so neither an earlier nor a later one answers better.
+    if steps and not (chain.anchor.span.kind == "commit" and asks_for_history(chain.topic.text)):
         answer = steps[-2 if wants_earlier else -1].claim.span
         yield Verdict(answer, chain, question.recent or bool(question.reranker))
