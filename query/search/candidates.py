@@ -168,7 +168,9 @@ class Pool:
         remember(vectors, setting := Setting(frozenset(self.people), wings))
         gist, known = gist_of(self.focus, setting), None
         least, most = max(LEAST_BY_MEANING, self._limit), max(BY_MEANING, self._limit)
-        if ahead and ahead.gist == gist:
+        # One that has not begun may never do so, as in the child of a fork.
+        if ahead and not ahead.found.cancel() and ahead.gist == gist:
+            self._read_meanwhile(vectors)
             query, known = ahead.found.result()
             known = known if ahead.neighbours == 2 * most else None
         else:
@@ -178,6 +180,12 @@ class Pool:
         for span, cosine in nearest:
             self.candidates[span.span].cosine = cosine
         return query
+
+    def _read_meanwhile(self, vectors: VectorIndex) -> None:
+        """What later steps need of the candidates so far, which is then kept."""
+        candidates = self.candidates.values()
+        self._searcher.examine([(c.span, c.text) for c in candidates], (), ())
+        vectors.cache.get([c.span.text_hash for c in candidates if not c.is_machine])
 
     def _link_neighbours(self) -> None:
         spoken = [c for c in self.candidates.values() if c.span.conversation and not c.is_machine]

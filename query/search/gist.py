@@ -79,4 +79,7 @@ def head_start(vectors: VectorIndex, text: str, neighbours: int) -> HeadStart | 
         query = vectors.embedder.embed_query(gist)
         return query, vectors.graph.nearest(query, neighbours)
 
-    return HeadStart(gist, neighbours, vectors.helpers.submit(find))
+    try:
+        return HeadStart(gist, neighbours, vectors.helpers.submit(find))
+    except RuntimeError:  # the program is ending, and may start no thread
+        return None

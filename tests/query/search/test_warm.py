@@ -1,5 +1,8 @@
 """A process that has searched before is quicker, and answers as a new one would."""
 
+import subprocess
+import sys
+
 import pytest
 
 from mnemolog import Memory
@@ -89,3 +92,21 @@ def test_candidates_score_as_they_do_in_the_index(memory):
         examined = reader.keywords.examine([(s, texts[s.chunk]) for s in spans], clauses, [])
     assert len(scores) == 5
     assert [score for score, _ in examined] == pytest.approx(scores, rel=1e-5)
+
+
+def test_a_forked_child_and_a_program_that_is_ending_can_search(real):
+    real.add("The kiln is in the shed.")
+    code = """if True:
+        import atexit, os, sys, mnemolog
+        memory = mnemolog.Memory(sys.argv[1])
+        def search():
+            print(len(memory.search("pottery oven").results), flush=True)
+        search(), search()
+        if os.fork() == 0:
+            search()
+            os._exit(0)
+        os.wait()
+        atexit.register(search)
+    """
+    printed = subprocess.check_output([sys.executable, "-c", code, real.path], timeout=60)
+    assert printed.split() == [b"1"] * 4
