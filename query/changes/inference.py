@@ -81,9 +81,10 @@ class Inference:
 
     def _follow_ups(self, anchor: Claim) -> list[Span]:
         """What drops ESLint may have no word of a question about the linter."""
-        terms = Step.of(anchor).names
-        if not anchor.topic.is_of_the_past:
-            terms = Step.of(anchor).terms.union(*anchor.topic.words)
+        step, topic = Step.of(anchor), anchor.topic
+        if step.is_vague:
+            return []
+        terms = step.names if topic.is_of_the_past else step.terms.union(*topic.words)
         clauses = [Clause((term,)) for term in sorted(terms)]
         later = Filters(wing=anchor.span.wing, since=anchor.span.at + 1)
         found = self._reader.keywords.search(clauses, later, 3 * FOLLOW_UPS, machine_text=False)
@@ -135,7 +136,7 @@ def _anchors(claims: list[Claim], meaning: Meaning) -> list[Claim]:
     fits = {claim: meaning.worth(claim) for claim in claims[:ANCHORS]}
     least, worths = max(LEAST_WORTH, 0.55 * max(fits.values(), default=0.0)), {}
     for claim in sorted(fits, key=lambda claim: -fits[claim]):
-        if fits[claim] >= least and not (claim.is_hedged or Step.of(claim).is_vague):
+        if fits[claim] >= least and not claim.is_hedged:
             worths[claim] = fits[claim] * _credit(claim)
             least = max(least, worths[claim] - TIE)
     return sorted((c for c in worths if worths[c] >= least), key=lambda c: -worths[c])[:2]
