@@ -41,7 +41,8 @@ class EventLog:
         self.disk = disk or (Disk() if self.workspace == store else ReadOnlyDisk())
         self.head_file = HeadFile(store, self.disk, state_folder)
         self.last_appended: Appended | None = None
-        self.written: deque[tuple[Segment, str]] = deque(maxlen=WRITES_KNOWN)  # with their stamps
+        # Origins and stamps. Plain strings, so that no other thread runs while they are searched.
+        self.written: deque[tuple[str, str]] = deque(maxlen=WRITES_KNOWN)
 
     def origins(self) -> list[str]:
         return list_origins(self.folder)
@@ -126,7 +127,7 @@ class EventLog:
             self.disk.remove(segment.path)
 
     def has_just_written(self, segment: Segment) -> bool:
-        return (segment, segment.stamp()) in self.written
+        return (segment.origin, segment.stamp()) in self.written
 
     def lock_path(self, name: str) -> Path:
         locks, disk = (

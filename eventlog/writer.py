@@ -184,7 +184,7 @@ class Writer:
         log.head_file.write(Head(last.origin, last.seq, last.batch, last.hash, moment), unmatched)
         with suppress(OSError):
             log.last_appended = Appended(head, events, segment, segment.stamp())
-            log.written.append((segment, log.last_appended.stamp))
+            log.written.append((segment.origin, log.last_appended.stamp))
         return events
 
     def append_corrections(

@@ -29,6 +29,26 @@ def rewrite(log, change, number=0):
     segment.path.write_bytes(parquet.encode(parquet.to_table(rows)))
 
 
+def test_one_thread_asks_what_was_just_written_while_another_writes(log):
+    append(log, "one"), append(log, "two")
+    [first, last], interval = log.segments(*log.origins()), sys.getswitchinterval()
+    log.written += [log.written[-1]] * log.written.maxlen
+    done = threading.Event()
+
+    def write():
+        while not done.wait(1e-5):
+            log.written.append(log.written[-1])
+
+    sys.setswitchinterval(1e-6)
+    threading.Thread(target=write).start()
+    try:
+        assert log.has_just_written(last)
+        assert not any(log.has_just_written(first) for _ in range(200))
+    finally:
+        done.set()
+        sys.setswitchinterval(interval)
+
+
 def test_a_copied_store_writes_under_a_new_origin(log, tmp_path):
     append(log, "one")
     copy = EventLog(shutil.copytree(log.store, tmp_path / "copy"))
