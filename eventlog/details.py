@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct, structs
 
 
-class Request(Struct, frozen=True, omit_defaults=True):
+class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """One request to a model. Copies share the `id`, and the one with most tokens is right."""
 
     id: str
@@ -23,7 +23,7 @@ class Request(Struct, frozen=True, omit_defaults=True):
         return self.input_tokens + self.output_tokens + cached
 
 
-class Details(Struct, frozen=True, omit_defaults=True):
+class Details(Struct, frozen=True, kw_only=True, omit_defaults=True):
     model: str | None = None  # on what a model wrote
     branch: str | None = None
     cwd: str | None = None

@@ -16,8 +16,6 @@ from pathlib import Path
 from queue import Queue
 from typing import Any, TypeVar
 
-from msgspec import structs
-
 from eventlog import times
 from eventlog.details import Details
 from eventlog.errors import InvalidInputError
@@ -40,11 +38,11 @@ _RECORD_CHARACTERS = 200
 Found = TypeVar("Found")
 
 
-class PreparedMessage(Message, frozen=True):
-    cleaned: Cleaned = Cleaned("")
-    revision: str = ""
-    lengths: Sequence[int] = ()  # of its chunks
-    labels: Labels = Labels("", None, (), ())
+class PreparedMessage(Message, frozen=True, kw_only=True):
+    cleaned: Cleaned
+    revision: str
+    lengths: list[int]  # of its chunks
+    labels: Labels
 
 
 def marks_of(status: os.stat_result) -> tuple[int, int, int, int]:
@@ -240,7 +238,12 @@ def _prepared(message: Message, cleaner: Cleaner, labeller: Labeller) -> Prepare
     kind, role = message.kind, message.role
     cleaned = cleaner.clean(message.text, tool_output=kind == "tool_result")
     labels = labeller.label(cleaned.text, kind=kind, role=role, speaker=message.speaker)
-    values = structs.astuple(structs.replace(message, details=_shared(message.details)))
-    lengths = list(map(len, split_text(cleaned.text)))
-    values += cleaned, revision_of(kind, role, cleaned.text), lengths, labels
-    return PreparedMessage(*values)
+    fields = {name: getattr(message, name) for name in Message.__struct_fields__}
+    fields["details"] = _shared(message.details)
+    return PreparedMessage(
+        **fields,
+        cleaned=cleaned,
+        revision=revision_of(kind, role, cleaned.text),
+        lengths=list(map(len, split_text(cleaned.text))),
+        labels=labels,
+    )

@@ -25,7 +25,7 @@ MessageKind = Literal[
 ]
 
 
-class Message(Struct, frozen=True):
+class Message(Struct, frozen=True, kw_only=True):
     """One verbatim text of a conversation.
 
     `id` is unique within the format and depends on no path, machine or order of mining.

@@ -4,7 +4,11 @@ import sys
 import pytest
 
 from eventlog.errors import InvalidInputError
+from ingest.mining.read_ahead import _prepared
 from ingest.sources import registry
+from ingest.text.chunker import Cleaner
+from mnemolog.sources import Details, Message, Request
+from projections.labels.labeller import Labeller
 from tests.support.processes import ROOT
 from tests.support.transcripts import micros, write
 
@@ -43,6 +47,17 @@ def test_the_documented_plugin_works_and_causes_a_second_reading(install, read):
     assert reading.messages[0].at == micros(0)
     assert reading.problems == ["line 3: expected time|speaker|text"]
     assert registry.parsers_version() != before
+
+
+def test_a_plugin_names_the_fields_that_it_gives_and_may_add_its_own():
+    class Entry(Message, frozen=True):
+        page: int
+
+    for kind in (Message, Details, Request):
+        with pytest.raises(TypeError, match="positional"):
+            kind("first")
+    entry = Entry(7, id="a", conversation="c", position=0, role="user", speaker="Ada", text="tide")
+    assert _prepared(entry, Cleaner(), Labeller({})).cleaned.text == "tide"
 
 
 @pytest.mark.parametrize(
