@@ -21,6 +21,7 @@ def shown(memory, *rules):
         ("Always wrap lines at 80 columns.", "Always wrap lines at 100 columns."),
         ("Always add docstrings to tests.", "Never add docstrings to tests."),
         ("Never use single quotes.", "Always use single quotes."),
+        ("Always use snake_case names.", "Always use camelCase names."),
     ],
 )
 def test_the_later_one_holds(memory, earlier, later):
@@ -37,6 +38,12 @@ def test_the_later_one_holds(memory, earlier, later):
         ("Always use tabs.", "In scripts, never use tabs."),
         ("Never use tabs.", "Always use spaces."),
         ("Always write tests.", "Always write docs."),
+        ("Always use spaces.", "Always use tabs in Go."),
+        ("Always merge main into the topic branch.", "Never merge the topic branch into main."),
+        ("Always add comments.", "Never add too many comments."),
+        ("Always stage with git add.", "Never stage with git add -A."),
+        ("Always squash before pushing.", "Always rebase before pushing."),
+        ("Always use tabs and never commit secrets.", "Always use spaces."),
     ],
 )
 def test_those_that_can_both_hold_stay(memory, rules):
