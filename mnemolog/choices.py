@@ -25,6 +25,13 @@ def lacks_choices(store: Path) -> bool:
     return merged(ours, Whereabouts(store).pauses()) != ours or bool(_unnamed(store))
 
 
+def lost_pauses(store: Path) -> set[str]:
+    """The running ones that the settings lack. Hooks keep them all the same."""
+    ours = load_pauses(store / "hooks")
+    remembered = running(merged(ours, Whereabouts(store).pauses())[len(ours) :])
+    return _unnamed(store) | (remembered - _off_for(load_settings(store).hooks))
+
+
 def recall_choices(store: Path) -> list[str]:
     """Gives a new store, or an older copy, the pauses that this machine remembers."""
     was_off = _off_for(load_settings(store).hooks)

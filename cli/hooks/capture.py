@@ -8,8 +8,9 @@ from cli.hooks.pause_tracker import track_pauses
 from cli.hooks.switches import Switches, covers
 from eventlog.disk import storage_errors
 from eventlog.hook_folder import HookFolder
+from eventlog.pauses import EVERYWHERE
 from mnemolog import Memory
-from mnemolog.choices import recall_choices
+from mnemolog.choices import lost_pauses, recall_choices
 from mnemolog.settings import update_settings
 
 
@@ -25,6 +26,10 @@ def switch_capture(memory: Memory, action: str, project: str | None) -> Capture:
     recalled = [] if action == "status" else recall_choices(memory.path)
     before = memory.settings.hooks
     paused, excluded, notices = before.paused, list(before.excluded_projects), recalled
+    if action == "status":
+        lost = lost_pauses(memory.path)
+        paused, excluded = paused or EVERYWHERE in lost, [*excluded, *sorted(lost - {EVERYWHERE})]
+        return Capture(paused=paused, excluded_projects=excluded, changed=False)
     if action in ("pause", "resume") and not project:
         paused = action == "pause"
     elif action in ("pause", "off"):
@@ -42,7 +47,7 @@ def switch_capture(memory: Memory, action: str, project: str | None) -> Capture:
         hooks = HookFolder(memory.path)
         with storage_errors(f"write to {hooks.path}"):
             track_pauses(hooks, Switches(paused, tuple(excluded)))
-    elif action != "status":
+    else:
         notices.append("nothing changed")
     return Capture(paused=paused, excluded_projects=excluded, changed=changed, notices=notices)
 

@@ -283,6 +283,7 @@ def test_older_files_copied_over_the_store_end_no_exclusion(memory, tmp_path, co
     else:
         shutil.copy2(older / "config.toml", memory.path)
     track_pauses(hooks := HookFolder(memory.path), read_switches(hooks))
+    assert switch_capture(memory, "status", None).excluded_projects == [SECRET]
     assert follow_advice(memory) == ["repair"]
     assert memory.settings.hooks.excluded_projects == [SECRET]
     write(memory.path / "config.toml", "redact = true\n")  # by hand, and so on purpose
