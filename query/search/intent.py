@@ -78,7 +78,7 @@ _INTENTS = (
     ),
     Intent(
         "value",
-        rf"{_START}(?:in )?(?:which|what|how|who|whose)\b"
+        rf"{_START}(?:(?:in|on|at|to|for|from|with|under) )?(?:which|what|how|who|whose)\b"
         r"|^(?:is|are|was|were|do|does|did|has|have) ",
         frame="now today currently use need got",
         kind="file",
@@ -90,6 +90,7 @@ _SHAPES = {
     r"\benv(?:ironment)? var": r"[A-Z]_[A-Z]",
     r"\b(?:what|which) (?:file|script|folder|directory|path)\b": r"/[\w.-]{1,60}\.[a-z]{1,4}\b",
 }
+_COUNTED = re.compile(r"\bhow many (\w{1,5})", re.IGNORECASE)  # without a long ending
 _VERSION = re.compile(
     r"\b(?:version|release|major|minimum|oldest|newest|need|require|depend|support|on\?)", re.I
 )
@@ -112,6 +113,8 @@ def asks_for_a_version(question: str) -> bool:
 
 
 def shape_asked(question: str) -> re.Pattern[str] | None:
-    """Of a version number, say."""
+    """Of a version number, say, or of "12 new files" for "how many files?"."""
+    if counted := _COUNTED.search(question):
+        return re.compile(rf"\b\d+ (?:\w+ ){{0,2}}{counted[1]}", re.IGNORECASE)
     shapes = (shape for name, shape in _SHAPES.items() if re.search(name, question.lower()))
     return next(map(re.compile, shapes), None)

@@ -35,6 +35,7 @@ class Link(NamedTuple):
 
 def links_from(reader: Reader, matches: Sequence[Span], sought: Sought) -> list[Link]:
     """`matches` are from conversations, the best first."""
+    links: list[Link] = []
     if sought in ("fix", "failure"):
         links = [
             link
@@ -42,7 +43,7 @@ def links_from(reader: Reader, matches: Sequence[Span], sought: Sought) -> list[
             for failure in _failures(reader, session)
             for link in _episode(session.spans, failure, sought)
         ]
-    else:
+    elif sought in ("choice", "reason", "value"):
         said = [span for span in matches if _is_said_by(span, "assistant")][:FOLLOWED]
         links = [_sequel(reader, span, sought) for span in said]
     if sought not in ("fix", "time", "place"):
@@ -87,7 +88,7 @@ def _episode(spans: list[Span], failure: Failure, sought: Sought) -> Iterator[Li
     else:
         members += _keys(span for span in spans[:first][-3:] if _is_said_by(span, "assistant"))
         yield Link("failure", members, errors)
-        yield Link("failure", members, told[:1])
+        yield Link("reply", members, told[:1])
     tried = _keys(span for span in spans[first:last] if span.role == "assistant")
     yield Link("retried", [], tried)
 

@@ -20,9 +20,8 @@ from query.search.wording import Wording
 Signals = dict[str, float]
 Coverage = Callable[[int], float]  # of the query's words, given as bits
 
-# A link's target scores this share of its source, and OWN_SHARE of what it had.
-LINK_SHARES = {"fix": 1.1, "failure": 1.05, "action": 0.9, "reply": 0.8, "result": 0.8}
-OWN_SHARE = 0.3
+# A link's target gains this share of its source's score.
+LINK_SHARES = {"fix": 0.6, "failure": 1.05, "action": 0.4, "reply": 0.4, "result": 0.5}
 CONTENDERS = 12
 OWN_BEST, OWN_NEAREST = 8, 3  # of its chunks, by which a wing is judged
 FULL_GAP = 0.25  # between cosines
@@ -31,11 +30,13 @@ READ_CLOSELY = 30  # the best candidates, in which a passage is sought
 PASTED_LINES = 3
 AROUND = 3  # messages to each side
 SUBJECT = 100  # characters
+ASIDE = 120  # characters
 
 _CHORES = "bump changelog clarify doc document faq merge readme test typo"
 _PLAN = re.compile(r"\S*(?:todo|plan)", re.IGNORECASE)  # a tool's name
 _BODY = re.compile(r"\n(?![\w-]+-(?:by|id):)[^\n]{30}", re.IGNORECASE)  # not Signed-off-by:
 _FILE_OF_CALL = re.compile(r"^(?:file_path|path|\*\*\* \w+ File): (.+)", re.MULTILINE)
+_PATH = re.compile(r"\w/[\w.-]")
 _REMARK = re.compile(r"\n[ \t]+(?://|#) ")  # indented, so within the code and not above it
 _BRANCH = re.compile(r"\n[ \t]*(?:\} )?(?:if|for|while|match|switch|try)\b")
 _STATEMENT = re.compile(r"^(?![ \t]*(?://|/?\*)).*[;{}()\[\]=:,][ \t\r]*$", re.MULTILINE)
@@ -134,6 +135,8 @@ class _Fit:
             measures["subject"] = self._wording.of(c, _terms_of_line(c.text[:SUBJECT]))
         if c.role and span.parts > 1 and span.kind != "file":
             measures["length"] = math.log(span.parts)
+        if c.role in ("talk", "commit"):
+            measures["names"] = "`" in c.text
         if span.conversation:
             measures |= self._from_around(c)
         if c.role and span.conversation:
@@ -168,7 +171,10 @@ class _Fit:
             "later": self._lateness.get(span.span, 0.0),
             "retried": span.key in self._retried,
             "pasted": self._sought != "failure" and _is_pasted(c),
+            "aside": _is_aside(c),
         }
+        if self._sought == "place" and _PATH.search(c.text):
+            measures["shape"] = True
         if c.role == "call" and not span.part:
             measures["chore"] = bool(_PLAN.match(c.text))
             if path := _FILE_OF_CALL.search(c.text):
@@ -279,8 +285,8 @@ def add_links(pool: Pool, signals: dict[int, Signals]) -> None:
 
     for signal, sources, targets in pool.links:
         if (source := best_of(sources)) and (target := best_of(targets)):
-            lent = LINK_SHARES[signal] * scores[source]
-            gain = lent + OWN_SHARE * scores[target] - sum(signals[target].values())
+            lifted = scores[target] + LINK_SHARES[signal] * scores[source]
+            gain = lifted - sum(signals[target].values())  # of several links, the best counts
             signals[target][signal] = signals[target].get(signal, 0.0) + max(gain, 0.0)
 
 
@@ -291,6 +297,12 @@ def _is_pasted(c: Candidate) -> bool:
     from query.work.pastes import error_in, own_words
 
     return 2 * len(own_words(c.text)) < len(c.text) or bool(c.span.part and error_in(c.text))
+
+
+def _is_aside(c: Candidate) -> bool:
+    """Such as "Let me check the config": it has the question's words, and tells nothing."""
+    is_short = c.span.parts == 1 and len(c.text) < ASIDE
+    return is_short and (c.role, c.span.role) == ("talk", "assistant") and "`" not in c.text
 
 
 def _lateness(contenders: list[Candidate]) -> dict[int, float]:

@@ -17,7 +17,14 @@ LASTED, TRIED = (
     "Pinned the toolchain to the stable one.",
     "Fixed! The linker needed libglaze in its path.",
 )
+REMARK = "Shall I use Heron as the scheduler?"
 EDIT = {"file_path": "Dockerfile", "old_string": "FROM oven:1.4", "new_string": "FROM oven:2.6"}
+PLACED, NAMED, ASIDE, COUNTED = (
+    "The stilts went into store/stilts.",
+    "The stilts are sorted by `height`.",
+    "Let me look at the stilts.",
+    "Bay 4 has 12 cracked saggars.",
+)
 
 
 def sessions():
@@ -37,8 +44,11 @@ def sessions():
     calls = Coding("calls", cwd="/home/ada/calls").ask("Look around.")
     calls.run("inventory --crucibles", "17").reply("Noted.")
     calls.call("WebFetch", {"url": "https://slip.example/recipes"}, "Status 403", failed=True)
-    calls.reply("Shall I use Heron as the scheduler?").ask("Is it not ancient? Look further.")
-    return build, pasted, image, choice, calls
+    calls.reply(REMARK).ask("Is it not ancient? Look further.")
+    racks = Coding("racks", cwd="/home/ada/racks").run("ls").reply(PLACED).reply(NAMED)
+    racks.run("audit", COUNTED).run("audit --all", "Of the saggars, none is in bay 4.")
+    racks.reply(ASIDE).call("Edit", {"file_path": "bay.txt", "new_string": "swept"})
+    return build, pasted, image, choice, calls, racks
 
 
 @pytest.fixture(scope="module")
@@ -95,13 +105,33 @@ def test_what_a_call_gave_is_found_by_the_call(work):
 def test_a_failed_call_need_not_be_a_command(work):
     explained = signals(work, "What went wrong with the slip recipes?")
     assert "Status 403" in list(explained)[:2]
-    assert explained["Status 403"]["failure"] > 0
+    assert explained["Status 403"]["failure"] > explained[REMARK]["reply"] > 0
 
 
 def test_a_reply_that_asks_is_a_reason_but_no_choice(work):
     reply = "Is it not ancient? Look further."
     assert reply in found(work, "Why not Heron?")
     assert reply not in found(work, "Which scheduler did we pick?")
+
+
+def test_where_is_answered_by_a_path_and_not_by_the_next_step(work):
+    explained = signals(work, "Where are the stilts?")
+    assert next(iter(explained)) == PLACED
+    assert [text for text, own in explained.items() if "shape" in own] == [PLACED]
+    assert not any("action" in own for own in explained.values())
+
+
+def test_how_many_is_answered_by_a_number_before_the_thing(work):
+    explained = signals(work, "How many saggars are there?")
+    assert next(iter(explained)) == COUNTED
+    assert [text for text, own in explained.items() if "shape" in own] == [COUNTED]
+
+
+def test_a_short_remark_is_an_aside_unless_it_names_code(work):
+    explained = signals(work, "Why do we have stilts?")
+    assert explained[ASIDE]["aside"] < 0 < explained[NAMED]["names"]
+    assert "aside" not in explained[NAMED]
+    assert "aside" not in signals(work, "Why is it ancient?")["The runner is ancient."]
 
 
 def test_a_version_is_sought_in_the_manifest(work):
@@ -264,7 +294,7 @@ def test_plain_talk_gets_none_of_these_signals(memory):
     talk(memory, "a", [PASTE, TRIED, PASTE, LASTED])
     used = {name for own in signals(memory, "How did we fix the linker?").values() for name in own}
     assert "keyword" in used
-    assert used.isdisjoint({"fix", "retried", "pasted", "cue", "role", "brief"})
+    assert used.isdisjoint({"fix", "retried", "pasted", "cue", "role", "brief", "aside"})
 
 
 def test_the_signals_add_up(work):
@@ -291,6 +321,7 @@ def test_the_signals_add_up(work):
         ("How often do we try again?", "value"),
         ("Which kiln release made retries work?", "time"),
         ("What blocked the commit?", "failure"),
+        ("On which port do we listen?", "value"),
         ("Was the lock file restored?", "value"),
         ("linker error when building", None),
     ],
