@@ -1,9 +1,10 @@
 """Plays seeded accidents on several machines, follows `doctor`, and checks that nothing is lost.
 
-    python -m bench.acceptance.accidents [--seeds 2000] [--first 0] [--minutes M]
+    python -m bench.acceptance.accidents [--seeds 2000] [--first 0] [--minutes M] [--pauses]
     python -m bench.acceptance.accidents --first 17 --seeds 1 --show
     python -m bench.acceptance.accidents --removals
 
+With --pauses the stories are mostly talk, pauses and wrong clocks.
 With --removals it takes out each safeguard in turn, and plays seeds until one finds the fault.
 Put TMPDIR in memory, such as /dev/shm. POSIX only.
 """
@@ -21,8 +22,10 @@ from bench.support.script import Show, run_main, scratch_folder
 from cli.main import ALLOCATIONS_PER_COLLECTION
 from tests.guarantees.accidents.audit import simulate
 from tests.guarantees.accidents.removals import SAFEGUARDS, without
+from tests.guarantees.accidents.story import TALKATIVE
 
 REPORTED_EVERY = 100
+BESIDE_PAUSES = ("clock", "move_store", "older_store", "delete_store")
 
 
 def play(seed, accidents=None):
@@ -45,6 +48,7 @@ def main(
     first: int = 0,
     minutes: float = float("inf"),
     removals: Annotated[bool, Option("--removals")] = False,
+    pauses: Annotated[bool, Option("--pauses")] = False,
     show: Show = False,
 ):
     gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
@@ -55,7 +59,9 @@ def main(
         sys.exit(not all(found.values()))
     played, failed, steps = 0, [], Counter()
     while played < seeds and time.monotonic() < deadline:
-        outcome = play(seed := chosen[played])
+        seed = chosen[played]
+        beside = BESIDE_PAUSES[seed % len(BESIDE_PAUSES)]
+        outcome = play(seed, [TALKATIVE, "clock", beside] if pauses else None)
         played, steps = played + 1, steps + outcome.steps
         if outcome.faults:
             failed.append(seed)

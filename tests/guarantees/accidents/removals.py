@@ -3,6 +3,8 @@
 from contextlib import ExitStack, contextmanager
 from unittest.mock import patch
 
+from tests.guarantees.accidents.story import TALKATIVE
+
 
 def _giving(value):
     return lambda *_, **__: value
@@ -26,7 +28,7 @@ SAFEGUARDS = {
             "cli.hooks.pause_tracker._gained": _giving([]),
         },
     ),
-    "repeated-dates": (["clock"], {"cli.hooks.repeated_dates._anew": _giving({})}),
+    "repeated-dates": ([TALKATIVE, "clock"], {"cli.hooks.repeated_dates._anew": _giving({})}),
     "moved-branches": (
         ["snapshot", "clone"],
         {"eventlog.replication.copier._settle": _giving(False)},

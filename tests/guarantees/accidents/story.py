@@ -56,6 +56,11 @@ ACCIDENTS = {
 }
 KILLED = ("note", "edit", "erase", "sync", "backup", "compact", "doctor")
 OFFSETS = (10 * YEAR, 10 * YEAR, 3 * DAY, 2 * HOUR, -HOUR, -YEAR)
+# Named among the accidents, it makes a story mostly of talk and pauses, with a clock that is often
+# so little off that their dates come again.
+TALKATIVE = "talkative"
+TALKATIVE_DEEDS = {"talk": 10, "switch_capture": 6, "note": 1, "doctor": 1, "backup": 1}
+NEAR_OFFSETS = (2 * HOUR, HOUR // 3, -HOUR // 3, HOUR, -HOUR)
 STRAYS = ("{stem} (conflicted copy).parquet", "{name}.bak", "../../../old/{name}")
 FOREIGN = ("tmp/draft.tmp", "tmp/drafts/one.md", "damaged/scan.txt", "erasing/list", "notes.txt")
 
@@ -68,6 +73,7 @@ class Story:
         self.machines = [Machine(name, backup=name) for name in ("laptop", "desktop")]
         self.ledger, self.told, self.steps = Ledger(world), [], Counter()
         self._accidents = accidents or self.random.sample(sorted(ACCIDENTS), 3)
+        self._is_talkative = TALKATIVE in self._accidents
         self._snapshots, self._older_stores = {}, {}
         self._numbers, self._said = count(), set()
 
@@ -76,7 +82,8 @@ class Story:
             self.world.switch_to(machine)
             self._do("note")
         self._do("sync")
-        weights = DEEDS | {name: 3 * ACCIDENTS[name] // 2 for name in self._accidents}
+        weights = TALKATIVE_DEEDS if self._is_talkative else DEEDS
+        weights = weights | {n: 3 * ACCIDENTS[n] // 2 for n in self._accidents if n != TALKATIVE}
         for name in self.random.choices(list(weights), list(weights.values()), k=steps):
             if self.random.random() < 0.3:
                 self.world.switch_to(self.random.choice(self.machines))
@@ -187,7 +194,8 @@ class Story:
 
     def clock(self, _):
         machine = self.world.machine
-        machine.offset = 0 if machine.offset else self.random.choice(OFFSETS)
+        offsets = OFFSETS + NEAR_OFFSETS * self._is_talkative
+        machine.offset = 0 if machine.offset else self.random.choice(offsets)
         return f"{machine.offset / DAY:+.2f} days"
 
     def snapshot(self, _):
