@@ -139,7 +139,11 @@ def _take_pauses(store: Path, pauses: Iterable[Pause], still: set[str]) -> None:
 
 def _newly_off(store: Path, was_off: set[str]) -> list[str]:
     added = sorted(_off_for(load_settings(store).hooks) - was_off)
-    return [f"capture is {f'off for {name}' if name else 'paused'}, as it was" for name in added]
+    return list(map(off_as_before, added))
+
+
+def off_as_before(project: str) -> str:
+    return f"capture is {f'off for {project}' if project else 'paused'}, as it was"
 
 
 def _off_for(hooks: HookSettings) -> set[str]:

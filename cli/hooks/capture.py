@@ -10,7 +10,7 @@ from eventlog.disk import storage_errors
 from eventlog.hook_folder import HookFolder
 from eventlog.pauses import EVERYWHERE
 from mnemolog import Memory
-from mnemolog.choices import lost_pauses, recall_choices
+from mnemolog.choices import lost_pauses, off_as_before, recall_choices
 from mnemolog.settings import update_settings
 
 
@@ -43,6 +43,10 @@ def switch_capture(memory: Memory, action: str, project: str | None) -> Capture:
         notices += [f"it stays off as part of {o}" for o in excluded if covers(o, name)]
     changed = (paused, excluded) != (before.paused, before.excluded_projects)
     if changed:
+        ended = {*before.excluded_projects}.difference(excluded) | (
+            set() if paused else {EVERYWHERE}
+        )
+        notices = [notice for notice in notices if notice not in map(off_as_before, ended)]
         update_settings(memory.path, {"hooks.paused": paused, "hooks.excluded_projects": excluded})
         hooks = HookFolder(memory.path)
         with storage_errors(f"write to {hooks.path}"):

@@ -290,6 +290,17 @@ def test_older_files_copied_over_the_store_end_no_exclusion(memory, tmp_path, co
     assert read_switches(hooks).captures(SECRET) and complaints(memory) == []
 
 
+def test_resuming_over_older_settings_names_only_what_stays_off(memory, tmp_path):
+    memory.add("kiln old")
+    memory.backup(older := tmp_path / "older")
+    os.utime(older / "config.toml", (1e9, 1e9))
+    switch_capture(memory, "off", SECRET)
+    switch_capture(memory, "pause", None)
+    shutil.copy2(older / "config.toml", memory.path)
+    resumed = switch_capture(memory, "resume", None)
+    assert (resumed.paused, resumed.notices) == (False, [f"capture is off for {SECRET}, as it was"])
+
+
 def test_doctor_tells_of_messages_that_do_not_show_yet(memory, tmp_path):
     memory.add("kiln now")
     assert not any("future" in check.detail for check in check_store(memory))
