@@ -58,6 +58,11 @@ SESSIONS = {
             "8463c716-a2ea-4c14-9efa-87158ebd9f20",
             "ae4a77f8-aedd-4bc1-888f-c94edc91af04",
             "fa812bfe-b295-4cca-9c2f-fdf01028cb46",
+            "258c7280-ae70-4798-800f-63464d01a85d/subagents/agent-a881341",
+            "8463c716-a2ea-4c14-9efa-87158ebd9f20/subagents/agent-a7be2f0",
+            "ae4a77f8-aedd-4bc1-888f-c94edc91af04/subagents/agent-aac57f5",
+            "fa812bfe-b295-4cca-9c2f-fdf01028cb46/subagents/agent-a93ccab",
+            "fa812bfe-b295-4cca-9c2f-fdf01028cb46/subagents/agent-aa84377",
         )
     ]
 }

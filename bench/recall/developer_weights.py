@@ -82,7 +82,7 @@ def scores(trials: Sequence[Trial], vector: Floats) -> list[Floats]:
 def fitted(trials: Sequence[Trial]) -> Floats:
     """By Newton's method. Links and `spread` depend on the order, so each round ranks again."""
     trials = [trial for trial in trials if any(trial.right)]
-    pull = np.array([PULL_TO_MEAN if ":" in name else PULL for name in COLUMNS])
+    pull = np.array([PULL_TO_MEAN if name not in (*FITTED, *ROLES) else PULL for name in COLUMNS])
     vector = np.zeros(len(COLUMNS))
     for _ in range(ROUNDS):
         start, ranked = vector.copy(), scores(trials, vector)

@@ -37,7 +37,7 @@ SPANS_AT_ONCE = 200
 SPAN_TEXT = packs.unpacked_sql("spans.chunk")
 
 
-def listed(values: Iterable[int | str]) -> str:
+def listed(values: Iterable[object]) -> str:
     return msgspec.json.encode(list(values)).decode()
 
 

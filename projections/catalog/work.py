@@ -19,6 +19,7 @@ from projections.catalog.view import IN_LIST, listed
 from projections.visibility import Visibility
 
 _KEYS_AT_ONCE = 2000
+_CALLS_AT_ONCE, _HOUR = 6, 3_600_000_000  # how far before its result a call is sought
 _IN_ORDER = "at, position, key"
 _BACKWARDS = "at DESC, position DESC, key DESC"
 
@@ -206,6 +207,19 @@ class Work:
 
     def calls_among(self, spans: Iterable[Span], details: Mapping[str, Details]) -> list[ToolCall]:
         return self._calls((s, details[s.key]) for s in spans if s.kind == "tool_call")
+
+    def calls_behind(self, spans: Iterable[Span]) -> list[ToolCall]:
+        """Those of which these are chunks, and those just before the results among them."""
+        messages = {span.key: span for span in spans}.values()
+        calls = listed(span.key for span in messages if span.kind == "tool_call")
+        results = [(s.conversation, s.at, s.position) for s in messages if s.kind == "tool_result"]
+        before = f"""span IN (SELECT span FROM json_each(?) CROSS JOIN span_rows
+            WHERE conversation = json_extract(value, '$[0]')
+            AND json_extract(value, '$[1]') >= at AND json_extract(value, '$[1]') - {_HOUR} <= at
+            AND json_extract(value, '$[2]') - position BETWEEN 1 AND {_CALLS_AT_ONCE})"""
+        found = self._first_parts(ALL, f"key {IN_LIST}", calls)
+        found += self._first_parts(ALL, f"{before} AND +kind = 'tool_call'", listed(results))
+        return self._calls(self._with_details(dict.fromkeys(found)))
 
     def commits(self, filters: Filters = ALL) -> list[Commit]:
         """Newest first."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from heapq import nlargest
 from typing import TYPE_CHECKING
@@ -19,6 +19,7 @@ from query.search.gist import HeadStart, Setting, gist_of, head_start, remember
 from query.search.intent import OPENING_WORDS, Intent, intent_of
 from query.search.question import (
     Question,
+    assistants_named,
     common_terms,
     comparable,
     files_named,
@@ -49,6 +50,7 @@ TOPIC_SEEDS = 3
 WORK_SEEDS = 8  # the best candidates, from which links are followed
 WORK_DECIDERS = 2  # if none of these is work, the question is about something else
 LINKED_PARTS = 2  # at each end of a long message
+TRACED = 40  # the best chunks of calls and results, which are traced to their files
 FRAGMENT_LENGTHS = range(8, 41)
 
 
@@ -66,6 +68,7 @@ class Candidate(Struct):
     before: int | None = None  # the neighbours' span numbers, where they were read
     after: int | None = None
     role: Role | None = None  # in a developer's work
+    files: Sequence[str] = ()  # whose text it is, in a call that wrote or a result that read them
     cue: int = 0  # 1 for a word that announces the kind of answer sought, -1 for a misleading one
 
 
@@ -82,12 +85,13 @@ class Pool:
         self.candidates: dict[int, Candidate] = {}  # by span number
         self.query: Vectors | None = None
         self.unrelated = 0.0  # the cosine that the model gives to unrelated texts
-        self.is_work = False  # of the best matches. If not, the next five stay empty.
+        self.is_work = False  # of the best matches. If not, the next six stay empty.
         self.intent: Intent | None = None
         self.senses: list[Sense] = []
         self.links: list[Link] = []
         self.wings: dict[str, str] = {}  # the projects that the query names, and by which word
         self.file_changes: list[tuple[Span, str]] = []  # calls and commits, of files that it names
+        self.by_named_assistant: set[str] = set()  # conversations
         self._uses_tools: dict[str | None, bool] = {None: False}  # by conversation
 
         self._find_by_keyword()
@@ -102,6 +106,9 @@ class Pool:
         self._follow_work()
         if not is_fragment:
             self._match_words()
+        if self.intent:
+            self._trace_files()
+            self._trace_assistants()
         if vectors:
             self._compare_vectors(vectors, query)
 
@@ -266,6 +273,22 @@ class Pool:
             if rest := rest >> len(pairs):
                 text = comparable(f"{candidate.text} {candidate.span.source}")
                 candidate.exact = _total([each.credit(text) for each in literals], rest)
+
+    def _trace_files(self) -> None:
+        machine = [c for c in self.candidates.values() if c.is_machine]
+        if best := nlargest(TRACED, machine, key=lambda c: (c.bm25, c.span.at, c.span.id)):
+            from query.search.quoted_files import quoted_files
+
+            files = quoted_files(self._reader, [c.span for c in best])
+            for c in machine:
+                c.files = files.get(c.span.key, ())
+
+    def _trace_assistants(self) -> None:
+        if named := assistants_named(self.focus):
+            spans = {c.span.conversation: c.span for c in self.candidates.values() if c.role}
+            for name, span in spans.items():
+                if name and (self._reader.work.assistant(span) or "").startswith(named):
+                    self.by_named_assistant.add(name)
 
     def _compare_vectors(self, vectors: VectorIndex, query: Vectors) -> None:
         from projections.vectors.brute_force import cosines

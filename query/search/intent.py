@@ -79,7 +79,7 @@ _INTENTS = (
     Intent(
         "value",
         rf"{_START}(?:(?:in|on|at|to|for|from|with|under) )?(?:which|what|how|who|whose)\b"
-        r"|^(?:is|are|was|were|do|does|did|has|have) ",
+        r"|^(?:is|are|was|were|do|does|did|has|have|(?:can|will|should|must)(?! you)) ",
         frame="now today currently use need got",
         kind="file",
     ),

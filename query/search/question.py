@@ -343,6 +343,12 @@ def wings_named(query: str, wings: Iterable[str]) -> dict[str, str]:
     return {wing: name for wing, name in names if name.casefold() in words}
 
 
+def assistants_named(query: str) -> tuple[str, ...]:
+    """As the names of their transcripts' formats begin. "Cursor" is more often something else."""
+    names = r"\b(aider|claude|codex|copilot|gemini|opencode)\b(?!\.\w)"  # not CLAUDE.md
+    return tuple(re.findall(names, query.lower()))
+
+
 def files_named(text: str) -> list[str]:
     """Words that may be a file's name or path."""
     words = (word.strip(_AROUND_A_PATH) for word in text.split() if _FILE_SIGN.search(word))

@@ -126,7 +126,7 @@ def rank_pool(question: Question, pool: Pool, weights: Weights) -> Ranking:
     signals = _Scorer(pool, weights).signals()
     hits = [_scored(pool.candidates[number].span, own) for number, own in signals.items()]
     _weigh_age(question, pool.as_of, hits)
-    _spread(hits, weights.spread)
+    _spread(hits, weights.spread, by_message=bool(pool.intent))
     hits.sort(key=_order)
     is_good = (_is_good(pool, pool.candidates[hit.span.span]) for hit in hits[:JUDGED])
     return Ranking(hits, pool.terms, weak=bool(hits) and not any(is_good), query=pool.query)
@@ -170,10 +170,11 @@ def _weigh_age(question: Question, as_of: int, hits: list[Ranked]) -> None:
             hit.adjust("age", -hit.score * AGE_LOSS * (1 - freshness))
 
 
-def _spread(hits: list[Ranked], step: float) -> None:
+def _spread(hits: list[Ranked], step: float, *, by_message: bool) -> None:
+    """A question about work has one answer, and its rivals are from the same long session."""
     seen: dict[str, int] = {}
     for hit in sorted(hits, key=_order):
-        origin = hit.span.conversation or hit.span.key
+        origin = hit.span.key if by_message else hit.span.conversation or hit.span.key
         if better := seen.get(origin, 0):
             loss = min(better * step, MOST_SPREAD_LOSS)
             hit.adjust("spread", -max(hit.score - hit.signals.get("exact", 0), 0) * loss)

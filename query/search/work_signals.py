@@ -112,6 +112,7 @@ class _Fit:
         self._messages = _messages(ranked, scores)
         self._recency = {} if pool.periods else _recency(ranked)
         self._bits = _bits(pool)
+        self._best_bm25 = max(c.bm25 for c in ranked) or 1.0
         self._read_closely = {c.span.span for c in ranked[:READ_CLOSELY]}
         # Asked when something came, one does not mean its later repair.
         chores = terms_of(_CHORES + " fix" * (sought == "time"))
@@ -128,12 +129,14 @@ class _Fit:
         }
         if c.role and span.wing not in self._pool.wings:
             measures["surroundings"] = self._surroundings[span.wing]
+        # A setting or a small fact stands anywhere in a text, however long.
+        is_anywhere = c.files or (self._sought == "value" and c.role and span.conversation)
         if span.kind == "file":
             measures |= self._in_file(c)
         elif not span.part:
-            measures["opening"] = True
+            measures["opening"] = not is_anywhere
             measures["subject"] = self._wording.of(c, _terms_of_line(c.text[:SUBJECT]))
-        if c.role and span.parts > 1 and span.kind != "file":
+        if c.role and span.parts > 1 and span.kind != "file" and not is_anywhere:
             measures["length"] = math.log(span.parts)
         if c.role in ("talk", "commit"):
             measures["names"] = "`" in c.text
@@ -172,19 +175,34 @@ class _Fit:
             "retried": span.key in self._retried,
             "pasted": self._sought != "failure" and _is_pasted(c),
             "aside": _is_aside(c),
+            "assistant": span.conversation in self._pool.by_named_assistant,
         }
+        if c.files:
+            measures |= self._in_quoted_file(c)
         if self._sought == "place" and _PATH.search(c.text):
             measures["shape"] = True
         if c.role == "call" and not span.part:
             measures["chore"] = bool(_PLAN.match(c.text))
             if path := _FILE_OF_CALL.search(c.text):
-                terms = _terms_of_line(re.split(r"[/\\]", path[1])[-1][:PASSAGE])
-                measures["file"] = self._coverage(sum({self._bits.get(t, 0) for t in terms}))
+                measures["file"] = self._in_name(path[1])
         elif self._sought == "failure" and (c.role == "output" or span.role == "user"):
             from query.work.pastes import error_in
 
             measures["error"] = bool(error_in(c.text, failed=c.role == "output"))
         return measures
+
+    def _in_quoted_file(self, c: Candidate) -> Signals:
+        """It has no vector, so its words count again in place of its meaning."""
+        return {
+            "quoted": True,
+            "quoted:value": self._sought == "value",
+            "quoted:words": c.bm25 / self._best_bm25,
+            "file": max(map(self._in_name, c.files)),
+        }
+
+    def _in_name(self, path: str) -> float:
+        terms = _terms_of_line(re.split(r"[/\\]", path)[-1][:PASSAGE])
+        return self._coverage(sum({self._bits.get(term, 0) for term in terms}))
 
     def _as_record(self, c: Candidate) -> Signals:
         """A commit's message or a note: a first line that says what, and the rest why."""

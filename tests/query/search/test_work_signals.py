@@ -297,6 +297,14 @@ def test_plain_talk_gets_none_of_these_signals(memory):
     assert used.isdisjoint({"fix", "retried", "pasted", "cue", "role", "brief", "aside"})
 
 
+@pytest.mark.parametrize(
+    ("who", "is_lifted"), [("Claude", True), ("Codex", False), ("CLAUDE.md", False), ("we", False)]
+)
+def test_naming_an_assistant_lifts_its_sessions(work, who, is_lifted):
+    explained = signals(work, f"Where did {who} put the stilts?")
+    assert (explained[PLACED].get("assistant", 0) > 0) == is_lifted
+
+
 def test_the_signals_add_up(work):
     for hit in work.search("How did we fix the linker in build?", explain=True).results:
         assert sum(hit.explanation.values()) == pytest.approx(hit.score, abs=0.002)
@@ -323,6 +331,8 @@ def test_the_signals_add_up(work):
         ("What blocked the commit?", "failure"),
         ("On which port do we listen?", "value"),
         ("Was the lock file restored?", "value"),
+        ("Can a token be used twice?", "value"),
+        ("Can you tidy this up?", None),
         ("linker error when building", None),
     ],
 )
