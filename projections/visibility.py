@@ -153,7 +153,7 @@ class Visibility:
             limit=limit,
             by_scope=not where,
         )
-        return list(map(self.masked, found)) if self.access.wing else found
+        return self._all_masked(found)
 
     def numbered(self, numbers: Collection[int], filters: Filters, limit: int = -1) -> list[Span]:
         """The first of these that are in scope, in the order given."""
@@ -169,8 +169,10 @@ class Visibility:
         return self._recurring(f"{source} LIMIT ?", [listed(hashes), *values, each, limit])
 
     def _recurring(self, source: str, parameters: Sequence[object]) -> list[Span]:
-        found = self.view.recurring_spans(source, parameters)
-        return list(map(self.masked, found)) if self.access.wing else found
+        return self._all_masked(self.view.recurring_spans(source, parameters))
+
+    def _all_masked(self, spans: list[Span]) -> list[Span]:
+        return list(map(self.masked, spans)) if self.access.wing else spans
 
     def masked(self, span: Span) -> Span:
         """A confined caller learns that a note was superseded, but no id of another wing."""

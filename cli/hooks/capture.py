@@ -23,13 +23,14 @@ class Capture(Struct, frozen=True, kw_only=True):
 
 def switch_capture(memory: Memory, action: str, project: str | None) -> Capture:
     """`pause` and `resume` act everywhere, unless a project is named."""
-    recalled = [] if action == "status" else recall_choices(memory.path)
+    notices = [] if action == "status" else recall_choices(memory.path)
     before = memory.settings.hooks
-    paused, excluded, notices = before.paused, list(before.excluded_projects), recalled
+    paused, excluded = before.paused, list(before.excluded_projects)
     if action == "status":
         lost = lost_pauses(memory.path)
         paused, excluded = paused or EVERYWHERE in lost, [*excluded, *sorted(lost - {EVERYWHERE})]
         return Capture(paused=paused, excluded_projects=excluded, changed=False)
+    was_off = Switches(paused, tuple(excluded)).off_for
     if action in ("pause", "resume") and not project:
         paused = action == "pause"
     elif action in ("pause", "off"):
@@ -43,14 +44,13 @@ def switch_capture(memory: Memory, action: str, project: str | None) -> Capture:
         notices += [f"it stays off as part of {o}" for o in excluded if covers(o, name)]
     changed = (paused, excluded) != (before.paused, before.excluded_projects)
     if changed:
-        ended = {*before.excluded_projects}.difference(excluded) | (
-            set() if paused else {EVERYWHERE}
-        )
+        switches = Switches(paused, tuple(excluded))
+        ended = was_off - switches.off_for
         notices = [notice for notice in notices if notice not in map(off_as_before, ended)]
         update_settings(memory.path, {"hooks.paused": paused, "hooks.excluded_projects": excluded})
         hooks = HookFolder(memory.path)
         with storage_errors(f"write to {hooks.path}"):
-            track_pauses(hooks, Switches(paused, tuple(excluded)))
+            track_pauses(hooks, switches)
     else:
         notices.append("nothing changed")
     return Capture(paused=paused, excluded_projects=excluded, changed=changed, notices=notices)

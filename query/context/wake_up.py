@@ -226,10 +226,10 @@ def _room_lines(reader: Reader, wing: str | None) -> Iterator[Line]:
 def _shared_rooms(reader: Reader, wing: str, rooms: list[str]) -> list[tuple[str, list[str]]]:
     """The rarest first, since those say most. The room graph's census would cost far more."""
     telling = tuple(room for room in rooms if room not in _UBIQUITOUS)[:ROOMS_COMPARED]
+    if not telling:
+        return []
     others: dict[str, list[str]] = {}
-    for (room, its_wing), *_ in (
-        reader.tally(Filters(rooms=telling), "room", "wing") if telling else ()
-    ):
+    for (room, its_wing), *_ in reader.tally(Filters(rooms=telling), "room", "wing"):
         if its_wing != wing:
             others.setdefault(room, []).append(its_wing)
     shared = [(room, sorted(wings)) for room, wings in others.items()]

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary
 
 from projections.text.analysis import terms_of
-from query.search.intent import intent_of
+from query.search.intent import asks_for_history
 from query.search.question import (
     common_terms,
     named_in,
@@ -55,10 +55,10 @@ def gist_of(question: str, setting: Setting) -> str:
 
 def _subject_of(question: str, wings: Collection[str]) -> str:
     """To the model a project's name outweighs the topic, and "why did we" blurs it."""
-    names, intent = wings_named(question, wings).values(), intent_of(question)
+    names = wings_named(question, wings).values()
     words = [word for word in question.split() if word_of(word) not in map(str.casefold, names)]
     # Inferred changes measure their answers against the question as it was asked.
-    if intent and intent.sought not in ("value", "choice"):
+    if asks_for_history(question):
         words = list(dropwhile(lambda word: common_terms().issuperset(terms_of(word)), words))
     return " ".join(words).rstrip("?") or question
 

@@ -124,7 +124,7 @@ class Succession:
             considered += waiting
             if not waiting:
                 break
-        if by_key:
+        if any(candidate.outdated for candidate in considered):
             _rescore(considered)
         return sorted(considered, key=lambda candidate: -candidate.score)[:limit]
 
