@@ -90,10 +90,10 @@ def require_adoptable(store: Path) -> None:
 
 def is_read_only(store: Path) -> bool:
     """Going by the locks, since nothing may be changed without them."""
-    locks = store / "locks"
+    locks = f"{store}/locks"  # every call asks, and pathlib is slow
     if not os.path.isdir(locks):
         return os.path.isdir(store / "log") and not os.access(store, os.W_OK)
-    paths = (locks, *(locks / name for name in _LOCKS))
+    paths = (locks, *(f"{locks}/{name}" for name in _LOCKS))
     return any(not os.access(path, os.W_OK) and os.path.exists(path) for path in paths)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from eventlog.errors import InvalidInputError
@@ -73,12 +74,11 @@ class AmcpApi(SearchApi):
         require_count(limit, "limit", most=MOST_RECORDS)
         filters = named(wing=self._wing(wing), conversation=session)
         text = query.encode(errors="replace").decode().strip()
-        vectors, notices = self._search_vectors("hybrid") if text else (None, [])
-        question = Question(text, filters, limit, "hybrid", False, vectors, None)
-        with self._store.read(self._access, self._ask(), searching=bool(text)) as reader:
-            found = recall(reader, question, types)
-        found.notices.extend(notices)
-        return found
+        question = Question(text, filters, limit)
+        if text:
+            return self._searched(question, self._ask(), partial(recall, types=types))
+        with self._read() as reader:
+            return recall(reader, question, types)
 
     @public
     def amcp_export(self, *, wing: str | None = None, types: Collection[str] = ()) -> Records:

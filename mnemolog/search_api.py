@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractContextManager
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from msgspec import structs
 
@@ -16,8 +17,10 @@ from query.timeframe import When, between, named
 
 if TYPE_CHECKING:
     from projections.embedders.rerankers import Reranker
+    from projections.reader import Reader
     from projections.vectors.index import VectorIndex
-    from query.answers import Chunk
+    from projections.visibility import AskedTime
+    from query.answers import Answer, Chunk
     from query.browse.diff import Diff
     from query.browse.memories import FromSource, History, Recalled, Shown
     from query.changes.timeline import Timeline
@@ -26,7 +29,9 @@ if TYPE_CHECKING:
     from query.context.wake_up import WakeUp
     from query.duplicates.groups import Duplicates
     from query.search.hits import SearchResult
-    from query.search.question import Mode
+    from query.search.question import Mode, Question
+
+Found = TypeVar("Found", bound="Answer")
 
 MODES = ("hybrid", "keyword", "vector")
 DEFAULT_BUDGET = 900
@@ -60,7 +65,6 @@ class SearchApi(MemoryCore):
         rerank_endpoint: str | None = None,
     ) -> SearchResult:
         """The chunks that best answer `query`, which may be any text."""
-        from query.search.candidates import begun
         from query.search.hits import search
         from query.search.question import Question
 
@@ -81,14 +85,9 @@ class SearchApi(MemoryCore):
         )
         when, filters = between(self._ask(as_of, known_at), filters, since, until)
         require_count(limit, "limit")
-        vectors, notices = self._search_vectors(mode)
         reranker = _reranker(rerank, rerank_endpoint) if rerank else None
-        question = Question(_valid(query), filters, limit, mode, recent, vectors, reranker)
-        question = begun(question)
-        with self._store.read(self._access, when, searching=True) as reader:
-            result = search(reader, question, explain=explain)
-        result.notices.extend(notices)
-        return result
+        question = Question(_valid(query), filters, limit, mode, recent, reranker=reranker)
+        return self._searched(question, when, partial(search, explain=explain))
 
     @public
     def show(
@@ -119,15 +118,7 @@ class SearchApi(MemoryCore):
         if not topic.strip():
             raise InvalidInputError("give a question or a topic")
         question = Question(_valid(topic), named(wing=self._wing(wing)), limit=10)
-        vectors, notices = self._search_vectors("hybrid")
-        with self._store.read(self._access, self._ask(as_of, known_at), searching=True) as reader:
-            try:
-                usable = None if reader.is_empty else vectors
-                result = timeline(reader, structs.replace(question, vectors=usable))
-            except ModelUnavailableError as error:
-                result, notices = timeline(reader, question), [f"searched by keyword only: {error}"]
-        result.notices.extend(notices)
-        return result
+        return self._searched(question, self._ask(as_of, known_at), timeline)
 
     @public
     def diff(
@@ -318,17 +309,41 @@ class SearchApi(MemoryCore):
         with self._read() as reader:
             return wing_of(reader, Path(os.path.abspath(folder)), conversation)
 
-    def _search_vectors(self, mode: Mode) -> tuple[VectorIndex | None, list[str]]:
-        if mode == "keyword":
-            return None, []
+    def _searched(
+        self, question: Question, when: AskedTime, answer: Callable[[Reader, Question], Found]
+    ) -> Found:
+        """By meaning too, if the question wants that and the model can be had."""
+        read, notices = partial(self._store.read, self._access, when, searching=True), []
         try:
-            vectors = self._vectors()
-            vectors.embed_small_backlog()
+            if question.mode != "keyword":
+                return _by_meaning(read, question, self._vectors(), answer)
         except ModelUnavailableError as error:
-            if mode == "vector":
+            if question.mode == "vector":
                 raise
-            return None, [f"searched by keyword only: {error}"]
-        return vectors, []
+            notices = [f"searched by keyword only: {error}"]
+        with read() as reader:
+            found = answer(reader, question)
+        found.notices.extend(notices)
+        return found
+
+
+def _by_meaning(
+    read: Callable[[], AbstractContextManager[Reader]],
+    question: Question,
+    vectors: VectorIndex,
+    answer: Callable[[Reader, Question], Found],
+) -> Found:
+    from query.search.candidates import begun
+
+    asked = begun(structs.replace(question, vectors=vectors))
+    with read() as reader:
+        if reader.is_empty or not reader.lacks_vectors(vectors):
+            return answer(reader, asked)
+    vectors.embed_small_backlog()
+    if ahead := asked.head_start:  # it may have missed what is new
+        asked = structs.replace(asked, head_start=ahead._replace(neighbours=0))
+    with read() as reader:
+        return answer(reader, asked)
 
 
 @lru_cache(maxsize=2)

@@ -84,7 +84,7 @@ def update_settings(store: Path, changes: Mapping[str, object]) -> None:
 
 def settings_stamp(store: Path) -> tuple[int, int, int] | None:
     try:
-        status = os.stat(store / CONFIG_NAME)
+        status = os.stat(f"{store}/{CONFIG_NAME}")  # every call asks, and pathlib is slow
     except OSError:
         return None
     return status.st_ino, status.st_size, status.st_mtime_ns

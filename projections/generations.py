@@ -1,5 +1,6 @@
 """Builds a projection aside and swaps it in, while other processes keep reading the old one."""
 
+import os
 import shutil
 import time
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ from eventlog.locks import hold
 
 POINTER = "CURRENT"
 LOCK = "build.lock"
+LONGEST_NAME = 64
 SWEEP_TRIES, SWEEP_PAUSE_SECONDS = 20, 0.1
 
 
@@ -20,20 +22,24 @@ class Generations:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._pointer = self._last = folder / POINTER
+        self._pointer = os.path.join(folder, POINTER)
+        self._last: tuple[bytes, Path] = (b"", folder)
 
     def current(self) -> Path | None:
         """The generation in use; None if there is none or the pointer is damaged."""
-        try:  # without pathlib, since one search asks a dozen times
-            with open(self._pointer, "rb", buffering=0) as pointer:
-                name = pointer.read().decode("ascii")
-        except (FileNotFoundError, NotADirectoryError, UnicodeDecodeError):
+        try:  # without pathlib or a file object, since each search asks several times
+            pointer = os.open(self._pointer, os.O_RDONLY)
+        except (FileNotFoundError, NotADirectoryError):
             return None
+        try:
+            name = os.read(pointer, LONGEST_NAME)
+        finally:
+            os.close(pointer)
         if not name.isalnum():
             return None
-        path = self._last if self._last.name == name else self.folder / name
-        self._last = path
-        return path if path.is_dir() else None
+        if (last := self._last)[0] != name:
+            self._last = last = name, self.folder / name.decode()
+        return last[1] if os.path.isdir(last[1]) else None
 
     @contextmanager
     def exclusive(self) -> Iterator[None]:

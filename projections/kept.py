@@ -1,6 +1,7 @@
 """Holds on to what a process has read and checked, since the next question often needs it again."""
 
 from collections.abc import Callable, Collection, Mapping
+from itertools import filterfalse
 from typing import Generic, TypeVar
 
 Key = TypeVar("Key")
@@ -12,7 +13,9 @@ MOST_KEPT = 8_192
 class Kept(Generic[Key, Value]):
     """For values that their key determines, so none is ever stale. Threads may share it."""
 
-    def __init__(self) -> None:
+    def __init__(self, bulk: int = 1) -> None:
+        """Of values with twice the `bulk`, half as many are kept."""
+        self._bulk = bulk
         self._values: dict[Key, Value] = {}
 
     def holding(
@@ -20,8 +23,8 @@ class Kept(Generic[Key, Value]):
     ) -> Mapping[Key, Value]:
         """These keys' values, as far as `load` finds the new ones, among others."""
         values = self._values
-        if new := [key for key in keys if key not in values]:
+        if new := [*filterfalse(values.__contains__, keys)]:
             values.update(load(new))
-            if len(values) > MOST_KEPT:
+            if len(values) * self._bulk > MOST_KEPT:
                 self._values = {}
         return values

@@ -83,6 +83,7 @@ class Reader:
         self._visibility = visibility
         self._view: CatalogView = visibility.view
         self._index = index
+        self._lacking: dict[VectorIndex, bool] = {}
 
     def within(self, wing: str | None) -> Reader:
         """The same snapshot for a caller who is confined to that wing."""
@@ -284,7 +285,9 @@ class Reader:
         return TextSearcher(self._visibility, self._index or self._store.text.committed(self._view))
 
     def lacks_vectors(self, vectors: VectorIndex) -> bool:
-        return bool(vectors.backlog(self._view, 1))
+        if vectors not in self._lacking:
+            self._lacking[vectors] = bool(vectors.backlog(self._view, 1))
+        return self._lacking[vectors]
 
     def wing_texts(self, vectors: VectorIndex, filters: Filters) -> Subset | None:
         """Where to look for neighbours, if not everywhere. Hits must still pass `saying`."""

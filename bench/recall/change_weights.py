@@ -47,7 +47,7 @@ def wording_examples(table: Path) -> Iterator[Example]:
 
 def link_examples(table: Path, embedder: CachedEmbedder) -> Iterator[tuple[str, Example]]:
     with mined_cases(table, embedder) as (memory, rows):
-        vectors, _ = memory._search_vectors("hybrid")
+        vectors = memory._vectors()
         with memory._store.read(memory._access, memory._ask(None), searching=True) as reader:
             spans = {text: span for span, text in reader.scan(Filters(by_people=True))}
             texts, matrix = list(spans), embedder.embed_documents(list(spans))

@@ -76,7 +76,7 @@ def _terms(text: str) -> tuple[str, ...]:
     return tuple(spaced_terms(normalise(text)).split())
 
 
-_recent_terms = lru_cache(maxsize=1024)(_terms)  # most that a search asks for, it asks for again
+_recent_terms = lru_cache(maxsize=4096)(_terms)  # most that a search asks for, it asks for again
 
 
 def camel_pieces(word: str) -> list[re.Match[str]]:

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import compress, repeat
+from operator import contains
 from typing import NamedTuple
 
 from projections.catalog.records import Span
@@ -47,7 +49,7 @@ def score(
     fixed, by_length = K1 * (1 - B), K1 * B / average_length
     for phrase, weight, bits in sought:
         longest, spaced = max(phrase, key=len), _spaced(phrase)
-        for place in [place for place, terms in enumerate(held) if longest in terms]:
+        for place in compress(range(len(held)), map(contains, held, repeat(longest))):
             _, length, _, text = documents[place]
             if count := text.count(spaced):
                 scores[place] += weight * (K1 + 1) * count / (count + fixed + by_length * length)

@@ -8,6 +8,7 @@ import os
 import struct
 import zlib
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from eventlog.disk import PRIVATE_FILE, Disk
@@ -28,6 +29,7 @@ class Inspector:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
+        self._meta = folder / META
         self._whole: dict[str, str] = {}
 
     def seal(self) -> None:
@@ -56,7 +58,7 @@ class Inspector:
 
     def _read_meta(self) -> bytes:
         try:
-            return (self._folder / META).read_bytes()
+            return self._meta.read_bytes()
         except FileNotFoundError as error:
             raise DamagedProjectionError(f"{error.filename} is missing") from error
 
@@ -67,7 +69,7 @@ class Inspector:
         return {}
 
     def _check(self, name: str, thorough: bool) -> str:
-        path = os.path.join(self._folder, name)
+        path = f"{self._folder}{os.sep}{name}"
         status = os.stat(path)
         stamp = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
         known = self._whole.get(name) == stamp
@@ -79,6 +81,7 @@ class Inspector:
         return stamp
 
 
+@lru_cache(maxsize=1)
 def files_of(meta: bytes) -> list[str]:
     names = []
     try:

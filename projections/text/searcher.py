@@ -32,17 +32,22 @@ class Clause(NamedTuple):
     weight: float = 1.0
 
 
-class Committed(NamedTuple):
-    """The index as some commit left it."""
-
+class _Commit(NamedTuple):
     searcher: tantivy.Searcher | None
     marker: Marker
+
+
+class Committed(_Commit):
+    """The index as some commit left it."""
+
+    average_length: float | None = None  # of its documents, once a search has found that out
 
 
 class TextSearcher:
     def __init__(self, visibility: Visibility, index: Committed) -> None:
         self._visibility = visibility
         self._view = visibility.view
+        self._index = index
         self._searcher, self._marker = index
         self._indexed = self._searcher.num_docs if self._searcher else 0
         self._frequencies: dict[str, tuple[int, int]] = {}
@@ -62,7 +67,7 @@ class TextSearcher:
             return []
         scores: dict[int, float] = {}
         if self._tail:
-            scored = zip(self._tail, self._scored(self._tail, clauses), strict=True)
+            scored = zip(self._tail, self.examine(self._tail, clauses), strict=True)
             scores = {document.span: own for document, (own, _) in scored if own}
         wanted = filters if machine_text else structs.replace(filters, spoken=True)
         spans = self._visibility.numbered(scores, wanted)
@@ -94,13 +99,20 @@ class TextSearcher:
 
     def examine(
         self,
-        chunks: Iterable[tuple[Span, str]],
+        documents: Sequence[Document],
         clauses: Sequence[Clause],
-        groups: Sequence[Sequence[Clause]],
+        groups: Sequence[Sequence[Clause]] = (),
     ) -> list[tuple[float, int]]:
-        """For each chunk: its score by `clauses`, and a bit for each of `groups` of which it
-        matches a clause."""
-        return self._scored([document_of(span, text) for span, text in chunks], clauses, groups)
+        """For each: its score by `clauses`, and a bit for each of `groups` of which it matches a
+        clause."""
+        weights, bits = defaultdict[Phrase, float](float), defaultdict[Phrase, int](int)
+        for clause in clauses:
+            weights[clause.terms] += self._weight(clause)
+        for bit, group in enumerate(groups):
+            for clause in group:
+                bits[clause.terms] |= 1 << bit
+        sought = [Sought(phrase, weights[phrase], bits[phrase]) for phrase in [*(weights | bits)]]
+        return score(documents, sought, self._average_length)
 
     def frequency(self, term: str) -> int:
         """In how many spans, of any scope, the term occurs."""
@@ -223,33 +235,24 @@ class TextSearcher:
     def _weight(self, clause: Clause) -> float:
         return clause.weight * sum(map(self.rarity, clause.terms))
 
-    def _scored(
-        self,
-        documents: Sequence[Document],
-        clauses: Sequence[Clause],
-        groups: Sequence[Sequence[Clause]] = (),
-    ) -> list[tuple[float, int]]:
-        weights, bits = defaultdict[Phrase, float](float), defaultdict[Phrase, int](int)
-        for clause in clauses:
-            weights[clause.terms] += self._weight(clause)
-        for bit, group in enumerate(groups):
-            for clause in group:
-                bits[clause.terms] |= 1 << bit
-        sought = [Sought(phrase, weights[phrase], bits[phrase]) for phrase in [*(weights | bits)]]
-        return score(documents, sought, self._average_length)
-
     @cached_property
     def _average_length(self) -> float:
-        """Tantivy tells that of its documents only in explaining a match, so this needs a term."""
         lengths = [document.length for document in self._tail]
+        self._index.average_length = average = (
+            self._index.average_length or self._explained_length()
+        )
+        indexed = self._indexed if average else 0
+        return max((average or 0) * indexed + sum(lengths), 1) / max(indexed + len(lengths), 1)
+
+    def _explained_length(self) -> float | None:
+        """Tantivy tells that of its documents only in explaining a match, so this needs a term."""
         known = [(count, term) for term, (count, _) in self._frequencies.items() if count]
         if self._searcher and known:
             query = _matching(Clause(min(known)[1:]))
             for _, address in self._searcher.search(query, 1, count=False).hits:
                 told = msgspec.json.decode(query.explain(self._searcher, address).to_json())
-                average: float = told["details"][-1]["details"][-1]["value"]
-                return (average * self._indexed + sum(lengths)) / (self._indexed + len(lengths))
-        return max(sum(lengths), 1) / max(len(lengths), 1)
+                return float(told["details"][-1]["details"][-1]["value"])
+        return None
 
 
 def _matching(clause: Clause) -> Query:

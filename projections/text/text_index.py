@@ -4,6 +4,7 @@ import math
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
@@ -40,7 +41,7 @@ class _OpenIndex:
         self.inspector = Inspector(folder)
         self._index = self._open(create=True) if create else None
         self._meta = b""
-        self._loaded: tuple[tantivy.Searcher, Marker] | None = None
+        self._loaded: Committed | None = None
 
     def _open(self, *, create: bool) -> tantivy.Index:
         with native_path(self.folder) as name:
@@ -48,7 +49,7 @@ class _OpenIndex:
         index.config_reader("manual")
         return index
 
-    def load(self, *, locked: bool) -> tuple[tantivy.Searcher, Marker]:
+    def load(self, *, locked: bool) -> Committed:
         meta = self.inspector.check_segments()
         if meta != self._meta or self._loaded is None:
             if self._index is None or self._meta:
@@ -57,7 +58,7 @@ class _OpenIndex:
                 self._index = self._index or self._open(create=False)
                 self._index.reload()
                 searcher = self._index.searcher()
-                self._loaded, self._meta = (searcher, fields.read_marker(searcher)), meta
+                self._loaded, self._meta = Committed(searcher, fields.read_marker(searcher)), meta
             except (ValueError, FileNotFoundError, msgspec.DecodeError) as error:
                 raise DamagedProjectionError(str(error)) from error
         return self._loaded
@@ -119,7 +120,7 @@ class TextIndex:
     def build_in(self, view: CatalogView, copy_of: Path | None) -> None:
         """Builds the index of a catalog generation that is not in use yet."""
         assert view.folder is not None
-        generations = Generations(view.folder / "text")
+        generations = _generations_in(view.folder)
         with generations.exclusive():
             if not (copy_of and self._carry_over(copy_of, generations, view)):
                 self._build(generations, view)
@@ -131,7 +132,7 @@ class TextIndex:
         from projections.catalog.purge import tainted_spans
         from projections.text.sifting import copy_without
 
-        if not (source := Generations(old / "text")).current():
+        if not (source := _generations_in(old)).current():
             return False
         with (
             suppress(DamagedProjectionError, ValueError),
@@ -158,7 +159,7 @@ class TextIndex:
     def verify(self) -> None:
         """Reads every file, also those that an ordinary start trusts, and heals."""
         folder = self._catalog.current_folder()
-        if current := folder and Generations(folder / "text").current():
+        if current := folder and _generations_in(folder).current():
             try:
                 Inspector(current).check_segments(thorough=True)
             except DamagedProjectionError as error:
@@ -175,16 +176,16 @@ class TextIndex:
         for tail_limit in (TAIL_LIMIT, *[math.inf] * RETRIES):
             folder = self._catalog.current_folder()
             try:
-                searcher, marker = self._load(folder)
+                index = self._load(folder)
             except DamagedProjectionError:
                 self._update(rebuild=False)
                 continue
             with self._catalog.reading() as view:
                 if view.folder is None:
-                    searcher, marker = None, Marker()
-                fits = view.folder in (folder, None) and _fits(marker, view)
-                if fits and _lag(marker, view) <= tail_limit:
-                    yield view, Committed(searcher, marker)
+                    index = Committed(None, Marker())
+                fits = view.folder in (folder, None) and _fits(index.marker, view)
+                if fits and _lag(index.marker, view) <= tail_limit:
+                    yield view, index
                     return
             self._update(rebuild=False)
         raise StorageError("the text index keeps changing or failing; run `mnemolog rebuild`")
@@ -192,17 +193,14 @@ class TextIndex:
     def committed(self, view: CatalogView) -> Committed:
         """The index as it stands, if it fits `view`. Never waits for a commit."""
         with suppress(DamagedProjectionError):
-            searcher, marker = self._load(view.folder)
-            if _fits(marker, view):
-                return Committed(searcher, marker)
+            if _fits((index := self._load(view.folder)).marker, view):
+                return index
         return Committed(None, Marker())
 
-    def _load(
-        self, catalog_folder: Path | None, *, locked: bool = False
-    ) -> tuple[tantivy.Searcher | None, Marker]:
-        folder = catalog_folder and Generations(catalog_folder / "text").current()
+    def _load(self, catalog_folder: Path | None, *, locked: bool = False) -> Committed:
+        folder = catalog_folder and _generations_in(catalog_folder).current()
         if folder is None:
-            return None, Marker()
+            return Committed(None, Marker())
         with self._guard:
             if self._open is None or self._open.folder != folder:
                 self._open = _OpenIndex(folder)
@@ -213,7 +211,7 @@ class TextIndex:
             folder = view.folder
         if folder is None:
             return
-        generations = Generations(folder / "text")
+        generations = _generations_in(folder)
         try:
             with generations.exclusive(), self._catalog.reading() as view:
                 if view.folder == folder and (rebuild or not self._extend(view, wait)):
@@ -240,6 +238,11 @@ class TextIndex:
     def _build(self, generations: Generations, view: CatalogView, wait: Wait | None = None) -> None:
         with generations.aside() as folder:
             _write(_OpenIndex(folder, create=True), view, Marker(last_drop=view.last_drop()), wait)
+
+
+@lru_cache(maxsize=4)
+def _generations_in(catalog_folder: Path) -> Generations:
+    return Generations(catalog_folder / "text")
 
 
 def _lag(marker: Marker, view: CatalogView) -> int:

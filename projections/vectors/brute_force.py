@@ -69,7 +69,7 @@ class Tail:
     """The vectors that the cache received after the graph was saved."""
 
     def __init__(self, cursor: int) -> None:
-        self.cursor = cursor
+        self.start = self.cursor = cursor
         self._hashes = np.empty(0, np.int64)
         self._blocks: list[NDArray[np.float32]] = []
         self._lookup: Lookup | None = None

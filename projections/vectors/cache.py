@@ -6,7 +6,7 @@ import os
 import sqlite3
 import struct
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
@@ -70,7 +70,9 @@ class EmbeddingCache:
 
     def epoch(self) -> str:
         """Changes whenever rows were lost or discarded."""
-        return self._run(_epoch)
+        if (epoch := self._run(_epoch)) != self._kept_in:
+            self._kept, self._kept_in = Kept(), epoch
+        return epoch
 
     def cursor(self) -> int:
         """The cursor after the last row."""
@@ -90,17 +92,16 @@ class EmbeddingCache:
         return wanted - self._run(lambda database: {row[1] for row in _find(database, wanted)})
 
     def get(self, hashes: Iterable[int]) -> tuple[list[int], NDArray[np.float32]]:
-        """The hashes found, once each and in the order given, and a row for each."""
+        """The hashes found, once each and in the order given, and a row for each.
+
+        What it has read before, it gives until a call of `epoch` finds a new one.
+        """
         wanted = dict.fromkeys(hashes)
 
-        def read(database: sqlite3.Connection) -> Mapping[int, bytes]:
-            if (epoch := _epoch(database)) != self._kept_in:
-                self._kept, self._kept_in = Kept(), epoch
-            return self._kept.holding(
-                wanted, lambda new: {r[1]: r[3] for r in _find(database, new)}
-            )
+        def load(new: list[int]) -> dict[int, bytes]:
+            return self._run(lambda database: {row[1]: row[3] for row in _find(database, new)})
 
-        vectors = self._run(read)
+        vectors = self._kept.holding(wanted, load)
         found = [key for key in wanted if key in vectors]
         return found, _matrix([vectors[key] for key in found])
 

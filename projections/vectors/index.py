@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from eventlog.reader import Position
 from projections.catalog.catalog import Catalog
-from projections.catalog.records import MACHINE_KINDS, Scope, Span
+from projections.catalog.records import MACHINE_KINDS, Scope
 from projections.catalog.view import CatalogView
 from projections.embedders.embedder import Embedder, RefusedTextsError
 from projections.embedders.onnx_model import OnnxEmbedder
@@ -152,9 +152,6 @@ class VectorIndex(ModelVectors):
         if helpers := self.__dict__.pop("helpers", None):
             helpers.shutdown()  # or one might open the cache again
         super().close()
-
-    def embeds(self, span: Span) -> bool:
-        return self.machine_text or span.kind not in MACHINE_KINDS
 
     def embed_pending(
         self,

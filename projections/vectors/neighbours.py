@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
+from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -32,6 +33,8 @@ if TYPE_CHECKING:
 SEARCH_BREADTH = 256
 # Loading the graph costs as much as dozens of scans, so a command that asks once never does.
 SCANS_BEFORE_LOADING = 3
+# Up to this many vectors, holding and comparing them all is quicker than a walk.
+FEW_ROWS = 6_000
 # From here on a scan is felt, so a process that would have loaded the graph says why it cannot.
 SLOW_SCAN_ROWS = 100_000
 # Up to this many vectors are read straight from the cache.
@@ -163,9 +166,9 @@ class VectorGraph:
                 self._refresh()
                 try:
                     hits = []
-                    if self._saved and self._saved.manifest.rows:
-                        _check_dimension(query, self._saved.manifest.dimension)
-                        hits = search_saved(self._saved)
+                    if (saved := self._saved) and not self._holds_all(saved):
+                        _check_dimension(query, saved.manifest.dimension)
+                        hits = search_saved(saved)
                     tail = self._caught_up_tail()
                     break
                 except UnusableGraphError as problem:
@@ -174,8 +177,17 @@ class VectorGraph:
                     continue
             if tail.dimension:
                 _check_dimension(query, tail.dimension)
-                hits = sorted(hits + tail.nearest(query, k, among), key=lambda hit: -hit[1])
+                hits = sorted(hits + tail.nearest(query, k, among), key=itemgetter(1), reverse=True)
         return hits[:k]
+
+    def _holds_all(self, saved: SavedGraph) -> bool:
+        """Whether the tail begins at the first row, as it does for a small graph in steady use."""
+        from projections.vectors.brute_force import Tail
+
+        is_whole = self._tail is not None and not self._tail.start
+        if not is_whole and saved.manifest.rows <= FEW_ROWS and self._scans >= SCANS_BEFORE_LOADING:
+            self._tail, is_whole = Tail(0), True
+        return is_whole or not saved.manifest.rows
 
     def _walk(self, saved: SavedGraph, query: NDArray[np.float32], k: int) -> list[Hit]:
         if self._index is None and self._scans >= SCANS_BEFORE_LOADING and not self._saving:

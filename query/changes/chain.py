@@ -83,16 +83,17 @@ class Chain:
         return topic.cover(claim.whole_terms) > least and claim.cover > least
 
     def _prepend(self, claim: Claim) -> None:
-        first, older, meaning = self.steps[0], Step.of(claim), self._meaning
+        first, meaning = self.steps[0], self._meaning
         may_lead = not (claim.is_assistants or claim.is_hedged or claim.is_episode)
-        if may_lead and replaces([older], first.claim, meaning):
+        older = Step.of(claim) if may_lead else None
+        if older and replaces([older], first.claim, meaning):
             first.answer = Step.of(first.claim, older).answer
             self.steps.insert(0, older)
         elif self._repeats(first, claim):
             first.repeats.append(claim)
-            if may_lead and self._says_as_much(claim, first.claim):
+            if older and self._says_as_much(claim, first.claim):
                 first.claim, first.repeats = claim, first.claims[:-1]
-        elif may_lead and len(self.steps) == 1 and only_comments(older, first.claim, meaning):
+        elif older and len(self.steps) == 1 and only_comments(older, first.claim, meaning):
             self.steps, self.overruled = [older], self.overruled + first.claims
         else:
             self.others.append(claim)
@@ -113,7 +114,9 @@ class Chain:
         (step.repeats if step else self.others).append(claim)
 
     def _repeats(self, step: Step, claim: Claim) -> bool:
-        if step.terms.isdisjoint(claim.terms) and all(v.kind == "name" for v in step.answer):
+        if step.terms.isdisjoint(claim.terms) and QUANTITIES.isdisjoint(
+            v.kind for v in step.answer
+        ):
             return False  # spares reading its grammar
         same = [value for value in claim.values if any(map(value.is_same, step.answer))]
         if not same or any(value.is_left for value in same):

@@ -38,7 +38,7 @@ _SEVERAL_SUBJECTS = r"(?s)\? |[.!] .*\?|(?:[.!] |\n).*(?:[.!] |\n)"
 _THEY = r"\b(?:they|their|theirs|he|she|his|her)\b"
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=4096)
 def prose_of(span: Span, text: str) -> list[str]:
     """Its sentences, without what was pasted. Of a commit, the subject, if that makes a choice."""
     if span.kind == "commit":

@@ -165,7 +165,20 @@ _LEADS = r"\b(?:on|in|to|with|of|from|by|for|at|the|an?|our|my|uses?) \Z"
 _ONCE = Cue(r"yesterday|last_(?:night|week|month|year|time)|ago|^(?:an?|one|some\w*)(?=_\w+)")
 
 
-def clauses_of(sentence: str, own_terms: frozenset[str]) -> Iterator[Clause]:
+def clauses_of(sentence: str, own_terms: frozenset[str]) -> tuple[Clause, ...]:
+    """The topic bears only on a sentence that has both a cue and one of its words."""
+    clauses, terms = _plain_clauses(sentence)
+    return clauses if terms.isdisjoint(own_terms) else tuple(_clauses(sentence, own_terms))
+
+
+@lru_cache(maxsize=4096)
+def _plain_clauses(sentence: str) -> tuple[tuple[Clause, ...], frozenset[str]]:
+    clauses = tuple(_clauses(sentence, frozenset()))
+    is_cued = any(clause.mood not in (Mood.STATED, Mood.ASKED) for clause in clauses)
+    return clauses, frozenset(terms_of(sentence) if is_cued else ()) - common_terms()
+
+
+def _clauses(sentence: str, own_terms: frozenset[str]) -> Iterator[Clause]:
     texts = [text for text in _CLAUSE_BREAK.split(sentence.replace("’", "'")) if text.strip()]
     asked_from = next((n for n, text in enumerate(texts) if re.match(_ASKS, text.lower())), None)
     if sentence.rstrip("\"')*").endswith(("?", "？")):
@@ -204,8 +217,9 @@ def _is_courtesy(texts: list[str], number: int) -> bool:
 def _is_task(text: str, own_terms: frozenset[str]) -> bool:
     """Unless it orders a change: "update the timeout to 30", "add Biome to replace ESLint"."""
     rest = text.lower().removeprefix("now ")
-    is_change = CHANGE.is_in(rest) or re.match(r"update .* to (?:v?\d|use )", rest)
-    return _ORDER.is_in(text, own_terms) and not is_change
+    return _ORDER.is_in(text, own_terms) and not (
+        CHANGE.is_in(rest) or re.match(r"update .* to (?:v?\d|use )", rest)
+    )
 
 
 def is_episode(text: str, own_terms: frozenset[str]) -> bool:

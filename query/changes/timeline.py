@@ -49,7 +49,10 @@ class _Answer(NamedTuple):
 
 
 def timeline(reader: Reader, question: Question) -> Timeline:
-    question = structs.replace(question, text=_without_dates(question.text, reader))
+    vectors = None if reader.is_empty else question.vectors
+    question = structs.replace(
+        question, text=_without_dates(question.text, reader), vectors=vectors
+    )
     topic = replace(topic_of(question.text, reader.keywords.rarity), tense="state")
     filters = structs.replace(question.filters, with_replaced=True)
     ranking = rank(structs.replace(question, filters=filters), reader)

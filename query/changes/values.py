@@ -112,12 +112,34 @@ _TAKEN = r"\b(?:to|into|onto|for|with|favou?r of|and|but|in|on|through|via|at|by
 
 def values_in(clause: Clause, own_terms: frozenset[str]) -> Iterator[Value]:
     """Without those that the topic itself names."""
-    rest = text = re.sub(_NO_VALUES, lambda found: " " * len(found[0]), clause.text)
-    for match in re.finditer(_QUANTITY, text.lower()):
-        rest = rest[: match.start()] + " " * len(match[0]) + rest[match.end() :]
+    quantities, words = _possible_values(clause)
+    for match in quantities:
         if not own_terms.issuperset(terms_of(match[0])):
             yield from _quantity(match, clause, own_terms)
-    yield from _names(clause, rest, own_terms)
+    yield from _names(clause, words, own_terms)
+
+
+class _Word(NamedTuple):
+    kind: Kind
+    terms: frozenset[str]
+    start: int
+    end: int
+
+
+@lru_cache(maxsize=4096)
+def _possible_values(clause: Clause) -> tuple[list[re.Match[str]], list[_Word]]:
+    """Whatever the topic."""
+    text = re.sub(_NO_VALUES, lambda found: " " * len(found[0]), clause.text)
+    for match in (quantities := list(re.finditer(_QUANTITY, text.lower()))):
+        text = text[: match.start()] + " " * len(match[0]) + text[match.end() :]
+    words, before = [], ""
+    for match in _TOKEN.finditer(text):
+        word = match[0].partition("'")[0]
+        if kind := _naming(word, before, clause):
+            words.append(_Word(kind, frozenset(terms_of(word)) - common_terms(), *match.span()))
+        if not before or word not in ("the", "a", "an"):
+            before = match[0].lower()
+    return quantities, words
 
 
 def has_quantity(text: str) -> bool:
@@ -128,25 +150,21 @@ def masking_quantities(text: str, mask: str) -> str:
     return re.sub(_QUANTITY, mask, text.lower())
 
 
-def _names(clause: Clause, text: str, own_terms: frozenset[str]) -> list[Value]:
+def _names(clause: Clause, words: list[_Word], own_terms: frozenset[str]) -> list[Value]:
     """Capitalised words in a row are one name."""
     found: list[Value] = []
-    before, name_end = "", None
-    for match in _TOKEN.finditer(text):
-        word = match[0].partition("'")[0]
-        kind = _naming(word, before, clause)
-        terms = frozenset(terms_of(word) if kind else ()) - common_terms()
-        if kind and terms - own_terms:
-            value = Value(kind, terms, clause, is_left(clause.text, *match.span()))
-            if name_end == match.start() - 1 and word[0].isupper():
+    name_end = None
+    for kind, terms, start, end in words:
+        if terms - own_terms:
+            value = Value(kind, terms, clause, is_left(clause.text, start, end))
+            is_capitalised = clause.text[start].isupper()
+            if name_end == start - 1 and is_capitalised:
                 first = found.pop()
                 value = first._replace(
                     terms=first.terms | terms, is_left=first.is_left or value.is_left
                 )
             found.append(value)
-            name_end = match.end() if kind == "name" and word[0].isupper() else None
-        if not before or word not in ("the", "a", "an"):
-            before = match[0].lower()
+            name_end = end if kind == "name" and is_capitalised else None
     return found
 
 

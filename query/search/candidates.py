@@ -12,8 +12,10 @@ from msgspec import Struct, structs
 
 from projections.catalog.records import MACHINE_KINDS, Span
 from projections.dates.periods import find_dates
+from projections.kept import Kept
 from projections.reader import Reader
 from projections.text.analysis import terms_of
+from projections.text.bm25 import Document, document_of
 from projections.text.searcher import Clause
 from query.search.gist import HeadStart, Setting, gist_of, head_start, remember
 from query.search.intent import OPENING_WORDS, Intent, intent_of
@@ -54,9 +56,10 @@ TRACED = 40  # the best chunks of calls and results, which are traced to their f
 FRAGMENT_LENGTHS = range(8, 41)
 
 
-class Candidate(Struct):
+class Candidate(Struct, gc=False):
     span: Span
     text: str
+    document: Document
     person: str | None
     is_machine: bool
     bm25: float = 0.0
@@ -70,6 +73,10 @@ class Candidate(Struct):
     role: Role | None = None  # in a developer's work
     files: Sequence[str] = ()  # whose text it is, in a call that wrote or a result that read them
     cue: int = 0  # 1 for a word that announces the kind of answer sought, -1 for a misleading one
+
+
+# As they are before any question, by the identity of their span, which each one keeps alive.
+_blanks = Kept[int, Candidate](bulk=2)
 
 
 class Pool:
@@ -125,17 +132,30 @@ class Pool:
         return sum(known.get(term) or self._searcher.rarity(term) for term in terms)
 
     def _add(self, spans: Iterable[Span]) -> None:
-        new = [span for span in spans if span.span not in self.candidates]
-        texts = self._reader.texts(new) if new else {}
-        uses_tools = self._uses_tools
-        if unseen := {s.conversation for s in new if s.conversation} - uses_tools.keys():
+        candidates, uses_tools = self.candidates, self._uses_tools
+        new = {id(span): span for span in spans if span.span not in candidates}
+        blanks = _blanks.holding(new, lambda keys: self._blank([new[key] for key in keys]))
+        if unseen := {s.conversation for s in new.values() if s.conversation} - uses_tools.keys():
             working = self._reader.conversations.with_calls(unseen)
             uses_tools |= {name: name in working for name in unseen}
-        for span in new:
-            text, is_machine = texts[span.chunk], span.kind in MACHINE_KINDS
-            role = role_of(span, among_calls=uses_tools[span.conversation])
-            person = person_speaking(span, text)
-            self.candidates[span.span] = Candidate(span, text, person, is_machine, role=role)
+        for key, span in new.items():
+            candidates[span.span] = candidate = structs.replace(blanks[key])
+            if uses_tools[span.conversation]:
+                candidate.role = role_of(span, among_calls=True)
+
+    def _blank(self, spans: list[Span]) -> dict[int, Candidate]:
+        texts = self._reader.texts(spans)
+        return {
+            id(span): Candidate(
+                span,
+                text := texts[span.chunk],
+                document_of(span, text),
+                person_speaking(span, text),
+                is_machine=span.kind in MACHINE_KINDS,
+                role=role_of(span, among_calls=False),
+            )
+            for span in spans
+        }
 
     def _find_by_keyword(self) -> None:
         search, filters = self._searcher.search, self._filters
@@ -177,7 +197,6 @@ class Pool:
         least, most = max(LEAST_BY_MEANING, self._limit), max(BY_MEANING, self._limit)
         # One that has not begun may never do so, as in the child of a fork.
         if ahead and not ahead.found.cancel() and ahead.gist == gist:
-            self._read_meanwhile(vectors)
             query, known = ahead.found.result()
             known = known if ahead.neighbours == 2 * most else None
         else:
@@ -187,12 +206,6 @@ class Pool:
         for span, cosine in nearest:
             self.candidates[span.span].cosine = cosine
         return query
-
-    def _read_meanwhile(self, vectors: VectorIndex) -> None:
-        """What later steps need of the candidates so far, which is then kept."""
-        candidates = self.candidates.values()
-        self._searcher.examine([(c.span, c.text) for c in candidates], (), ())
-        vectors.cache.get([c.span.text_hash for c in candidates if not c.is_machine])
 
     def _link_neighbours(self) -> None:
         spoken = [c for c in self.candidates.values() if c.span.conversation and not c.is_machine]
@@ -256,19 +269,20 @@ class Pool:
         groups = [[Clause((form,)) for form in word.forms] for word in words]
         groups += [[pair] for pair in pairs] + [list(literal.forms) for literal in literals]
         cues = (self.intent.cues, self.intent.misleading) if self.intent else ()
-        first_cue = len(groups)
+        first_cue, all_words = len(groups), (1 << len(words)) - 1
         groups += [[Clause((term,)) for term in terms_of(words)] for words in cues if words]
         candidates = self.candidates.values()
-        chunks = [(candidate.span, candidate.text) for candidate in candidates]
-        examined = searcher.examine(chunks, self.keywords.clauses(searcher), groups)
+        documents = [candidate.document for candidate in candidates]
+        examined = searcher.examine(documents, self.keywords.clauses(searcher), groups)
         weight_of = {form: word.weight for word in words for form in word.forms}
         pair_weights = [sum(weight_of.get(term, 0.0) for term in pair.terms) for pair in pairs]
         for candidate, (bm25, held) in zip(candidates, examined, strict=True):
-            candidate.bm25 = bm25
+            candidate.bm25, candidate.words = bm25, held & all_words
+            if held <= all_words:
+                continue
             cue, rest = divmod(held, 1 << first_cue)
-            rest, candidate.words = divmod(rest, 1 << len(words))
             candidate.cue = (cue & 1) - (cue >> 1)
-            if rest:
+            if rest := rest >> len(words):
                 candidate.pairs = _total(pair_weights, rest)
             if rest := rest >> len(pairs):
                 text = comparable(f"{candidate.text} {candidate.span.source}")
@@ -294,20 +308,21 @@ class Pool:
         from projections.vectors.brute_force import cosines
         from query.search.similarity import unrelated_cosine
 
-        wanted = [c for c in self.candidates.values() if vectors.embeds(c.span)]
-        hashes, matrix = vectors.cache.get(c.span.text_hash for c in wanted)
+        wanted = [c for c in self.candidates.values() if vectors.machine_text or not c.is_machine]
+        keys = [c.span.text_hash for c in wanted]
+        hashes, matrix = vectors.cache.get(keys)
         if not hashes:
             return
-        rows = {key: row for row, key in enumerate(hashes)}
-        embedded = [c for c in wanted if c.span.text_hash in rows]
+        rows = dict(zip(hashes, range(len(hashes)), strict=True))
+        embedded = [(c, rows[key]) for c, key in zip(wanted, keys, strict=True) if key in rows]
         self.unrelated = unrelated_cosine(vectors.embedder, matrix)
         with_query = cosines(matrix, query).tolist()
-        for candidate in embedded:
-            candidate.cosine = with_query[rows[candidate.span.text_hash]]
-        leaders = [rows[c.span.text_hash] for c in _leaders(embedded, TOPIC_SEEDS)]
+        for candidate, row in embedded:
+            candidate.cosine = with_query[row]
+        leaders = [rows[c.span.text_hash] for c in _leaders([c for c, _ in embedded], TOPIC_SEEDS)]
         with_leaders = cosines(matrix, matrix[leaders].mean(axis=0)).tolist()
-        for candidate in embedded:
-            candidate.topic = with_leaders[rows[candidate.span.text_hash]]
+        for candidate, row in embedded:
+            candidate.topic = with_leaders[row]
 
 
 def begun(question: Question) -> Question:
@@ -329,14 +344,17 @@ def _leaders(among: list[Candidate], count: int) -> list[Candidate]:
     cosines = [c.cosine for c in among if c.cosine is not None] or [0.0]
     low = min(cosines)
     spread = max(cosines) - low or 1.0
-    top = max((c.bm25 for c in among), default=0.0) or 1.0
-
-    def rough(c: Candidate) -> tuple[float, int, str]:
-        guess = c.is_machine * c.bm25 / top / 2  # as a rule it has no vector
-        meaning = guess if c.cosine is None else (c.cosine - low) / spread
-        return c.bm25 / top + meaning, c.span.at, c.span.id
-
-    return nlargest(count, among, key=rough)
+    top = max([c.bm25 for c in among], default=0.0) or 1.0
+    # Machine text has no vector as a rule, so its meaning is guessed.
+    scores = [
+        c.bm25 / top
+        + (c.is_machine * c.bm25 / top / 2 if c.cosine is None else (c.cosine - low) / spread)
+        for c in among
+    ]
+    least = min(sorted(scores)[-count:], default=0.0)
+    best = [(score, c) for score, c in zip(scores, among, strict=True) if score >= least]
+    best.sort(key=lambda pair: (pair[0], pair[1].span.at, pair[1].span.id), reverse=True)
+    return [c for _, c in best[:count]]
 
 
 def _total(weights: list[float], chosen: int) -> float:

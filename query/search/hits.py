@@ -10,7 +10,6 @@ from typing import Literal
 from msgspec import structs
 
 from eventlog import times
-from eventlog.errors import ModelUnavailableError
 from projections.catalog.records import STATING_KINDS, Span, split_names
 from projections.reader import Reader
 from projections.text.analysis import camel_pieces, is_unspaced, terms_of
@@ -70,17 +69,10 @@ def search(reader: Reader, question: Question, *, explain: bool) -> SearchResult
     vectors = question.vectors
     usable = None if reader.is_empty else vectors
     behind = bool(usable and reader.lacks_vectors(usable))
-    try:
-        asked = structs.replace(
-            question, filters=era.widened(filters), vectors=usable, about=era.moment
-        )
-        ranking, chosen = _best(reader, asked, era)
-    except ModelUnavailableError as error:
-        if question.mode == "vector" or vectors is None or question.reranker:
-            raise
-        result = search(reader, structs.replace(question, vectors=None), explain=explain)
-        result.notices.append(f"searched by keyword only: {error}")
-        return result
+    asked = structs.replace(
+        question, filters=era.widened(filters), vectors=usable, about=era.moment
+    )
+    ranking, chosen = _best(reader, asked, era)
     notices = [] if chosen else unknown_names(reader, filters)
     if behind and vectors:
         notices.append(

@@ -21,6 +21,11 @@ VECTORS /= np.linalg.norm(VECTORS, axis=1, keepdims=True)
 HASHES = [2**63 - 1 - number * 7919 for number in range(2000)]
 
 
+@pytest.fixture(autouse=True)
+def walking_small_graphs(monkeypatch):
+    monkeypatch.setattr(graph_module, "FEW_ROWS", 0)
+
+
 @pytest.fixture
 def cache(tmp_path):
     with closing(EmbeddingCache(tmp_path / "cache")) as cache:
@@ -75,6 +80,20 @@ def test_exact_compares_only_the_given_hashes(folder, cache, rows, form):
     hashes = form([5, HASHES[1999], *(HASHES[row] for row in rows)] * 2)
     for query, k in zip(VECTORS, (1, 10, 100, 5000), strict=False):
         assert_best(graph.exact(query, hashes, k), query, rows, k)
+
+
+def test_a_small_graph_is_compared_whole_and_never_loaded(folder, cache, monkeypatch):
+    monkeypatch.setattr(graph_module, "FEW_ROWS", 1000)
+    graph = VectorGraph(folder, cache)
+    with monkeypatch.context() as patch:
+        patch.delattr(saved_graph.SavedGraph, "load_index")
+        assert_answers(graph, range(1000))
+    put(cache, 1000, 1100)
+    assert_answers(graph, range(1100))
+    assert len(graph.nearest(VECTORS[0], 5000)) == 1100
+    assert_best(graph.exact(VECTORS[0], HASHES[500:], 10), VECTORS[0], range(500, 1100), 10)
+    graph.discard(HASHES[:200])
+    assert_answers(graph, range(200, 1100))
 
 
 def test_a_tail_is_saved_when_it_is_worth_it(folder, cache):

@@ -8,6 +8,7 @@ import pytest
 from mnemolog import Memory
 from projections import kept
 from projections.catalog.records import ALL
+from projections.text.bm25 import document_of
 from projections.text.searcher import Clause
 from projections.visibility import OWNER, present
 from tests.support.statements import say
@@ -89,7 +90,7 @@ def test_candidates_score_as_they_do_in_the_index(memory):
     with memory._store.read(OWNER, present(), searching=True) as reader:
         spans, scores = zip(*reader.keywords.search(clauses, ALL, 9), strict=True)
         texts = reader.texts(spans)
-        examined = reader.keywords.examine([(s, texts[s.chunk]) for s in spans], clauses, [])
+        examined = reader.keywords.examine([document_of(s, texts[s.chunk]) for s in spans], clauses)
     assert len(scores) == 5
     assert [score for score, _ in examined] == pytest.approx(scores, rel=1e-5)
 
