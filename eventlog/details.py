@@ -5,6 +5,8 @@ from collections.abc import Iterable
 import msgspec
 from msgspec import Struct, structs
 
+_UNKNOWN = (None, ())
+
 
 class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """One request to a model. Copies share the `id`, and the one with most tokens is right."""
@@ -45,15 +47,12 @@ class Details(Struct, frozen=True, kw_only=True, omit_defaults=True):
             return self
         if self is NO_DETAILS:
             return other
-        known = {
-            name: theirs if ours in (None, ()) else ours
-            for name, ours, theirs in zip(
-                self.__struct_fields__, structs.astuple(self), structs.astuple(other), strict=True
-            )
-        }
-        known["failed"] = other.failed or known["failed"]
-        known["requests"] = distinct_requests((*self.requests, *other.requests))
-        return Details(**known)
+        theirs = zip(other.__struct_fields__, structs.astuple(other), strict=True)
+        news = {n: v for n, v in theirs if v not in _UNKNOWN and getattr(self, n) in _UNKNOWN}
+        if other.failed:
+            news["failed"] = other.failed
+        news["requests"] = distinct_requests((*self.requests, *other.requests))
+        return structs.replace(self, **news)
 
 
 NO_DETAILS = Details()

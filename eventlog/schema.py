@@ -2,15 +2,14 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
-from itertools import count
 from operator import itemgetter
 from typing import Any, get_args
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import asdict, astuple
+from msgspec.structs import astuple
 
 from eventlog.errors import NewerFormatError
 from eventlog.events import EVENT_TYPES, FORMAT, Blank, Event, Payload, type_name
@@ -63,6 +62,14 @@ def _payload_columns() -> type[Struct]:
     return msgspec.defstruct("PayloadColumns", fields, omit_defaults=True)
 
 
+@cache
+def _layout(kind: type[Payload]) -> tuple[str, Callable[[tuple[Any, ...]], tuple[Any, ...]]]:
+    """Its name, and what turns its values, with a None after them, into `_payload_columns`."""
+    own = kind.__struct_fields__
+    places = (own.index(n) if n in own else -1 for n in _payload_columns().__struct_fields__)
+    return type_name(kind), itemgetter(*places)
+
+
 def seal(
     drafts: Sequence[tuple[tuple[Any, ...], Payload]], previous: bytes
 ) -> tuple[list[Event], Columns]:
@@ -72,13 +79,13 @@ def seal(
     """
     salts, widened = os.urandom(SALT_BYTES * len(drafts)), _payload_columns()
     events, rows = [], []
-    for start, (given, payload) in zip(count(0, SALT_BYTES), drafts, strict=False):
-        values, salt, kind = asdict(payload), salts[start : start + SALT_BYTES], type_name(payload)
-        envelope = (payload.format, *given, kind, values.pop("key"))
-        columns = widened(**values)
-        digest = hashlib.sha256(salt + _encode(columns)).digest()
+    for start, (given, payload) in zip(range(0, len(salts), SALT_BYTES), drafts, strict=True):
+        (kind, widen), salt = _layout(type(payload)), salts[start : start + SALT_BYTES]
+        envelope = (payload.format, *given, kind, payload.key)
+        values = widen(astuple(payload) + (None,))  # noqa: RUF005
+        digest = hashlib.sha256(salt + _encode(widened(*values))).digest()
         previous = _chained(previous, envelope, digest)
-        rows.append((*envelope, salt, digest, previous, *astuple(columns)))
+        rows.append(envelope + (salt, digest, previous) + values)  # noqa: RUF005
         events.append(Event(*given, kind, previous, payload))  # type: ignore[call-arg]
     names = (*ENVELOPE, "salt", "digest", "hash", *widened.__struct_fields__)
     return events, dict(zip(names, zip(*rows, strict=True), strict=True))

@@ -39,6 +39,11 @@ class Helper:
             stderr=subprocess.DEVNULL,
             process_group=0,
         )
+        if sys.platform == "linux" and self._child.stdout:
+            import fcntl
+
+            with suppress(OSError):  # or each 64 kB of a reply waits for the helper to get a core
+                fcntl.fcntl(self._child.stdout, fcntl.F_SETPIPE_SZ, SLICE_BYTES)
         self.ask((work, arguments))
 
     def ask(self, request: object) -> None:
@@ -75,6 +80,8 @@ class Helper:
 def main() -> None:
     """Threads tend both pipes, so that the work goes on while the parent is busy."""
     gc.set_threshold(50_000)
+    if sys.platform != "win32":
+        os.nice(3)  # a miner that fell behind would finish alone, beside idle cores
     sys.setswitchinterval(0.0005)  # or the parent would wait 5 ms for each step of those threads
     incoming, outgoing = open(os.dup(0), "rb"), open(os.dup(1), "wb")  # noqa: SIM115
     os.dup2(2, 1)  # a plugin may print

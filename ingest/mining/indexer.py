@@ -6,6 +6,7 @@ It only saves time: whatever it has not done, for whatever reason, the mine does
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from queue import Empty, Queue
 
@@ -42,6 +43,7 @@ class Indexer:
             self._helper = None
             helper.ask(None)
             self._store.catalog.checkpoint()  # most of it, while the helper does its last
+            import_module("projections.text.text_index")  # which the mine's end needs
             self._store.notices += helper.finish()
             self._store.catalog.checkpoint()  # its reading may have been in the way
 

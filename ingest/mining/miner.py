@@ -17,7 +17,6 @@ from eventlog.keys import derive_key
 from ingest.imports.excerpts import retire_covered
 from ingest.mining.bookmarks import may_grow, name_of
 from ingest.mining.git import CommitTimes, require_repository
-from ingest.mining.git_history import HistoryMiner
 from ingest.mining.job import (
     PAUSED,
     FileRun,
@@ -29,6 +28,7 @@ from ingest.mining.job import (
     printable,
     reason_of,
 )
+from ingest.mining.preparer import marks_of
 from ingest.mining.project_files import (
     FileGone,
     FileSeen,
@@ -39,7 +39,7 @@ from ingest.mining.project_files import (
     stated_date,
     text_of,
 )
-from ingest.mining.read_ahead import ReadAhead, marks_of
+from ingest.mining.read_ahead import ReadAhead
 from ingest.mining.router import Router
 from ingest.mining.transcripts import TranscriptMiner
 from ingest.mining.walker import Unreadable, Walk, is_part_of_store
@@ -190,6 +190,8 @@ class Miner:
             else:
                 self._mine_file(path, scan)
         if self._options.git_history:
+            from ingest.mining.git_history import HistoryMiner
+
             try:
                 HistoryMiner(self._job, project, scan.wing, prose).mine(path, walk)
             except (InvalidInputError, OSError) as error:

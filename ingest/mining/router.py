@@ -107,7 +107,7 @@ class Router:
         """The wing of its first message, and the one that all of it was moved to."""
         name = conversation.encode(errors="replace").decode()
         where = "conversation = ? AND recorded_to = ?"
-        with self._store.catalog.reading() as view:  # as of the last batch, which is soon enough
+        with self._store.catalog.reading(may_lag=True) as view:  # the last batch is soon enough
             if not view.value(f"SELECT 1 FROM spans WHERE {where}", [name, FOREVER]):
                 return None, None
             ends = [

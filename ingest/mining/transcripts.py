@@ -4,7 +4,7 @@ import pickle
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
 from msgspec import structs
@@ -17,7 +17,7 @@ from ingest.mining.copies import Copies
 from ingest.mining.gaps import Gaps, Surroundings
 from ingest.mining.job import PAUSED, FileRun, MineJob, printable
 from ingest.mining.messages import REFILED, BranchSeen, MessageSeen, MessageWithdrawn
-from ingest.mining.read_ahead import PreparedMessage
+from ingest.mining.preparer import CleanedFields, PreparedMessage, PreparedUsage
 from ingest.mining.removals import Removals, Vicinity
 from ingest.mining.router import Router, Trail
 from ingest.sources.registry import Transcript
@@ -32,25 +32,9 @@ from ingest.sources.source import (
     Usage,
     Withdrawn,
 )
-from ingest.text.chunker import MAX_NAME_LENGTH, Cleaner, revision_of
+from ingest.text.chunker import MAX_NAME_LENGTH, revision_of
 
 PROBLEMS_NAMED = 20
-SHORT_FIELD, FIELDS_KEPT = 1_000, 10_000
-
-
-class _CleanedFields(dict[str, str]):
-    """Names and paths repeat on every line, so each is cleaned once."""
-
-    def __init__(self, cleaner: Cleaner) -> None:
-        self._cleaner = cleaner
-
-    def __missing__(self, value: str) -> str:
-        cleaned = self._cleaner.field(value)
-        if len(self) >= FIELDS_KEPT:
-            self.clear()
-        if len(value) <= SHORT_FIELD:
-            self[value] = cleaned
-        return cleaned
 
 
 class _Carriers:
@@ -150,8 +134,8 @@ class TranscriptMiner:
         self._removals = Removals(job.store)
         self._bookmarks = Bookmarks(job.store, lambda: (recipe, job.cleaner, len(self._removals)))
         self.copies = Copies(job)
-        self._field = _CleanedFields(job.cleaner).__getitem__
-        self._cached_details = lru_cache(maxsize=16)(self._cleaned)
+        self._fields = CleanedFields(job.cleaner)
+        self._field = self._fields.__getitem__
 
     def mine(self, transcript: Transcript, run: FileRun, modified: int) -> tuple[int, int]:
         """Returns how many messages and how many problems it holds."""
@@ -231,7 +215,8 @@ class TranscriptMiner:
                 case Usage(conversation=name, request=request) if not gaps.holds_time(
                     name, request.at or 0
                 ):
-                    carriers.spend(name, self._cleaned(request))
+                    is_clean = isinstance(record, PreparedUsage)
+                    carriers.spend(name, request if is_clean else self._fields.within(request))
                 case Abandoned():
                     state.branches[derive_key(transcript.format, record.id)] = True
                 case Resumed():
@@ -265,17 +250,6 @@ class TranscriptMiner:
         metadata = {**first.metadata, REFILED: first.project}
         return structs.replace(first, metadata=metadata)
 
-    def _cleaned(self, value: Any) -> Any:
-        """Details, or any part of them, with their secrets redacted."""
-        if isinstance(value, str):
-            return self._field(value)
-        if isinstance(value, tuple):
-            return tuple(map(self._cleaned, value))
-        if isinstance(value, Details | Request):
-            members = zip(value.__struct_fields__, structs.astuple(value), strict=True)
-            return structs.replace(value, **{k: self._cleaned(v) for k, v in members if v})
-        return value
-
     def _message(
         self,
         message: Message,
@@ -288,9 +262,11 @@ class TranscriptMiner:
         if isinstance(message, PreparedMessage):
             cleaned, revision, lengths = message.cleaned, message.revision, message.lengths
             self._job.store.catalog.foreseen[revision, kind, role, message.speaker] = message.labels
+            details = message.cleaned_details
         else:
             cleaned = self._job.cleaner.clean(message.text, tool_output=kind == "tool_result")
             revision = revision_of(kind, role, cleaned.text)
+            details = self._fields.details(message.details)
         metadata = {clean(k): clean(v) for k, v in message.metadata.items()}
         whole = ChunkAdded(
             key=derive_key(transcript.format, message.id),
@@ -312,7 +288,6 @@ class TranscriptMiner:
             inferred=message.inferred or message.at is None,
             redactions=cleaned.redactions,
         )
-        details = self._cached_details(message.details)
         outer = message.part_of and derive_key(transcript.format, message.part_of)
         return MessageSeen(message.id, whole, cleaned, metadata, details, own_keys, outer, lengths)
 

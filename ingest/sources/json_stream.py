@@ -4,6 +4,7 @@ Arrays go through the standard library's scanner over a sliding window, because 
 lone surrogates and lets reading go on after a broken item; ijson does neither.
 """
 
+import gc
 import hashlib
 import io
 import json
@@ -23,6 +24,7 @@ from ingest.sources.values import DECODER, TOKEN, VALUE_AT_LINE_START
 from ingest.text.decoder import STRAY_BYTES
 
 _WINDOW = 1024 * 1024
+_BUFFER_BYTES = 2**17
 _ARRAY = re.compile(r"\s*\[\s*[\[\]{]")
 _WRAPPER = re.compile(r'\s*\{\s*"conversations"\s*:\s*(?=\[)')
 _WHOLE_LINE = re.compile(r'^\{ ?".*\}[ \r]*$', re.MULTILINE)
@@ -115,7 +117,7 @@ class _GrowingLines:
     def digest(self, offset: int) -> bytes:
         self._hash = self._start.copy()
         with self._file.open_bytes() as stream:
-            hashed, buffer = _Hashed(stream, offset, self._hash.update), bytearray(2**18)
+            hashed, buffer = _Hashed(stream, offset, self._hash.update), bytearray(_BUFFER_BYTES)
             while hashed.readinto(buffer):
                 pass
         return self._hash.digest()
@@ -132,23 +134,22 @@ class _GrowingLines:
             reader, place = pickle.loads(after.reader)
             reader.file = file
 
-        def records(stream: IO[bytes], offset: int) -> Iterator[Record]:
-            encoding = "utf-8" if offset else file.encoding
-            with io.TextIOWrapper(stream, encoding, STRAY_BYTES, "\n") as text:
-                for item in _objects(_read_lines(text, place)):
-                    yield from [item] if isinstance(item, Problem) else reader.take(item)
+        def records(stream: IO[bytes]) -> Iterator[Record]:
+            for item in _objects(_read_lines(stream, place)):
+                yield from [item] if isinstance(item, Problem) else reader.take(item)
 
         with file.open_bytes() as stream:
             size = stream.seek(0, os.SEEK_END)
             end = _end_of_lines(stream, start, size)
             stream.seek(start)
-            yield from records(io.BufferedReader(_Hashed(stream, end - start, hash.update)), start)
+            whole_lines = _Hashed(stream, end - start, hash.update)
+            yield from records(io.BufferedReader(whole_lines, _BUFFER_BYTES))
             if end == size:
                 yield from reader.settle()
             with suppress(RecursionError):  # it may hold a value as deep as JSON may be
                 yield Bookmark(end, hash.digest(), pickle.dumps((reader, place)))
             if end < size:
-                yield from records(stream, end)
+                yield from records(stream)
         yield from reader.finish()
 
 
@@ -188,13 +189,13 @@ def read_json(file: SourceFile, *, unwrap: bool = False) -> Iterator[JsonValue |
     """Top-level values, with arrays opened. `unwrap` opens `{"conversations": [...]}` too."""
     head = file.head
     wrapper = _WRAPPER.match(head) if unwrap else None
+    if not wrapper and _is_lines(head):
+        with file.open_content() if file.has_plain_lines else file.open_text() as lines:
+            yield from _read_lines(lines, _Place(0, ".jsonl" in file.path.suffixes))
+        return
     with file.open_text() as stream:
-        if wrapper:
-            yield from _Scanner(stream, skip=wrapper.end()).array(1)
-        elif _is_lines(head):
-            yield from _read_lines(stream, _Place(0, ".jsonl" in file.path.suffixes))
-        else:
-            yield from _Scanner(stream).values()
+        scanner = _Scanner(stream, skip=wrapper.end() if wrapper else 0)
+        yield from scanner.array(1) if wrapper else scanner.values()
 
 
 def read_objects(file: SourceFile, *, unwrap: bool = False) -> Iterator[JsonValue | Problem]:
@@ -220,21 +221,34 @@ def readable(
             yield item
 
 
-def _read_lines(stream: IO[str], place: _Place) -> Iterator[JsonValue | Problem]:
+def _read_lines(stream: IO[bytes] | IO[str], place: _Place) -> Iterator[JsonValue | Problem]:
+    """Bytes are UTF-8, which the parser reads faster than text."""
     while line := stream.readline(limits.MAX_RECORD_CHARACTERS + 1):
         number = place.line = place.line + 1
         if len(line) > limits.MAX_RECORD_CHARACTERS:
             yield Problem(f"line {number}: {limits.TOO_LARGE}")
-            while line and not line.endswith("\n"):
+            while line and line[-1] not in ("\n", ord("\n")):
                 line = stream.readline(_WINDOW)
             continue
         try:
-            value = _decode_quickly(line)
+            value = _decoded(line)
         except (ValueError, RecursionError):
-            yield from _read_odd_line(line, number, may_grow=place.is_log and line[-1] != "\n")
+            text = _as_text(line)
+            yield from _read_odd_line(text, number, may_grow=place.is_log and text[-1:] != "\n")
         else:
             place.is_log = True
-            yield _unless_too_deep(JsonValue(value, number), line.count("[") + line.count("{"))
+            yield _unless_too_deep(JsonValue(value, number))
+
+
+def _decoded(line: bytes | str) -> Any:
+    try:
+        return _decode_quickly(line)
+    except ValueError:  # perhaps only for a stray byte, or a byte order mark
+        return _decode_quickly(_as_text(line))
+
+
+def _as_text(line: bytes | str) -> str:
+    return line if isinstance(line, str) else line.decode("utf-8-sig", STRAY_BYTES)
 
 
 def _read_odd_line(line: str, number: int, *, may_grow: bool) -> Iterator[JsonValue | Problem]:
@@ -251,7 +265,7 @@ def _read_odd_line(line: str, number: int, *, may_grow: bool) -> Iterator[JsonVa
         if not isinstance(value, dict | list):
             yield Problem(f"line {number}: expected a JSON object")
             return
-        yield _unless_too_deep(JsonValue(value, number), end - start.start())
+        yield _unless_too_deep(JsonValue(value, number))
 
 
 def _broken(line: int, error: Exception) -> Problem:
@@ -262,20 +276,13 @@ def _broken(line: int, error: Exception) -> Problem:
     return Problem(f"line {line}: not valid JSON ({cause[0].lower()}{cause[1:]})")
 
 
-def _unless_too_deep(item: JsonValue, most_brackets: int) -> JsonValue | Problem:
-    if most_brackets <= limits.MAX_DEPTH or not isinstance(item.value, dict | list):
-        return item
+def _unless_too_deep(item: JsonValue) -> JsonValue | Problem:
     level = [item.value]
     for _ in range(limits.MAX_DEPTH):
-        level = [
-            child
-            for parent in level
-            for child in (parent.values() if type(parent) is dict else parent)
-            if type(child) is dict or type(child) is list
-        ]
-        if not level:
+        if not (level := gc.get_referents(*level)):  # the members of its lists and objects
             return item
-    return Problem(f"line {item.line}: {limits.TOO_DEEP}")
+    is_deeper = any(isinstance(member, dict | list) for member in level)
+    return Problem(f"line {item.line}: {limits.TOO_DEEP}") if is_deeper else item
 
 
 class _Scanner:
@@ -332,7 +339,7 @@ class _Scanner:
             except (ValueError, RecursionError) as error:
                 return _broken(self._line, error)
             else:
-                item = _unless_too_deep(JsonValue(value, self._line, array), end - self._at)
+                item = _unless_too_deep(JsonValue(value, self._line, array))
                 if isinstance(item, JsonValue):
                     self._move_to(end)
                 return item

@@ -181,6 +181,11 @@ class SourceFile:
                 return sample_json(stream.read(_WIDE_HEAD_CHARACTERS))
         return samples
 
+    def open_content(self) -> IO[bytes]:
+        """Like `open_bytes`, but a small file is not read a second time."""
+        is_whole = len(self.head_bytes) < HEAD_BYTES
+        return io.BytesIO(self.head_bytes) if is_whole else self.open_bytes()
+
     def open_text(self) -> IO[str]:
         """The decoded text. Lines keep their endings, unless all are bare carriage returns."""
         if self.encoding is None:

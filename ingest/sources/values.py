@@ -65,7 +65,10 @@ def dicts_in(value: object) -> list[Json]:
 
 def first_of(record: Json, *keys: str) -> Any:
     """The value of the first of these keys that is neither missing, null nor empty text."""
-    return next((record[key] for key in keys if record.get(key) not in (None, "")), None)
+    for key in keys:
+        if (value := record.get(key)) is not None and value != "":
+            return value
+    return None
 
 
 def content_text(content: object) -> str:

@@ -111,7 +111,7 @@ class Cleaner(Struct, frozen=True):
 
     def clean(self, text: str, *, tool_output: bool = False, keep_lines: bool = False) -> Cleaned:
         surrogates = redactions = cut = 0
-        if not text.isascii():
+        if not (text.isascii() or _is_valid(text)):
             text, surrogates = _SURROGATE.subn("\N{REPLACEMENT CHARACTER}", text)
         if self.redact:
             text, redactions = redact(text, keep_lines=keep_lines)
@@ -131,6 +131,15 @@ class Cleaner(Struct, frozen=True):
         if len(value) > MAX_NAME_LENGTH:
             raise InvalidInputError(f"the {what} is longer than {MAX_NAME_LENGTH} characters")
         return self.field(value.strip())
+
+
+def _is_valid(text: str) -> bool:
+    """Several times as fast as a search for surrogates."""
+    try:
+        text.encode("utf-32")
+    except UnicodeEncodeError:
+        return False
+    return True
 
 
 def revision_of(kind: str, role: str | None, text: str) -> str:

@@ -17,8 +17,6 @@ _CLOSE_CALL = 0.04
 _RUN_OF_LETTERS = re.compile(rb"[\x80-\xff]{3}")  # of another script
 _CONTROL = re.compile(r"[\0-\x06]")
 _TO_JAPANESE = b"\x1b$B"  # ISO-2022-JP is valid UTF-8 too
-# Ends between two characters, in every one of those encodings.
-_WHOLE_CHARACTERS = re.compile(rb"(?:....)*(?<=[\0-\x7f]{2})", re.DOTALL)
 
 
 def decode_text(content: bytes) -> str | None:
@@ -29,8 +27,10 @@ def decode_text(content: bytes) -> str | None:
 
 def encoding_of(content: bytes, *, is_cut: bool = False) -> str | None:
     """None for a binary file. `is_cut` says that `content` is only the file's start."""
-    if is_cut and (whole := _WHOLE_CHARACTERS.match(content)):
-        content = whole[0]
+    if is_cut:
+        # Such an end lies between two characters, in every one of those encodings.
+        ends = range(len(content) // 4 * 4, 0, -4)
+        content = content[: next((end for end in ends if content[end - 2 : end].isascii()), None)]
     opening = content[:_OPENING_BYTES]
     has_zeros = opening.count(0) > 1 + len(opening) // 50  # UTF-16 or binary, though valid UTF-8
     if not (has_zeros or _TO_JAPANESE in opening) and _is_utf8(content):
@@ -54,6 +54,8 @@ def encoding_of(content: bytes, *, is_cut: bool = False) -> str | None:
 
 def _is_utf8(content: bytes) -> bool:
     """The library takes one damaged byte for a sign that all the rest is in a code page."""
+    if content.isascii():
+        return True
     valid = content.decode("utf-8", "ignore")
     stray = len(content) - len(valid.encode())
     return not stray or stray <= len(valid) - len(valid.encode("ascii", "ignore"))

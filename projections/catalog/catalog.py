@@ -196,12 +196,15 @@ class Catalog:
         return self._generations.current()
 
     @contextmanager
-    def reading(self) -> Iterator[CatalogView]:
-        """A snapshot of what has been applied. A nested call shares the outer one's."""
+    def reading(self, *, may_lag: bool = False) -> Iterator[CatalogView]:
+        """A snapshot of what has been applied. A nested call shares the outer one's.
+
+        With `may_lag` it is of the generation that this thread last used, which is quicker.
+        """
         if view := getattr(self._threads, "view", None):
             yield view
             return
-        handle = self._handle()
+        handle = (may_lag and getattr(self._threads, "handle", None)) or self._handle()
         if (kept := self._kept).folder != handle.folder:
             self._kept = kept = Recurring(handle.folder)
         with database.transaction(handle.connection, "DEFERRED"):

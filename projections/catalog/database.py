@@ -23,6 +23,8 @@ BUSY_SECONDS = 120
 FAILURES = (DamagedProjectionError, sqlite3.Error, UnicodeDecodeError)
 
 _encode = msgspec.msgpack.Encoder().encode
+# The driver otherwise asks each None for an adapter of its own, which is a sixth of an insert.
+sqlite3.register_adapter(type(None), {None: None}.get)
 
 # Every table also gets a first column `checksum`, which SQLite fills in.
 SCHEMA = f"""

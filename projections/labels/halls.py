@@ -1,7 +1,6 @@
 """Halls: what kind of memory a text is, from the phrases that announce each kind."""
 
 import re
-from collections import Counter
 from functools import cache
 
 _I = r"(?:i|we)(?:'ve|'d| have| had)?(?: (?:just|finally|recently|also|then|actually|all|even))* "
@@ -132,19 +131,20 @@ def _is_stated(text: str, match: re.Match[str]) -> bool:
 
 def _fires(number: int, text: str, word: str) -> bool:
     """Try the pattern only near its word."""
-    at = text.find(word)
+    at, company = text.find(word), _COMPANY.get(word, "")
     while at >= 0:
-        start, end = max(0, at - 45), at + len(word)
-        is_alone = not (text[at - 1 : at].isalpha() or text[end : end + 1].isalpha())
-        if is_alone and _COMPANY.get(word, "") in text[start : at + _REACH]:
+        start, end = at - 45 if at > 45 else 0, at + len(word)
+        if company in text[start : at + _REACH] and not (
+            text[at - 1 : at].isalpha() or text[end : end + 1].isalpha()
+        ):
             for match in _pattern(number).finditer(text, start, at + _REACH):
                 if match.start() <= at < match.end() and _is_stated(text, match):
                     return True
-        at = text.find(word, at + 1)
+        at = text.find(word, end)
     return False
 
 
-def hall_of(text: str, words: set[bytes], *, by_assistant: bool) -> str | None:
+def hall_of(text: str, words: frozenset[bytes], *, by_assistant: bool) -> str | None:
     """The hall with the most rules behind it. None when there is none, or a tie."""
     rules = _ASSISTANTS_RULES if by_assistant else _RULES_BY_WORD
     tries = [(number, word) for word in words & HALL_CUES for number in rules[word]]
@@ -160,8 +160,7 @@ def hall_of(text: str, words: set[bytes], *, by_assistant: bool) -> str | None:
     }
     if not fired:
         return None
-    votes = Counter(_RULES[number][0] for number in fired)
-    ranked = votes.most_common(2)
-    if not ranked or (len(ranked) == 2 and ranked[0][1] == ranked[1][1]):
-        return None
-    return ranked[0][0]
+    votes = [_RULES[number][0] for number in fired]
+    most = max(map(votes.count, votes))
+    leaders = {hall for hall in votes if votes.count(hall) == most}
+    return leaders.pop() if len(leaders) == 1 else None

@@ -12,7 +12,7 @@ from projections.labels.halls import HALL_CUES, hall_of
 from projections.labels.people import NAME_CUES, people_in, projects_in, speaker_as_person
 from projections.labels.rooms import (
     GENERAL,
-    TOPIC_WORDS,
+    TOPIC_CUES,
     KeywordGroups,
     room_of_path,
     room_of_topic,
@@ -39,7 +39,7 @@ _NAME_FORMS: dict[bytes, list[bytes]] = {}
 for _form in NAME_CUES:
     _NAME_FORMS.setdefault(_form.lower(), []).append(_form)
 _NAME_WORDS = frozenset(_NAME_FORMS)
-_CUES = frozenset({*_NAME_WORDS, *HALL_CUES, *TOPIC_WORDS})  # so a text's words are sifted once
+_CUES = frozenset({*_NAME_WORDS, *HALL_CUES, *TOPIC_CUES})  # so a text's words are sifted once
 
 
 class Labeller:
@@ -69,12 +69,12 @@ class Labeller:
         path = source if kind == "file" else None
         room = (path and self._rooms_by_path.best(path)) or self._rooms.best(text)
         room = room or (path and room_of_path(path))
-        if path and not is_prose(path):
-            lowered = set() if room else set(_spaced(text, _LOWERED_BYTES).split())
-            return Labels(room or room_of_topic(lowered, lowered), None, (), ())
-        lowered = set(_spaced(text, _LOWERED_BYTES).split())
-        cues = lowered & _CUES
+        is_code = path and not is_prose(path)
+        lowered = [] if is_code and room else _spaced(text, _LOWERED_BYTES).split()
+        cues = _CUES.intersection(lowered)
         room = room or room_of_topic(lowered, cues)
+        if is_code:
+            return Labels(room, None, (), ())
         words: set[bytes] = set()
         if named := cues & _NAME_WORDS:
             spaced = b" %b " % _spaced(text, _WORD_BYTES)

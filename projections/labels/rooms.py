@@ -58,7 +58,7 @@ _TOPICS = {
     "art": "painting pottery photography sculpture | art artist museum gallery drawing camera",
     "games": "gaming videogame xbox playstation nintendo | game console tournament rpg",
 }
-_ENOUGH = 2
+_ENOUGH, _ALWAYS_ENOUGH = 2, 5
 _WORDS_PER_POINT = 150
 
 # Folders that hold a project's code without saying what it is about.
@@ -86,23 +86,26 @@ def _weights() -> dict[bytes, list[tuple[str, int]]]:
 
 
 _WEIGHTS = _weights()
-TOPIC_WORDS = frozenset(_WEIGHTS)
+_TOPICAL = frozenset(_WEIGHTS)
+TOPIC_CUES = _TOPICAL | {word.removesuffix(b"s") for word in _TOPICAL}
 
 
-def room_of_topic(words: set[bytes], cues: set[bytes]) -> str:
+def room_of_topic(words: list[bytes], cues: frozenset[bytes]) -> str:
     """A long text touches many topics in passing, so it needs more evidence.
 
-    `cues` has at least those of the `words` that are TOPIC_WORDS.
+    `cues` has at least those of the `words` that are TOPIC_CUES.
     """
     scores: dict[str, int] = {}
-    for word in cues & TOPIC_WORDS:
-        if not (word.endswith(b"s") and word[:-1] in words):
+    for word in cues & _TOPICAL:
+        if not (word.endswith(b"s") and word[:-1] in cues):
             for topic, weight in _WEIGHTS[word]:
                 scores[topic] = scores.get(topic, 0) + weight
-    top = max(scores.values(), default=0)
-    if top < _ENOUGH + min(len(words) // _WORDS_PER_POINT, 3):
+    if not scores or (top := max(scores.values())) < _ENOUGH:
         return GENERAL
-    return min(topic for topic, score in scores.items() if score == top)
+    too_many = (top - _ENOUGH + 1) * _WORDS_PER_POINT  # different words
+    if top < _ALWAYS_ENOUGH and len(words) >= too_many and len(set(words)) >= too_many:
+        return GENERAL
+    return min([topic for topic, score in scores.items() if score == top])
 
 
 def room_of_path(path: str) -> str | None:

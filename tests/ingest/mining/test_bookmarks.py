@@ -222,7 +222,7 @@ def test_only_the_new_line_is_parsed(format, tmp_path, decoded):
         write(path, b"".join(lines))
         decoded.clear()
         resuming.mine(path)
-        assert [line.encode() for line in decoded] == lines[-1:]
+        assert decoded == lines[-1:]
 
 
 @pytest.mark.parametrize("change", GEMINI_CHANGES)

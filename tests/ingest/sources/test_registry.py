@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from eventlog.errors import InvalidInputError
-from ingest.mining.read_ahead import _prepared
+from ingest.mining.preparer import Preparer
 from ingest.sources import registry
 from ingest.text.chunker import Cleaner
 from mnemolog.sources import Details, Message, Request
@@ -57,7 +57,7 @@ def test_a_plugin_names_the_fields_that_it_gives_and_may_add_its_own():
         with pytest.raises(TypeError, match="positional"):
             kind("first")
     entry = Entry(7, id="a", conversation="c", position=0, role="user", speaker="Ada", text="tide")
-    assert _prepared(entry, Cleaner(), Labeller({})).cleaned.text == "tide"
+    assert Preparer(Cleaner(), Labeller({})).ready([entry])[0].cleaned.text == "tide"
 
 
 @pytest.mark.parametrize(
