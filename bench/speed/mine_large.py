@@ -31,12 +31,17 @@ from bench.support.measurement import (
     run_process,
 )
 from bench.support.script import run_main, scratch_folder
-from tests.support import transcripts
+from tests.support import histories, transcripts
 
 LAST_WORDS = "walnut ledger"
 TURNS = 40
 SAVES = 3
-HOSTS = {"Claude": transcripts.claude_session, "Gemini": transcripts.gemini_session}
+JSON_LINES = {
+    "Claude": transcripts.claude_session,
+    "Codex": transcripts.codex_session,
+    "Gemini": transcripts.gemini_session,
+}
+HOSTS = (*JSON_LINES, "opencode")
 CODING = ("claude-code/episodic-long", "claude-code/vct-session", "codex/toolpath-python")
 _ID = re.compile(r"[0-9a-f]{8}(?=-[0-9a-f]{4}-)|(?<=(?:msg|req)_)\w{8}|(?<=toolu_)\w{8}")
 
@@ -118,14 +123,20 @@ def measure_mine(program: tuple[str, ...], store: Path, sources: Path) -> dict[s
     }
 
 
+def write_session(store: Path, host: str, texts: list[str]) -> Path:
+    if host in JSON_LINES:
+        return transcripts.write_jsonl(store.with_suffix(".jsonl"), JSON_LINES[host](texts))
+    database = histories.database(histories.DATABASES[host](texts), page_size=4096)
+    return transcripts.write(store.with_suffix(".db"), database)
+
+
 def measure_turn(program: tuple[str, ...], store: Path, host: str, history: list[str]) -> float:
     """The median CPU time of a whole process that saves one more turn of a session."""
-    records = HOSTS[host]([*history, *(f"turn {n}" for n in range(2 * SAVES))])
-    path, seconds = store.with_suffix(".jsonl"), []
-    for length in range(first := len(records) - 2 * SAVES, len(records) + 1, 2):
-        transcripts.write_jsonl(path, records[:length])
+    seconds = []
+    for turns in range(SAVES + 1):
+        path = write_session(store, host, [*history, *(f"turn {n}" for n in range(2 * turns))])
         saved = run(program, store, "mine", path, "--no-embed")
-        if length > first:
+        if turns:
             if saved.result["added"] != 2:
                 raise SystemExit(f"a turn added {saved.result['added']} chunks")
             seconds.append(saved.cpu_seconds)
@@ -164,14 +175,16 @@ def main(
             run(program, scratch / f"{name}-warm", "mine", sources / "zz")  # compiles its bytecode
             figures[name] = measure_mine(program, scratch / name, sources)
             for host, length in product(HOSTS, (messages, 10 * messages) if messages else ()):
+                if (name, host) == ("release", "opencode"):
+                    continue  # which it cannot read
                 texts = (each for conversation in conversations() for each in conversation)
                 history = [next(texts) for _ in range(length)]
                 seconds = measure_turn(program, scratch / f"{name}-{host}-{length}", host, history)
                 figures[name][f"{host}: a turn after {length:,}, s of CPU"] = seconds
     print(f"{'':42}", *(f"{name:>10}" for name in figures), "  release / this" * bool(release))
     for row, ours in figures["this"].items():
-        values = [each[row] for each in figures.values()]
-        ratio = f"{values[-1] / ours:16.2f}" if release else ""
+        values = [each[row] for each in figures.values() if row in each]
+        ratio = f"{values[-1] / ours:16.2f}" if len(values) > 1 else ""
         print(f"{row:42}", *(f"{value:10,.2f}".removesuffix(".00") for value in values), ratio)
 
 

@@ -22,6 +22,7 @@ from eventlog.keys import derive_key
 from ingest.mining.job import FileRun
 from ingest.sources.registry import Transcript
 from ingest.sources.source import HEAD_BYTES, Bookmark, OutdatedBookmarkError
+from projections.catalog.catalog import BOOKMARKS
 from projections.catalog.database import checked
 from projections.store import Store
 
@@ -57,8 +58,9 @@ class Bookmarks:
         context = self._context  # from before anything is read
         if not (file := transcript.appendable and transcript.appendable()):
             return transcript, None
+        name = name_of(run.path, transcript.session)
         with self._store.reading() as view:
-            rows = view.rows("SELECT * FROM bookmarks WHERE file = ?", [name_of(run.path)])
+            rows = view.rows("SELECT * FROM bookmarks WHERE file = ?", [name])
         for _, offset, sealed in checked(rows):
             from cryptography.exceptions import InvalidTag
 
@@ -70,16 +72,23 @@ class Bookmarks:
         return transcript.bookmarked(file), None
 
     def keep(
-        self, run: FileRun, bookmark: Bookmark, progress: bytes, own_keys: Mapping[str, str]
+        self,
+        transcript: Transcript,
+        run: FileRun,
+        bookmark: Bookmark,
+        progress: bytes,
+        own_keys: Mapping[str, str],
     ) -> None:
         """`own_keys` is complete only once the file's messages are stored."""
+
+        name = name_of(run.path, transcript.session)
 
         def row() -> tuple[str, int, bytes]:
             content = pickle.dumps((bookmark.reader, progress, own_keys))
             sealed = _sealed(content, bookmark.digest + self._context)
-            return name_of(run.path), bookmark.offset, sealed
+            return name, bookmark.offset, sealed
 
-        run.bookmark = row
+        run.bookmarks = [*run.bookmarks, row][-BOOKMARKS:]
 
     @cached_property
     def _context(self) -> bytes:
@@ -88,8 +97,8 @@ class Bookmarks:
         return repr((self._terms(), list(map(totals.get, _UNSETTLING)), _code())).encode()
 
 
-def name_of(path: Path) -> str:
-    return derive_key(str(path))
+def name_of(path: Path, session: tuple[str, str] | None = None) -> str:
+    return derive_key(str(path), session[0]) if session else derive_key(str(path))
 
 
 @cache

@@ -141,7 +141,7 @@ class FileRun:
     changed: bool = False
     sessions: dict[Path, str] = dataclasses.field(default_factory=dict)  # their fingerprints
     may_bookmark: bool = False
-    bookmark: Callable[[], tuple[str, int, bytes]] | None = None  # called once all is stored
+    bookmarks: Sequence[Callable[[], tuple[str, int, bytes]]] = ()  # called once all is stored
 
 
 class MineJob:
@@ -283,7 +283,8 @@ class MineJob:
                 if fingerprint and not run.failed
             )
             self.store.catalog.remember_bookmarks(
-                run.bookmark()
+                bookmark()
                 for run in self._finished
-                if run.bookmark and run.may_bookmark and not run.failed
+                if run.may_bookmark and not run.failed
+                for bookmark in run.bookmarks
             )

@@ -235,7 +235,8 @@ class TranscriptMiner:
                         state.complaints.append(record.reason)
                         self._job.report.complain(source, record.reason)
                 case Bookmark():
-                    self._bookmarks.keep(run, record, pickle.dumps(state), state.own_keys)
+                    progress = pickle.dumps(state)
+                    self._bookmarks.keep(transcript, run, record, progress, state.own_keys)
 
     @cached_property
     def _ever_abandoned(self) -> set[str]:

@@ -1,17 +1,30 @@
 """opencode's sessions: in its database, in the folders of older versions, or exported."""
 
+import hashlib
 import os
+import pickle
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path, PurePath
+
+import msgspec
 
 from eventlog.errors import InvalidInputError
 from ingest.sources.conversation import INJECTED, as_count, ignored, unknown
 from ingest.sources.databases import Database, database_source, object_in, tables_of
 from ingest.sources.json_stream import JsonFormat, JsonValue
 from ingest.sources.prompts import ATTACHMENT, PLUGIN
-from ingest.sources.source import Problem, Record, Source, SourceFile, StoredSession
+from ingest.sources.source import (
+    HEAD_BYTES,
+    Appendable,
+    Bookmark,
+    Problem,
+    Record,
+    Source,
+    SourceFile,
+    StoredSession,
+)
 from ingest.sources.turns import Turns, abandoned, mark_of
 from ingest.sources.values import (
     Json,
@@ -27,6 +40,8 @@ from ingest.sources.values import (
 )
 
 FORMAT, VERSION = "opencode", 1
+BOOKMARK_BYTES = HEAD_BYTES  # a smaller session is not worth one
+_encode = msgspec.msgpack.Encoder().encode
 _BOOKKEEPING = (
     *("step-start", "step-finish", "snapshot", "patch", "compaction", "retry", "agent", "file"),
     *("agent-switched", "model-switched", "location-switched", "system"),
@@ -44,26 +59,42 @@ _SESSION_COLUMNS = {
 }
 
 Entry = tuple[Json, list[Json]]  # a message and its parts
+Row = tuple[object, object, object]  # an id, the column that places it, and its JSON
+
+
+class _Session:
+    """A child session is a subagent's, and joins its parent. One found alone may be a person's."""
+
+    def __init__(self, info: Json, has_parent: bool) -> None:
+        is_child = has_parent or as_text(info.get("title")).endswith(" subagent)")
+        own_id, parent = as_id(info.get("id")) or FORMAT, as_id(info.get("parentID")) * is_child
+        cwd, agent = as_text(info.get("directory")), own_id if parent else ""
+        self._turns = Turns(parent or own_id, cwd=cwd, started=_created(info), agent=agent)
+        self._reverted_from = as_dict(info.get("revert")).get("messageID")
+        self._has_begun = self._is_reverted = False
+
+    def take(self, message: Json, parts: list[Json]) -> Iterator[Record]:
+        # A fork copies every message under a new id, but keeps its time.
+        if not self._has_begun:
+            self._turns.scope = mark_of(content_text([part.get("text") for part in parts]))
+            self._has_begun = True
+        self._turns.begin(message.get("role"), _created(message) or message.get("id"))
+        if self._reverted_from is not None:
+            self._is_reverted |= message.get("id") == self._reverted_from
+        records = _message(self._turns, message, parts)
+        return abandoned(records) if self._is_reverted else records
+
+    def finish(self, title: object) -> Iterator[Record]:
+        yield from self._turns.finish()
+        if self._turns.position and not as_text(title).startswith(_UNNAMED):
+            yield from self._turns.name(title)
 
 
 def _session(info: Json, entries: Iterable[Entry], has_parent: bool) -> Iterator[Record]:
-    """A child session is a subagent's, and joins its parent. One found alone may be a person's."""
-    is_child = has_parent or as_text(info.get("title")).endswith(" subagent)")
-    own_id, parent = as_id(info.get("id")) or FORMAT, as_id(info.get("parentID")) * is_child
-    cwd, agent = as_text(info.get("directory")), own_id if parent else ""
-    turns = Turns(parent or own_id, cwd=cwd, started=_created(info), agent=agent)
-    reverted_from, is_reverted = as_dict(info.get("revert")).get("messageID"), False
-    for number, (message, parts) in enumerate(entries):
-        # A fork copies every message under a new id, but keeps its time.
-        if number == 0:
-            turns.scope = mark_of(content_text([part.get("text") for part in parts]))
-        turns.begin(message.get("role"), _created(message) or message.get("id"))
-        is_reverted |= reverted_from is not None and message.get("id") == reverted_from
-        records = _message(turns, message, parts)
-        yield from abandoned(records) if is_reverted else records
-    yield from turns.finish()
-    if turns.position and not as_text(info.get("title")).startswith(_UNNAMED):
-        yield from turns.name(info.get("title"))
+    session = _Session(info, has_parent)
+    for message, parts in entries:
+        yield from session.take(message, parts)
+    yield from session.finish(info.get("title"))
 
 
 def _created(value: Json) -> int:
@@ -158,33 +189,72 @@ def _stored_sessions(database: Database, file: SourceFile) -> Iterator[StoredSes
             sessions[info.get("id")] = info | {"revert": parse_json(as_text(info.get("revert")))}
     # The oldest first, so that a fork's copies stay with the session that they came from.
     for info in sorted(sessions.values(), key=_created):
-        read = partial(_stored_session, database, tables, info, info.get("parentID") in sessions)
-        yield StoredSession(str(info.get("id")), str((info, changes[info.get("id")])), read)
+        rows = partial(_SessionRows, database, tables, info, info.get("parentID") in sessions)
+        stamp = str((info, changes[info.get("id")]))
+        yield StoredSession(str(info.get("id")), stamp, partial(_read_whole, rows), rows)
 
 
-def _stored_session(
-    database: Database, tables: list[str], info: Json, has_parent: bool
-) -> Iterator[Record]:
-    problems: list[Problem] = []
+def _read_whole(rows: Callable[[], Appendable]) -> Iterator[Record]:
+    return (record for record in rows().read(None) if not isinstance(record, Bookmark))
 
-    def rows(table: str, column: str) -> Iterator[tuple[object, Json]]:
-        order = "id" if table == "part" else "time_created, id"
-        sql = f"SELECT id, {column}, data FROM {table} WHERE session_id = ? ORDER BY {order}"
-        for id, value, data in database.rows(sql, info.get("id")) if table in tables else ():
-            yield value, object_in(data, str(id), problems) | {"id": id}
 
-    parts = defaultdict(list)
-    for message_id, part in rows("part", "message_id"):
-        parts[message_id].append(part)
-    entries = [(m | {"created": at}, parts[m["id"]]) for at, m in rows("message", "time_created")]
-    older = {message["id"] for message, _ in entries}
-    entries += [
-        _from_newer_layout(as_text(kind), message)
-        for kind, message in rows("session_message", "type")
-        if message["id"] not in older
-    ]
-    yield from _session(info, entries, has_parent)
-    yield from problems
+class _SessionRows:
+    """A bookmark's offset counts messages. It stands before the last turn, which may yet change."""
+
+    def __init__(self, database: Database, tables: list[str], info: Json, has_parent: bool) -> None:
+        def rows(table: str, column: str) -> list[Row]:
+            order = "id" if table == "part" else "time_created, id"
+            sql = f"SELECT id, {column}, data FROM {table} WHERE session_id = ? ORDER BY {order}"
+            return database.rows(sql, info.get("id")) if table in tables else []
+
+        parts = defaultdict(list)
+        for part in rows("part", "message_id"):
+            parts[part[1]].append(part)
+        messages = rows("message", "time_created")
+        older = {id for id, _, _ in messages}
+        self._entries: list[tuple[Row, list[Row] | None]] = [
+            *((row, parts[row[0]]) for row in messages),
+            *((row, None) for row in rows("session_message", "type") if row[0] not in older),
+        ]
+        self._strays = [part for id, some in parts.items() if id not in older for part in some]
+        self._session, self._title = _Session(info, has_parent), info.get("title")
+        self._start = hashlib.sha256(pickle.dumps(self._session))
+        self._hash = self._start.copy()
+
+    def digest(self, offset: int) -> bytes:
+        self._hash = self._start.copy()
+        for entry in self._entries[:offset]:
+            self._hash.update(_encode(entry))
+        return self._hash.digest()
+
+    def read(self, after: Bookmark | None) -> Iterator[Record | Bookmark]:
+        session = pickle.loads(after.reader) if after else self._session
+        start, hash = (after.offset, self._hash) if after else (0, self._start.copy())
+        backwards = range(len(self._entries) - 1, start, -1)
+        prompts = (n for n in backwards if _entry(*self._entries[n], [])[0].get("role") == "user")
+        last_turn, size = next(prompts, start), 0
+        for number, entry in enumerate(self._entries[start:], start):
+            if number < last_turn:
+                hash.update(content := _encode(entry))
+                size += len(content)
+            elif number == last_turn and (after or size >= BOOKMARK_BYTES):
+                yield Bookmark(number, hash.digest(), pickle.dumps(session))
+            problems: list[Problem] = []
+            yield from session.take(*_entry(*entry, problems))
+            yield from problems
+        yield from session.finish(self._title)
+        problems = []
+        for id, _, data in self._strays:
+            object_in(data, str(id), problems)
+        yield from problems
+
+
+def _entry(row: Row, parts: list[Row] | None, problems: list[Problem]) -> Entry:
+    rows = [row, *(parts or ())]
+    message, *own = (object_in(data, str(id), problems) | {"id": id} for id, _, data in rows)
+    if parts is None:
+        return _from_newer_layout(as_text(row[1]), message)
+    return message | {"created": row[1]}, own
 
 
 # The folders of older versions, which have a file for each session, message and part

@@ -122,7 +122,9 @@ def _transcripts(source: Source, name: str, file: SourceFile) -> Iterator[Transc
     is_empty = True
     for session in source.sessions(file):
         is_empty = False
-        yield replace(whole, _read=session.read, session=(session.name, session.stamp))
+        appendable = session.appendable if file.on_disk else None
+        about = session.name, session.stamp
+        yield replace(whole, _read=session.read, session=about, appendable=appendable)
     if is_empty:
         yield whole
 

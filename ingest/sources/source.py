@@ -104,7 +104,7 @@ Record = Message | Outcome | Usage | Abandoned | Resumed | Withdrawn | Problem |
 
 
 class Bookmark(Struct, frozen=True):
-    """Follows the records of a file's whole lines. A later reading can go on from it."""
+    """Follows the records of whole lines, or of settled rows. A later reading can go on from it."""
 
     offset: int
     digest: bytes
@@ -117,7 +117,7 @@ class OutdatedBookmarkError(Exception):
 
 class Appendable(Protocol):
     def digest(self, offset: int) -> bytes:
-        """Of all that a reader has gone by when it has read so many bytes."""
+        """Of all that a reader has gone by when it has come to that offset."""
 
     def read(self, after: Bookmark | None) -> Iterator[Record | Bookmark]:
         """What a whole reading yields after that bookmark, whose `digest` was just confirmed.
@@ -212,6 +212,7 @@ class StoredSession(NamedTuple):
     name: str
     stamp: str
     read: Callable[[], Iterator[Record]]
+    appendable: Callable[[], Appendable] | None = None  # if it grows at its end
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -392,9 +392,9 @@ def fill(connection, tables):
     connection.commit()
 
 
-def database(tables):
+def database(tables, page_size=512):
     with closing(sqlite3.connect(":memory:")) as connection:
-        connection.execute("PRAGMA page_size = 512")
+        connection.execute(f"PRAGMA page_size = {page_size}")
         fill(connection, tables)
         return connection.serialize()
 

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from msgspec import structs
 
 from eventlog.log import EventLog
-from ingest.sources import json_stream
+from ingest.sources import databases, json_stream
 from ingest.sources.registry import open_transcripts
 from ingest.sources.source import Bookmark, OutdatedBookmarkError
 from mnemolog import Memory
@@ -125,6 +125,7 @@ NAME = "0a1b2c3d-0000-4000-8000-000000000000.jsonl"
 def _small_files_get_bookmarks(monkeypatch):
     monkeypatch.setattr("ingest.mining.bookmarks.SMALLEST_BYTES", 0)
     monkeypatch.setattr("ingest.sources.gemini_cli.HELD_MESSAGES", 2)
+    monkeypatch.setattr("ingest.sources.opencode.BOOKMARK_BYTES", 0)
 
 
 @pytest.fixture
@@ -246,6 +247,50 @@ def test_a_gemini_session_whose_old_messages_change(tmp_path):
     with Memory(tmp_path / "resuming") as resuming, Memory(tmp_path / "whole") as whole:
         for cut in (6, 7, 10, 14, 17, 19, 22):
             mine_both(resuming, whole, write(path, b"".join(lines[:cut])))
+
+
+def opencode_database(path, lengths, *changes):
+    """With a session of each length. The changes are SQL, and leave the rows' times as they are."""
+    exports = (
+        histories.opencode_export([f"{t} {n}" for t in TEXTS[:length]], session=f"s{n}", work=True)
+        for n, length in enumerate(lengths)
+    )
+    with closing(sqlite3.connect(path)) as database:
+        database.execute("PRAGMA synchronous = OFF")
+        histories.fill(database, histories.opencode_tables(*exports))
+        database.executescript(";".join(changes))
+    return path
+
+
+def test_only_the_last_turns_of_opencodes_sessions_are_parsed(memory, tmp_path, monkeypatch):
+    path, parsed = tmp_path / "opencode.db", []
+    memory.mine(opencode_database(path, [4, 5]))
+    monkeypatch.setattr(databases, "parse_json", lambda s: parsed.append(s) or json.loads(s))
+    assert memory.mine(opencode_database(path, [6, 6])).added == 3
+    texts = [text for row in parsed if (text := json.loads(row).get("text"))]
+    assert set(texts) == {*(f"{text} 0" for text in TEXTS[2:]), "wedge it 1", "again? 1"}
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "",
+        "UPDATE part SET data = replace(data, 'naïvely', 'naively')",
+        "UPDATE part SET data = replace(data, 'thrown', 'thrown, and more')",
+        "UPDATE part SET data = '{broken' WHERE id = 'msg_s0_1_1'",
+        "UPDATE message SET data = json_set(data, '$.tokens.output', 900) WHERE id = 'msg_s0_1'",
+        "DELETE FROM message WHERE id = 'msg_s0_0'",
+        "DELETE FROM message WHERE id > 'msg_s0_1'",
+        "UPDATE session SET revert = json_object('messageID', 'msg_s0_1')",
+        "UPDATE session SET directory = '/home/ada/wheel'",
+    ],
+)
+def test_an_opencode_session_that_grows_and_is_rewritten(change, tmp_path):
+    path = tmp_path / "opencode.db"
+    with Memory(tmp_path / "resuming") as resuming, Memory(tmp_path / "whole") as whole:
+        mine_both(resuming, whole, opencode_database(path, [4]))
+        mine_both(resuming, whole, opencode_database(path, [5], change))
+        mine_both(resuming, whole, opencode_database(path, [6], change))
 
 
 def test_a_session_saved_after_every_other_line(tmp_path):
