@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from functools import lru_cache
+from operator import methodcaller
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ _JOURNAL_MODE = slice(18, 20)
 _WAL, _ROLLBACK = b"\2\2", b"\1\1"
 _KNOWN_NAMES = ("state.vscdb", "opencode.db", "webui.db")
 _WAIT_SECONDS = 2
+_decoded = methodcaller("decode", "utf-8", "replace")
 
 
 class Database:
@@ -88,10 +90,6 @@ def object_in(value: object, name: str, problems: list[Problem]) -> Json:
     if value is not None:
         problems.append(Problem(f"the row {name[:200]!r} is not a JSON object"))
     return {}
-
-
-def _decoded(data: bytes) -> str:
-    return data.decode(errors="replace")
 
 
 def database_source(
