@@ -10,11 +10,11 @@ Code and Codex transcripts, over and over under new ids. `invented` needs no dat
 import json
 import random
 import re
-import statistics
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import count, product
+from itertools import count, islice, product
 from pathlib import Path
+from statistics import median
 from typing import Annotated, Literal
 
 from typer import Option
@@ -35,7 +35,7 @@ from tests.support import histories, transcripts
 
 LAST_WORDS = "walnut ledger"
 TURNS = 40
-SAVES = 3
+SAVES = 5
 JSON_LINES = {
     "Claude": transcripts.claude_session,
     "Codex": transcripts.codex_session,
@@ -130,17 +130,22 @@ def write_session(store: Path, host: str, texts: list[str]) -> Path:
     return transcripts.write(store.with_suffix(".db"), database)
 
 
-def measure_turn(program: tuple[str, ...], store: Path, host: str, history: list[str]) -> float:
-    """The median CPU time of a whole process that saves one more turn of a session."""
-    seconds = []
-    for turns in range(SAVES + 1):
-        path = write_session(store, host, [*history, *(f"turn {n}" for n in range(2 * turns))])
+def measure_turns(
+    program: tuple[str, ...], folder: Path, host: str, lengths: list[int]
+) -> dict[str, float]:
+    """The median CPU time of a whole process that saves one more turn after so many messages."""
+    texts = (each for conversation in conversations() for each in conversation)
+    history = list(islice(texts, max(lengths)))
+    seconds: dict[int, list[float]] = {length: [] for length in lengths}
+    for turns, length in product(range(SAVES + 1), lengths):  # in turn, since the machine drifts
+        store, added = folder / f"{host}-{length}", (f"turn {n}" for n in range(2 * turns))
+        path = write_session(store, host, [*history[:length], *added])
         saved = run(program, store, "mine", path, "--no-embed")
         if turns:
             if saved.result["added"] != 2:
                 raise SystemExit(f"a turn added {saved.result['added']} chunks")
-            seconds.append(saved.cpu_seconds)
-    return statistics.median(seconds)
+            seconds[length].append(saved.cpu_seconds)
+    return {f"{host}: a turn after {n:,}, s of CPU": median(seconds[n]) for n in lengths}
 
 
 def main(
@@ -174,13 +179,10 @@ def main(
         for name, program in programs.items():
             run(program, scratch / f"{name}-warm", "mine", sources / "zz")  # compiles its bytecode
             figures[name] = measure_mine(program, scratch / name, sources)
-            for host, length in product(HOSTS, (messages, 10 * messages) if messages else ()):
-                if (name, host) == ("release", "opencode"):
-                    continue  # which it cannot read
-                texts = (each for conversation in conversations() for each in conversation)
-                history = [next(texts) for _ in range(length)]
-                seconds = measure_turn(program, scratch / f"{name}-{host}-{length}", host, history)
-                figures[name][f"{host}: a turn after {length:,}, s of CPU"] = seconds
+            hosts = HOSTS if name == "this" else JSON_LINES  # the release cannot read opencode's
+            for host in hosts if messages else ():
+                lengths = [messages, 10 * messages]
+                figures[name] |= measure_turns(program, scratch / f"{name}-turns", host, lengths)
     print(f"{'':42}", *(f"{name:>10}" for name in figures), "  release / this" * bool(release))
     for row, ours in figures["this"].items():
         values = [each[row] for each in figures.values() if row in each]

@@ -5,12 +5,13 @@ The miner takes them in its own order and decides everything, so the log is the 
 
 import os
 import stat
+from bisect import bisect_left
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from importlib import import_module
-from itertools import chain, islice
+from itertools import accumulate, chain, islice
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,7 +23,9 @@ from ingest.mining.preparer import marks_of, serve
 from ingest.sources.registry import Transcript
 
 SUFFIXES = (".jsonl", ".json", ".zip", ".zst")
-SMALLEST_BYTES = 2_000_000  # the miner reads so much itself while a helper starts
+SMALLEST_BYTES = 2_000_000  # less is read before a helper has started
+# Until its first batch is full the miner has little to do, so it reads its share of these.
+FIRST_BYTES = 12_000_000
 MOST_READERS = 3  # the miner cannot store what more would bring
 PATHS_AHEAD, PATHS_AT_ONCE = 1_000, 100
 
@@ -89,18 +92,16 @@ class ReadAhead:
         self, found: Iterable[Found], is_new: Callable[[Path], bool], *, named: bool
     ) -> Iterator[Found]:
         """Yields the same. While a path is the latest, `transcripts` may have it ready."""
-        rest, own, size = iter(found), list[Found](), 0
-        for each in () if self._readers else rest:
-            size += status.st_size if (status := _status(each, is_new)) else 0
-            if size >= SMALLEST_BYTES or len(own) == PATHS_AHEAD:
-                rest = chain([each], rest)
-                break
-            own.append(each)
-        if not (self._readers or (spare_cores() and size >= SMALLEST_BYTES)):
-            yield from chain(own, rest)
+        rest = iter(found)
+        window = list(islice(rest, PATHS_AHEAD))
+        sizes = (status.st_size if (status := _status(each, is_new)) else 0 for each in window)
+        totals = [] if self._readers or not spare_cores() else list(accumulate(sizes))
+        if not (self._readers or sum(totals[-1:]) >= SMALLEST_BYTES):
+            yield from chain(window, rest)
             return
         self._start()
-        waiting: deque[tuple[Found, _Reader | None]] = deque((each, None) for each in own)
+        own = bisect_left(totals, min([*totals[-1:], FIRST_BYTES]) // (len(self._readers) + 1))
+        waiting = deque[tuple[Found, _Reader | None]]((each, None) for each in window[:own])
 
         def ask(some: Iterable[Found]) -> None:
             requests: dict[_Reader, list[tuple[str, bool]]] = defaultdict(list)
@@ -114,7 +115,7 @@ class ReadAhead:
             for reader, files in requests.items():
                 reader.helper.ask(files)
 
-        ask(islice(rest, PATHS_AHEAD - len(own)))
+        ask(window[own:])
         if not self._job.options.dry_run:
             self._job.indexer.start()
         for module in ("eventlog.parquet", "projections.catalog.spans"):

@@ -9,12 +9,19 @@ import pytest
 from msgspec import structs
 
 from eventlog.log import EventLog
-from ingest.mining import helpers, indexer, read_ahead
+from ingest.mining import helpers, indexer, miner, read_ahead
 from mnemolog import Memory
 from projections.text import text_index
 from tests.support import histories
 from tests.support.stores import found
-from tests.support.transcripts import claude_session, codex_session, jsonl, transcript, write
+from tests.support.transcripts import (
+    claude_session,
+    codex_session,
+    jsonl,
+    tool_call,
+    transcript,
+    write,
+)
 
 TOKEN = "ghp_" + "Zq7Kx2Lm9Wv4" * 3
 TEXTS = [f"Maya said to deploy with {TOKEN}", "We decided on cone six. " * 90, "\ud800 glaze", "ok"]
@@ -26,6 +33,7 @@ def started(monkeypatch):
     made, start = [], helpers.Helper.__init__
     monkeypatch.setattr(helpers.Helper, "__init__", lambda h, *a: made.append(h) or start(h, *a))
     monkeypatch.setattr(read_ahead, "SMALLEST_BYTES", 1)
+    monkeypatch.setattr(read_ahead, "FIRST_BYTES", 0)
     monkeypatch.setattr(indexer, "SMALLEST_CHUNKS", 1)
     monkeypatch.setattr("ingest.batches.BATCH_CHANGES", 20)
     for module in (read_ahead, indexer):
@@ -58,6 +66,9 @@ def test_the_log_the_labels_and_the_report_are_the_same(tmp_path, started, monke
     write(folder / "export.zip", packed.getvalue())
     write(folder / "cut.zip", packed.getvalue()[:200])
     write(folder / "claude.jsonl", jsonl(claude_session([*TEXTS, "wide " * 14_000])) + "{broken\n")
+    call = tool_call("c1", "Bash", {"command": f"deploy {TOKEN}"}, session="tools")
+    call["message"] |= {"model": TOKEN, "usage": {"output_tokens": 7}}
+    write(folder / "tools.jsonl", jsonl([call]))
     write(folder / "codex.jsonl", jsonl(codex_session(TEXTS)))
     write(folder / "cursor.jsonl", jsonl(histories.cursor_transcript(TEXTS, work=True)))
     write(folder / "sessions-index.json", json.dumps(claude_session(["never read"])))
@@ -75,6 +86,15 @@ def test_the_log_the_labels_and_the_report_are_the_same(tmp_path, started, monke
     with Memory(tmp_path / "alone") as memory:
         assert everything(memory, memory.mine(folder)) == helped
     assert len(started) == 2 and helped[0].redactions and helped[0].files.failed
+    assert TOKEN not in repr(helped[1])
+
+
+def test_the_miner_reads_the_first_half_itself(memory, tmp_path, started, monkeypatch):
+    own, opening = [], miner.open_transcripts
+    monkeypatch.setattr(read_ahead, "FIRST_BYTES", 10**6)
+    monkeypatch.setattr(miner, "open_transcripts", lambda p, **k: own.append(p) or opening(p, **k))
+    paths = sessions(tmp_path, 9)
+    assert (memory.mine(*paths).added, own) == (18, paths[:4])
 
 
 def test_the_index_is_written_by_its_helper(memory, tmp_path, started, monkeypatch):

@@ -196,6 +196,11 @@ def test_a_line_nested_too_deeply_is_refused_alone(read, depth):
     assert (reading.texts, reading.problems) == (["kept"], [f"line 2: {limits.TOO_DEEP}"])
 
 
+def test_a_line_at_the_limit_of_depth_is_read(read):
+    inner = "[" * (limits.MAX_DEPTH - 1) + "1" + "]" * (limits.MAX_DEPTH - 1)
+    assert read(jsonl([user("u", "kept", more="?")]).replace('"?"', inner)).texts == ["kept"]
+
+
 def test_records_past_the_size_limit(read, monkeypatch):
     monkeypatch.setattr(limits, "MAX_RECORD_CHARACTERS", 2000)
     reading = read([user("a", "x" * 5000), user("b", "kept")])
