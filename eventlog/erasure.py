@@ -118,10 +118,10 @@ def _scrub_segment(
 ) -> None:
     from eventlog import parquet
 
-    table = parquet.read_table(segment, _DECIDING_COLUMNS)
-    is_named = not erasures.keys().isdisjoint(table["key"].to_pylist())
-    is_due = is_named and any(
-        is_doomed(row, erasures, corrections) for row in parquet.to_rows(table)
+    keys = parquet.read_table(segment, ["key"])["key"].to_pylist()
+    is_due = not erasures.keys().isdisjoint(keys) and any(
+        is_doomed(row, erasures, corrections)
+        for row in parquet.to_rows(parquet.read_table(segment, _DECIDING_COLUMNS))
     )
     if not (is_due or covered):
         return

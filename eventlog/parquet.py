@@ -2,12 +2,15 @@
 
 import errno
 from collections.abc import Sequence
+from contextlib import suppress
+from itertools import groupby
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from eventlog.errors import DamagedLogError, StorageError
+from eventlog.events import EVENT_TYPES
 from eventlog.schema import Columns, Row, first_fault, require_known
 from eventlog.segments import Segment
 
@@ -151,6 +154,18 @@ def decode_checked(content: bytes, segment: Segment) -> list[Row]:
     return checked_rows(decode(content, segment), segment)
 
 
+def sole_type(segment: Segment) -> str | None:
+    """That of all its events, as a mine's segments have. Only the footer is read."""
+    with suppress(OSError, ValueError, pa.ArrowException), segment.path.open("rb") as file:
+        footer, place = pq.read_metadata(file), SCHEMA.get_field_index("type")
+        groups = map(footer.row_group, range(footer.num_row_groups))
+        ranges = (group.column(place).statistics for group in groups)
+        # Each stands there twice, so damage cannot pass one type off as another.
+        [name] = {end for each in ranges for end in (each and each.min, each and each.max)}
+        return name if name in EVENT_TYPES else None
+    return None
+
+
 def read_table(segment: Segment, columns: Sequence[str] | None = None) -> Any:
     """The segment's rows. Raises FileNotFoundError if compaction has just replaced it."""
     try:
@@ -181,21 +196,28 @@ def decode(content: bytes, segment: Segment, columns: Sequence[str] | None = Non
 def _require_readable(file: Any, segment: Segment) -> None:
     if {"format", "type"} <= set(file.schema_arrow.names):
         kinds = file.read(["format", "type"], use_threads=False)
-        formats = [number for number in kinds["format"].to_pylist() if isinstance(number, int)]
-        types = [name for name in kinds["type"].to_pylist() if isinstance(name, str)]
+        formats = [number for number in _runs(kinds["format"]) if isinstance(number, int)]
+        types = [name for name in _runs(kinds["type"]) if isinstance(name, str)]
         require_known(formats, types, str(segment.path))
     if not file.schema_arrow.equals(SCHEMA):
         raise ValueError("its columns are not those of a mnemolog log")
 
 
+def _runs(column: Any) -> list[Any]:
+    """Its values, without repeats in a row. Arrow's own ways need its compute module loaded."""
+    if column[1:].equals(column[:-1]):
+        return list(column[:1].to_pylist())
+    return [value for value, _ in groupby(column.to_pylist())]
+
+
 def _require_named_range(table: Any, segment: Segment) -> None:
-    seqs, batches = table["seq"].to_pylist(), table["batch"].to_pylist()
+    seqs, batches = table["seq"].to_pylist(), _runs(table["batch"])
     whole = (
         bool(seqs)
         and seqs[0] is not None
         and seqs == list(range(seqs[0], seqs[0] + len(seqs)))
         and list(dict.fromkeys(batches)) == list(range(segment.first, segment.last + 1))
-        and set(table["origin"].to_pylist()) == {segment.origin}
+        and _runs(table["origin"]) == [segment.origin]
     )
     if not whole:
         raise DamagedLogError(f"{segment.path} is damaged: it does not hold the batches it names")

@@ -100,6 +100,8 @@ def rows_of(
         ]:
             tried.update(unread)
             for segment in unread:
+                if of_type and parquet.sole_type(segment) not in (None, of_type):
+                    continue
                 try:
                     table = parquet.read_table(segment, ["type", *columns])
                 except (FileNotFoundError, DamagedLogError):

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from eventlog.disk import Disk, keyed_paths, make_private_folder
+from eventlog.disk import Disk, keyed_paths, make_private_folder, names_in
 from eventlog.keys import random_key
 from eventlog.locks import hold
 
@@ -68,6 +68,11 @@ class Generations:
                 return
             time.sleep(SWEEP_PAUSE_SECONDS)
         raise OSError(f"{self._stale()[0]} is in use; stop other mnemolog processes and try again")
+
+    def has_strays(self) -> bool:
+        """Whether the folder holds anything that a sweep would leave."""
+        own = {POINTER, LOCK, *(path.name for path in keyed_paths(self.folder) if path.is_dir())}
+        return not own.issuperset(names_in(self.folder))
 
     def _stale(self) -> list[Path]:
         keep = self.current()

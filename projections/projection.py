@@ -1,8 +1,11 @@
 """What every projection offers. tests/projections/test_contract.py holds each one to it."""
 
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from eventlog.reader import Position
+
+if TYPE_CHECKING:
+    from projections.catalog.traces import Traces
 
 
 class Projection(Protocol):
@@ -20,6 +23,12 @@ class Projection(Protocol):
 
     def purge(self) -> None:
         """Leaves no file with anything that the log, already scrubbed, has erased."""
+
+    def purge_in_place(self, traces: "Traces") -> bool:
+        """The same for a few messages or notes, without a copy of all that stays.
+
+        False if it cannot show that it has left nothing.
+        """
 
 
 class DamagedProjectionError(Exception):

@@ -23,6 +23,7 @@ from projections.visibility import (
 )
 
 if TYPE_CHECKING:
+    from projections.catalog.traces import Traces
     from projections.embedders.embedder import Embedder
     from projections.text.text_index import TextIndex
     from projections.vectors.index import VectorIndex
@@ -123,6 +124,11 @@ class Store:
         self._drop_retired()
         for projection in self.projections():
             projection.purge()
+
+    def purge_in_place(self, traces: "Traces") -> bool:
+        """Quicker than `purge`, and needs no `verify`. If it returns False, both must follow."""
+        self._drop_retired()
+        return all(projection.purge_in_place(traces) for projection in self.projections())
 
     def _borrow(self, *folders: Path) -> None:
         """A read-only store's own indexes, since copying them is quicker than making them."""

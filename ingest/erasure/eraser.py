@@ -17,8 +17,11 @@ from eventlog.integrity.losses import read_losses
 from eventlog.times import FOREVER
 from ingest.erasure.purge import enforce
 from ingest.erasure.selection import Search, Selection
+from ingest.imports.additions import EXCERPT
 from ingest.operation import Operation
+from projections.catalog.traces import Traces, traces_of
 from projections.catalog.view import CatalogView
+from projections.facts.names import cited_key
 from projections.store import Store
 
 EXCERPT_CHARACTERS = 80
@@ -47,7 +50,8 @@ def erase(
 ) -> Erasure:
     store = operation.store
     store.catalog.apply()
-    if not dry_run:
+    traces = None if dry_run else _traces(store, selection)
+    if not (dry_run or traces):
         store.catalog.verify()  # an erasure cannot be undone, so it must not rest on damage
     if warnings := store.catalog.log_warnings():
         raise DamagedLogError(f"erasing needs a whole log; run `mnemolog repair`: {warnings[0]}")
@@ -76,7 +80,7 @@ def erase(
         return Erasure(erased=0, matches=matches, dry_run=True, notices=notices)
     events: list[Payload] = [*search.deletions, *(erasure for _, erasure in described.values())]
     operation.commit(lambda _: events)
-    enforce(store, is_verified=True)
+    enforce(store, is_verified=not traces, traces=traces)
     return Erasure(
         erased=len(matches),
         matches=[Target(id=match.id, kind=match.kind) for match in matches],
@@ -97,6 +101,14 @@ def erase_orphans(store: Store) -> int:
         orphans = Search(view, Selection(ids=tuple(texts))).resting_on(texts)
         events = [Erased(key=key, forever=False) for key in orphans]
     return len(Operation(store, "mnemolog").commit(lambda _: events))
+
+
+def _traces(store: Store, selection: Selection) -> Traces | None:
+    keys = {cited_key(given.strip()) or "" for given in selection.ids}
+    if selection.wing is not None or "" in keys:
+        return None
+    with store.catalog.reading() as view:
+        return traces_of(view, keys, EXCERPT)
 
 
 def _shown_in(preview: Erasure, keys: list[str], search: Search) -> list[str]:

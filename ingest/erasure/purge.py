@@ -9,20 +9,21 @@ from eventlog.locks import hold, try_hold
 from eventlog.log import REWRITING
 from ingest.erasure.copies import copies_with_erased_text, scrub_copies
 from ingest.operation import Operation
+from projections.catalog.traces import Traces
 from projections.catalog.view import CatalogView
 from projections.store import Store
 
 
-def enforce(store: Store, *, is_verified: bool = False) -> None:
+def enforce(store: Store, *, is_verified: bool = False, traces: Traces | None = None) -> None:
     """Removes every erased payload from the log and from all that was derived from it.
 
     Call it after adding events from elsewhere, holding no lock and no view. It is idempotent,
     and purges nothing unless an erasure is new or a segment had to be rewritten. `is_verified`
-    says that the catalog has just been checked whole.
+    says that the catalog has just been checked whole, and `traces` are those of a small erasure.
     """
     if store.log.origins():
         with hold(store.log.lock_path("erasure"), timeout=None):
-            store.healing(lambda: _enforce(store, is_verified))
+            store.healing(lambda: _enforce(store, is_verified, traces))
         store.notices += copies_with_erased_text(store.log)
 
 
@@ -31,13 +32,13 @@ def finish_interrupted(store: Store) -> None:
     try:
         with try_hold(store.log.lock_path("erasure")) as taken:
             if taken and store.log.unfinished_erasures():
-                store.healing(lambda: _enforce(store, False))
+                store.healing(lambda: _enforce(store, False, None))
                 store.notices += copies_with_erased_text(store.log)
     except StorageError as error:
         store.notices.append(f"an erasure is unfinished, so its text is still on disk: {error}")
 
 
-def _enforce(store: Store, is_verified: bool) -> None:
+def _enforce(store: Store, is_verified: bool, traces: Traces | None) -> None:
     log = store.log
     with storage_errors(f"erase from {store.path}"):
         if store.catalog.current_folder():
@@ -67,9 +68,11 @@ def _enforce(store: Store, is_verified: bool) -> None:
             for problem in problems
         ]
         if erasures:
-            if not is_verified:
-                store.catalog.verify()  # damage could hide a row, which would then be copied
-            _renew_derived(store)
+            if not (traces and len(notes) == 1 and store.purge_in_place(traces)):
+                if not is_verified:
+                    store.catalog.verify()  # damage could hide a row, which would then be copied
+                store.purge()
+            _drop_cached_wake_ups(store)
             scrub_rescued(log, erasures)
         for note in {*notes, log.erasure_notes / REWRITING}:
             log.disk.remove(note)
@@ -81,7 +84,6 @@ def _chunks_of_erased_files(view: CatalogView) -> list[Erased]:
     return [Erased(key=key, forever=True) for (key,) in view.rows(sql)]
 
 
-def _renew_derived(store: Store) -> None:
-    store.purge()
+def _drop_cached_wake_ups(store: Store) -> None:
     for path in keyed_paths(store.path / "hooks" / "cache", r"\.json|\.tmp"):
         path.unlink(missing_ok=True)

@@ -23,12 +23,13 @@ from eventlog.reader import Gap, Position, PositionLostError
 from eventlog.time_corrections import corrected, read_corrections
 from projections.catalog import database
 from projections.catalog.leap import Leap, find_leap
-from projections.catalog.view import CatalogView, Recurring
+from projections.catalog.view import IN_LIST, CatalogView, Recurring, listed
 from projections.generations import Generations
 from projections.labels import RULES_VERSION
 from projections.projection import DamagedProjectionError
 
 if TYPE_CHECKING:
+    from projections.catalog.traces import Traces
     from projections.labels.labeller import Foreseen, Labeller
 
 # The first process to open the catalog reads all of its write-ahead log.
@@ -129,7 +130,7 @@ class Catalog:
         self.apply()
 
     def purge(self) -> None:
-        """Copies the rows that stay. SQLite leaves stray bytes even with `secure_delete`."""
+        """Copies the rows that stay, which leaves every stray byte behind."""
         from projections.catalog.purge import drop_remains, is_purgeable
 
         if not self._generations.folder.is_dir():
@@ -146,6 +147,29 @@ class Catalog:
         self.apply()
         with self._generations.exclusive():
             self._generations.sweep()
+
+    def purge_in_place(self, traces: "Traces") -> bool:
+        """The text index, which comes next, must end it with `mark_purged`."""
+        from projections.catalog.purge import drop_remains, is_purgeable
+        from projections.scouring import scour
+
+        self.apply()
+        with self._generations.exclusive():
+            handle, folder = self._open_if_usable(), traces.generation
+            own = {*database.files_of(database.FILE_NAME), "text"}
+            if not (handle and handle.folder == folder and own.issuperset(os.listdir(folder))):
+                return False
+            view = CatalogView(handle.connection, folder)
+            unpurged = {key for (key,) in view.rows("SELECT key FROM erased_from")}
+            if unpurged != traces.keys or not is_purgeable(view):
+                return False
+            drop_remains(handle.connection)
+            self._generations.sweep()
+            return scour(folder / database.FILE_NAME, traces.allowed(view))
+
+    def mark_purged(self, keys: Iterable[str]) -> None:
+        deletion = f"DELETE FROM erased_from WHERE key {IN_LIST}"
+        self._handle().connection.execute(deletion, [listed(keys)])
 
     def heal(self, damaged: Path | None, cause: str | None) -> None:
         """Rebuilds, unless another process already has. A `cause` is told to the user."""
@@ -205,9 +229,10 @@ class Catalog:
             yield view
             return
         handle = (may_lag and getattr(self._threads, "handle", None)) or self._handle()
-        if (kept := self._kept).folder != handle.folder:
-            self._kept = kept = Recurring(handle.folder)
         with database.transaction(handle.connection, "DEFERRED"):
+            [(purges,)] = handle.connection.execute("PRAGMA user_version")
+            if ((kept := self._kept).folder, kept.purges) != (handle.folder, purges):
+                self._kept = kept = Recurring(handle.folder, purges)
             self._threads.view = CatalogView(handle.connection, handle.folder, kept)
             try:
                 yield self._threads.view
@@ -319,6 +344,7 @@ class Catalog:
                 try:
                     with database.unlogged(connection):
                         self._catch_up(connection)
+                        connection.execute("DELETE FROM erased_from")  # no index has their spans
                     if before_swap:
                         before_swap(CatalogView(connection, folder))
                     if old:

@@ -22,6 +22,10 @@ BUSY_SECONDS = 120
 # SQLite's messages quote the damage, which need not be UTF-8.
 FAILURES = (DamagedProjectionError, sqlite3.Error, UnicodeDecodeError)
 
+# Most of a catalog. An erasure empties the last two.
+_LARGE_TABLES = {"entries", "chunk_rows", "span_rows", "packs", "facts", "fact_blocks"}
+_LARGE_TABLES |= {"fingerprints", "bookmarks"}
+
 _encode = msgspec.msgpack.Encoder().encode
 # The driver otherwise asks each None for an adapter of its own, which is a sixth of an insert.
 sqlite3.register_adapter(type(None), {None: None}.get)
@@ -193,11 +197,20 @@ def checked(rows: Iterable[Any]) -> list[Any]:
 
 def check_whole(path: Path) -> None:
     """Every page, index and row, as they are on disk. Raises one of FAILURES."""
+    _check(path, ["1"])
+
+
+def check_small_tables(path: Path) -> None:
+    _check(path, set(re.findall(r"CREATE TABLE (\w+)", SCHEMA)) - _LARGE_TABLES)
+
+
+def _check(path: Path, scopes: Iterable[str]) -> None:
     with closing(connect(path)) as connection, transaction(connection, "DEFERRED"):
         connection.execute("PRAGMA ignore_check_constraints = OFF")
-        [(verdict,)] = connection.execute("PRAGMA integrity_check(1)")
-        if verdict != "ok":
-            raise DamagedProjectionError(verdict.splitlines()[-1])
+        for scope in scopes:
+            (verdict,) = connection.execute(f"PRAGMA integrity_check({scope})").fetchall()[0]
+            if verdict != "ok":
+                raise DamagedProjectionError(verdict.splitlines()[-1])
         schema = _schema_with_checksums()
         own = "SELECT sql FROM sqlite_master WHERE name NOT LIKE 'sqlite%'"
         if any(f"{sql};" not in schema for (sql,) in connection.execute(own)):
@@ -206,6 +219,15 @@ def check_whole(path: Path) -> None:
         last = "SELECT seq FROM sqlite_sequence WHERE name = 'span_rows'"
         if connection.execute(f"SELECT 1 FROM spans WHERE span > coalesce(({last}), 0)").fetchone():
             raise DamagedProjectionError("its count of spans is too low")
+
+
+def integer_trace(value: int) -> bytes:
+    """How a hash ends in an SQLite file, which may leave out leading zeros."""
+    return value.to_bytes(8).lstrip(b"\0")
+
+
+def files_of(name: str) -> set[str]:
+    return {name, f"{name}-wal", f"{name}-shm"}
 
 
 @contextmanager

@@ -20,7 +20,7 @@ def is_purgeable(view: CatalogView) -> bool:
 
 
 def drop_remains(connection: sqlite3.Connection) -> None:
-    """Their bytes stay in the file, which must be copied anew."""
+    """Their bytes stay in the file, which must be scoured or copied anew."""
     with transaction(connection):
         view = CatalogView(connection, None)
         for (project,) in view.rows(f"SELECT DISTINCT project FROM files WHERE {_ERASED}"):

@@ -190,15 +190,25 @@ _ADD_ENTRY = "INSERT OR IGNORE INTO entries VALUES (?, ?, ?, ?, ?, ?, ?)"
 def apply_events(
     connection: sqlite3.Connection, events: Sequence[Event], labeller: Labeller
 ) -> None:
-    applier = _Applier(connection)
+    applier, frees_sources = _Applier(connection), _may_free_sources(connection, events)
     for _, batch in groupby(events, key=lambda event: (event.origin, event.batch)):
         applier.add_batch(list(batch))
     changed, writer = applier.changed_keys(), SpanWriter(connection, labeller)
     writer.add(applier.new_messages.values())
     writer.refold({key: at for key, at in changed.items() if key not in applier.new_messages})
-    if any(isinstance(event.payload, Erased) for event in events):
+    if frees_sources:
         used = "SELECT source FROM span_rows WHERE source IS NOT NULL"
         connection.execute(f"DELETE FROM sources WHERE source_hash NOT IN ({used})")
+
+
+def _may_free_sources(connection: sqlite3.Connection, events: Sequence[Event]) -> bool:
+    """Finding those that are no longer used reads every span, and most notes have none."""
+    view = CatalogView(connection, None)
+    erased = (event.payload.key for event in events if isinstance(event.payload, Erased))
+    return any(
+        not entries or any(getattr(entry.payload, "source", None) for entry in entries)
+        for entries in map(view.all_entries, erased)
+    )
 
 
 class _Applier:

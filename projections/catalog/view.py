@@ -42,10 +42,10 @@ def listed(values: Iterable[object]) -> str:
 
 
 class Recurring:
-    """What the searches of one generation have read. It goes when a purge replaces that."""
+    """What the searches of one generation have read. It goes with each purge."""
 
-    def __init__(self, folder: Path | None) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path | None, purges: int = 0) -> None:
+        self.folder, self.purges = folder, purges
         self.spans = Kept[tuple[int, int], Span]()  # by checksum and number
         self.texts = Kept[int, str]()  # by hash
 

@@ -6,7 +6,7 @@ call to merge one.
 
 import json
 import shutil
-from collections.abc import Set
+from collections.abc import Callable, Iterable, Set
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,6 +21,10 @@ MERGED_FROM_DOCUMENTS = 2_000
 _SEGMENTS_OF_A_MERGE = 8
 _HEAP_BYTES = 15_000_000
 _MANAGED = ".managed.json"  # the files that Tantivy may delete once it has merged them
+_MARKERS = tantivy.Query.term_query(fields.schema(), "span", 0)
+
+# Gives those of some spans that the catalog still has, as JSON.
+Documents = Callable[[list[int]], Iterable[str]]
 
 
 class _Segment(NamedTuple):
@@ -30,33 +34,45 @@ class _Segment(NamedTuple):
 
 
 def copy_without(
-    source: Path, searcher: tantivy.Searcher, spans: Set[int], target: Path
-) -> list[int]:
-    """Returns the spans of the segments left out. Needs the lock that `searcher` was got under."""
-    meta, segments = _read_meta(source), _segments(source, searcher)
-    large = [
-        segment
-        for segment in segments
-        if len(segment.spans) >= MERGED_FROM_DOCUMENTS and not spans.isdisjoint(segment.spans)
-    ]
-    make_private_folder(scratch := target / "merging")
-    if large:
-        _assemble(scratch, meta, large)
-        segments = [segment for segment in segments if segment not in large]
-        segments += _merged_without(scratch, spans)
-    # This alone decides, so a merge that did not happen only costs time.
+    source: Path, searcher: tantivy.Searcher, spans: Set[int], target: Path, documents: Documents
+) -> None:
+    """Needs the lock that `searcher` was got under. Files that killed writers left stay behind."""
+    meta = _read_meta(source)
+    if not any(searcher.doc_freq("span", span) for span in spans):  # of deleted documents too
+        _assemble(target, meta, _unlisted(source))
+        return
+    segments = _segments(source, searcher)
     kept = [segment for segment in segments if spans.isdisjoint(segment.spans)]
-    _assemble(target, meta, kept)
-    shutil.rmtree(scratch)
-    return [span for segment in segments if segment not in kept for span in segment.spans if span]
+    tainted = [segment for segment in segments if segment not in kept]
+    large = [segment for segment in tainted if len(segment.spans) >= MERGED_FROM_DOCUMENTS]
+    merging, redone = target / "merging", target / "redone"
+    if large:
+        _assemble(merging, meta, large)
+        tainted = [segment for segment in tainted if segment not in large]
+        tainted += _merged_without(merging, spans)
+    # This alone decides, so a merge that did not happen only costs time.
+    merged = [segment for segment in tainted if spans.isdisjoint(segment.spans)]
+    left_out = [span for each in tainted if each not in merged for span in each.spans if span]
+    # Apart from those that are kept, which a commit might set about merging.
+    _assemble(redone, meta, merged)
+    writer = _open(redone).writer(_HEAP_BYTES, 1)
+    for document in documents(left_out):
+        writer.add_json(document)
+    writer.delete_documents_by_query(_MARKERS)
+    hits = searcher.search(_MARKERS, 1, count=False).hits
+    if not any(segments[address.segment_ord] in kept for _, address in hits):
+        writer.add_document(fields.marker_document(fields.read_marker(searcher)))
+    writer.commit()
+    writer.wait_merging_threads()
+    _assemble(target, _read_meta(redone), kept + _unlisted(redone))
+    for folder in filter(Path.exists, (merging, redone)):
+        shutil.rmtree(folder)
 
 
 def _merged_without(folder: Path, spans: Set[int]) -> list[_Segment]:
     """Tantivy merges by itself when eight segments seem small. So these are said to be nearly
     empty, which only that choice believes, and tiny ones are added."""
-    with native_path(folder) as name:
-        index = tantivy.Index.open(name)
-    index.config_reader("manual")
+    index = _open(folder)
     writer = index.writer(_HEAP_BYTES, 1)
     writer.delete_documents_by_query(
         tantivy.Query.term_set_query(fields.schema(), "span", [*spans])
@@ -69,12 +85,19 @@ def _merged_without(folder: Path, spans: Set[int]) -> list[_Segment]:
     Disk().replace(folder / META, json.dumps(meta).encode())
     writer = index.writer(_HEAP_BYTES, 1)
     for _ in range(_SEGMENTS_OF_A_MERGE - len(meta["segments"])):
-        writer.add_document(fields.marker_document(fields.Marker()))  # the next marker deletes it
+        writer.add_document(fields.marker_document(fields.Marker()))  # deleted afterwards
         writer.commit()
     writer.commit()
     writer.wait_merging_threads()
     index.reload()
     return _segments(folder, index.searcher())
+
+
+def _open(folder: Path) -> tantivy.Index:
+    with native_path(folder) as name:
+        index = tantivy.Index.open(name)
+    index.config_reader("manual")
+    return index
 
 
 def _read_meta(folder: Path) -> Any:
@@ -89,7 +112,13 @@ def _segments(folder: Path, searcher: tantivy.Searcher) -> list[_Segment]:
     return segments
 
 
+def _unlisted(folder: Path) -> list[_Segment]:
+    """Without their spans."""
+    return [_Segment(folder, entry, []) for entry in _read_meta(folder)["segments"]]
+
+
 def _assemble(folder: Path, meta: dict[str, Any], segments: list[_Segment]) -> None:
+    make_private_folder(folder)
     names = [META]
     for segment in segments:
         for name in files_of(json.dumps({"segments": [segment.entry]}).encode()):

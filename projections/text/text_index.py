@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 import tantivy
@@ -23,6 +24,9 @@ from projections.text import fields
 from projections.text.fields import Marker
 from projections.text.inspector import Inspector
 from projections.text.searcher import Committed
+
+if TYPE_CHECKING:
+    from projections.catalog.traces import Traces
 
 # A commit takes about 100 ms, so up to this many spans are scored straight from the catalog.
 TAIL_LIMIT = 200
@@ -48,6 +52,12 @@ class _OpenIndex:
             index = tantivy.Index(fields.schema(), name) if create else tantivy.Index.open(name)
         index.config_reader("manual")
         return index
+
+    def adopt(self) -> None:
+        """Checks and seals files that were put together without a writer."""
+        self.inspector.check_segments()
+        self._open(create=False)  # it makes a lock file, which the seal makes private
+        self.inspector.seal()
 
     def load(self, *, locked: bool) -> Committed:
         meta = self.inspector.check_segments()
@@ -117,42 +127,58 @@ class TextIndex:
         if self._catalog.current_folder():
             self.rebuild()
 
+    def purge_in_place(self, traces: "Traces") -> bool:
+        """After the catalog's, which has shown that no writer still reads the erased spans."""
+        generations = _generations_in(traces.generation)
+        if generations.folder.exists():
+            with (
+                try_hold(generations.folder / LOCK, WAIT_SECONDS) as held,
+                self._catalog.reading() as view,
+            ):
+                if not held or view.folder != traces.generation or generations.has_strays():
+                    return False
+                if not self._carry_over(traces.generation, generations, view):
+                    return False
+                with self._guard:
+                    self._open = None  # Windows deletes no open file
+                generations.sweep()
+        self._catalog.mark_purged(traces.keys)
+        return True
+
     def build_in(self, view: CatalogView, copy_of: Path | None) -> None:
         """Builds the index of a catalog generation that is not in use yet."""
         assert view.folder is not None
-        generations = _generations_in(view.folder)
+        generations, is_carried = _generations_in(view.folder), False
         with generations.exclusive():
-            if not (copy_of and self._carry_over(copy_of, generations, view)):
+            if copy_of and (source := _generations_in(copy_of)).current():
+                with try_hold(source.folder / LOCK, WAIT_SECONDS) as held:
+                    is_carried = held and self._carry_over(copy_of, generations, view)
+            if not is_carried:
                 self._build(generations, view)
         with self._guard:
             self._open, self._built_in = None, view.folder
 
     def _carry_over(self, old: Path, generations: Generations, view: CatalogView) -> bool:
-        """Redoes only the segments that hold erased words. False if none can be kept."""
+        """Redoes only the segments that hold erased words. False if none can be kept.
+
+        Needs the lock of the index in `old`.
+        """
         from projections.catalog.purge import tainted_spans
         from projections.text.sifting import copy_without
 
-        if not (source := _generations_in(old)).current():
-            return False
-        with (
-            suppress(DamagedProjectionError, ValueError),
-            try_hold(source.folder / LOCK, WAIT_SECONDS) as held,
-        ):
-            searcher, marker = self._load(old, locked=True) if held else (None, Marker())
-            if not (searcher and (current := source.current()) and _surely_fits(marker, view)):
+        with suppress(DamagedProjectionError, ValueError):
+            searcher, marker = self._load(old, locked=True)
+            current = _generations_in(old).current()
+            if not (searcher and current and _surely_fits(marker, view)):
                 return False
+
+            def documents(spans: list[int]) -> Iterator[str]:
+                for span, text in view.spans_with_text(None, f"span {IN_LIST}", [listed(spans)]):
+                    yield fields.span_document(span, text)
+
             with generations.aside() as folder:
-                left_out = copy_without(current, searcher, tainted_spans(view), folder)
-                index = _OpenIndex(folder)
-                with index.writer() as writer:
-                    for span, text in view.spans_with_text(
-                        None, f"span {IN_LIST}", [listed(left_out)]
-                    ):
-                        writer.add_json(fields.span_document(span, text))
-                    writer.delete_documents_by_query(
-                        tantivy.Query.term_query(fields.schema(), "span", 0)
-                    )
-                    writer.add_document(fields.marker_document(marker))
+                copy_without(current, searcher, tainted_spans(view), folder, documents)
+                _OpenIndex(folder).adopt()
             return True
         return False
 

@@ -176,9 +176,13 @@ class Codes:
         return np.concatenate([sketch.shortlist(query, k), self.rows(hashes[sketch.covered :])])
 
     def without(self, hashes: Collection[int]) -> tuple[list[int], bytes]:
-        """Those of `hashes` that it has, and the records of all others."""
+        """Those of `hashes` that it has and, if any, the records of all others."""
         is_gone = np.isin(self._hashes, np.fromiter(hashes, np.int64))
-        return self._hashes[is_gone].tolist(), self._records[~is_gone].tobytes()
+        if not is_gone.any():
+            return [], b""
+        return self._hashes[is_gone].tolist(), self._records.take(
+            np.flatnonzero(~is_gone)
+        ).tobytes()
 
     def candidates(
         self, query: NDArray[np.float32], k: int, rows: NDArray[np.intp] | None = None

@@ -12,11 +12,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from zlib import crc32
 
+import msgspec
+
 from eventlog.disk import storage_errors, touch_private
 from eventlog.errors import InvalidInputError, StorageError
 from eventlog.keys import random_key
 from eventlog.locks import PATIENCE_SECONDS
-from projections.catalog.database import FAILURES, is_damage, transaction, unlogged
+from projections.catalog.database import (
+    FAILURES,
+    files_of,
+    integer_trace,
+    is_damage,
+    transaction,
+    unlogged,
+)
 from projections.generations import Generations
 from projections.kept import Kept
 
@@ -87,6 +96,12 @@ class EmbeddingCache:
         query = "SELECT coalesce(CAST(hash AS INTEGER), 0) FROM vectors NOT INDEXED"
         return self._run(lambda database: [key for (key,) in database.execute(query)])
 
+    def indexed_hashes(self) -> list[int]:
+        """Without reading a vector, so damage may hide one."""
+        query = "SELECT json_group_array(coalesce(CAST(hash AS INTEGER), 0)) FROM vectors"
+        listed = self._run(lambda database: _value(database, query))
+        return msgspec.json.decode(listed, type=list[int])
+
     def missing(self, hashes: Iterable[int]) -> set[int]:
         wanted = set(hashes)
         return wanted - self._run(lambda database: {row[1] for row in _find(database, wanted)})
@@ -156,17 +171,21 @@ class EmbeddingCache:
         row = self._run(lambda database: database.execute(query, values).fetchone())
         return int(row[0]) if row else 0
 
-    def discard(self, hashes: Iterable[int]) -> tuple[str, str]:
-        """Removes these vectors from the disk, by copying the rest. Returns the epoch before and
-        after."""
+    def discard(self, hashes: Iterable[int], *, in_place: bool = False) -> tuple[str, str]:
+        """Removes these vectors from the disk, by copying the rest unless `in_place` succeeds.
+
+        Returns the epoch before and after.
+        """
         doomed = list(map(int, hashes))
 
         def erase(database: sqlite3.Connection) -> tuple[str, str]:
-            with self._generations.exclusive(), self._writing(database) as old:
-                # Even for none: the file may hold a vector whose writer was killed.
+            with self._generations.exclusive():
                 before = _epoch(database)
-                with self._generations.aside() as folder:
-                    return before, _copy_without(old, doomed, before, folder)
+                if in_place and self._delete_and_scour(database, doomed):
+                    return before, _epoch(database)
+                # Even for none: the file may hold a vector whose writer was killed.
+                with self._writing(database) as old, self._generations.aside() as folder:
+                    return before, _copy_without(old, doomed, _epoch(database), folder)
 
         epochs = self._run(erase)
         self._run(lambda database: self._set_high_water(_last_arrival(database)))
@@ -239,6 +258,18 @@ class EmbeddingCache:
                 raise FileNotFoundError(self._generation)
             yield self._generation
 
+    def _delete_and_scour(self, database: sqlite3.Connection, hashes: list[int]) -> bool:
+        from projections.scouring import scour
+
+        with self._writing(database) as folder:
+            if not {*files_of(DATABASE), HIGH_WATER}.issuperset(os.listdir(folder)):
+                return False
+            if rows := [(arrival,) for arrival, *_ in _find(database, hashes)]:
+                self._set_high_water(0)
+                database.executemany("DELETE FROM vectors WHERE arrival = ?", rows)
+                database.execute("UPDATE state SET epoch = ?", (random_key(),))
+        return scour(folder / DATABASE, dict.fromkeys(map(integer_trace, hashes), 0))
+
     def _set_high_water(self, arrival: int) -> None:
         assert self._generation
         with suppress(OSError):  # a mark that lags only detects less
@@ -265,6 +296,7 @@ def _connect(generation: Path) -> sqlite3.Connection:
         generation / DATABASE, PATIENCE_SECONDS, isolation_level=None, check_same_thread=False
     )
     database.text_factory = bytes
+    database.execute("PRAGMA secure_delete = ON")
     return database
 
 

@@ -24,6 +24,7 @@ from projections.vectors.neighbours import VectorGraph, scan_notices
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
+    from projections.catalog.traces import Traces
     from projections.embedders.cluster import RayEmbedder
     from projections.vectors.wings import WingTexts
 
@@ -89,7 +90,21 @@ class ModelVectors:
             erased = unknown_hashes(view, hashes)
         if self.cache.missing(erased):  # damage, and the graph may have the true hash
             self.cache.verify()
-        before, after = self.graph.discard(erased)
+        self._renew_marks(*self.graph.discard(erased))
+
+    def purge_in_place(self, traces: "Traces") -> bool:
+        hashes = set(self.cache.indexed_hashes())
+        self._catalog.apply()
+        with self._catalog.reading() as view:
+            sql = "SELECT json_group_array(CAST(text_hash AS INTEGER)) FROM spans"
+            known = msgspec.json.decode(view.value(sql))
+        if hashes.difference(known, traces.hashes):  # as an embedder leaves that is killed
+            return False
+        self._renew_marks(*self.graph.discard(traces.hashes, in_place=True))
+        return True
+
+    def _renew_marks(self, before: str, after: str) -> None:
+        """After a discard, with the cache's epoch before and after it."""
         names = [_mark_name(self.cache.folder.name, machine_text) for machine_text in (False, True)]
         with self._catalog.reading() as view:
             marks = {

@@ -116,7 +116,7 @@ class VectorGraph:
         with storage_errors(action), self._generations.exclusive():
             self._build(extend=False)
 
-    def discard(self, hashes: Collection[int]) -> tuple[str, str]:
+    def discard(self, hashes: Collection[int], *, in_place: bool = False) -> tuple[str, str]:
         """Leaves no file with these vectors, nor with any that the cache has discarded before.
 
         Returns the cache's epoch before and after.
@@ -125,7 +125,7 @@ class VectorGraph:
         with storage_errors(action), self._generations.exclusive():
             base = self._usable()
             cursor = self._cache.cursor_without(hashes, base.manifest.cursor) if base else 0
-            before, after = self._cache.discard(hashes)
+            before, after = self._cache.discard(hashes, in_place=in_place)
             if base and base.manifest.epoch == before != after:
                 with suppress(UnusableGraphError), self._generations.aside() as folder:
                     write_thinned(folder, base, hashes, after, cursor)
