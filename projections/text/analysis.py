@@ -16,8 +16,8 @@ _TOKEN = (
 )
 # `aB` or `ABcd`. Starting with the capital lets the engine skip to each one.
 _HUMP = re.compile(r"[A-Z](?:(?<=[a-z].)|[A-Z][a-z]{2})")
-# The same in a text reduced to its cases, where it is found several times as fast.
-_HUMP_IN_CASES = re.compile(rb"A(?:(?<=aA)|Aaa)")
+# The same, to the word's end, in a text reduced to its cases. That is several times as fast.
+_HUMP_IN_CASES = re.compile(rb"A(?:(?<=aA)|Aaa)[^ ]*")
 _CASES = b"".join(
     b"a" if c.islower() else b"A" if c.isupper() else b"0" if c.isdigit() else b" "
     for c in (bytes([byte]) for byte in range(256))
@@ -88,12 +88,10 @@ def camel_pieces(word: str) -> list[re.Match[str]]:
 def camel_parts(text: str) -> list[str]:
     """The parts of each different camelCase word."""
     letters = text.encode("ascii", "replace")
-    cases, words, end = letters.translate(_CASES) + b" ", dict[bytes, None](), 0
-    while hump := _HUMP_IN_CASES.search(cases, end):
-        start, end = cases.rfind(b" ", 0, hump.start()) + 1, cases.find(b" ", hump.end())
-        if end - start <= _LONGEST_WORD:
-            words[letters[start:end]] = None
-    return [part for word in words for part in _parts_of(word)]
+    cases = letters.translate(_CASES)
+    humps = _HUMP_IN_CASES.finditer(cases)
+    words = {letters[cases.rfind(b" ", 0, hump.start()) + 1 : hump.end()]: None for hump in humps}
+    return [part for word in words if len(word) <= _LONGEST_WORD for part in _parts_of(word)]
 
 
 @lru_cache(maxsize=4096)

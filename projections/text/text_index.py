@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, starmap
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,7 +17,7 @@ from eventlog.errors import StorageError
 from eventlog.locks import try_hold
 from eventlog.reader import Position
 from projections.catalog.catalog import Catalog
-from projections.catalog.view import IN_LIST, CatalogView, listed
+from projections.catalog.view import IN_LIST, SPANS_AT_ONCE, CatalogView, listed
 from projections.generations import LOCK, Generations
 from projections.projection import DamagedProjectionError
 from projections.text import fields
@@ -311,8 +311,11 @@ def _add(writer: tantivy.IndexWriter, view: CatalogView, marker: Marker) -> Mark
     while spans := list(islice(stale, DELETE_BATCH)):
         query = tantivy.Query.term_set_query(fields.schema(), "span", spans)
         writer.delete_documents_by_query(query)
-    for span, text in view.spans_with_text(None, "span > ?", [marker.last_span]):
-        writer.add_json(fields.span_document(span, text))
+    new = view.spans_with_text(None, "span > ?", [marker.last_span])
+    # In bursts, or Tantivy's thread would be woken for each.
+    while documents := list(starmap(fields.span_document, islice(new, SPANS_AT_ONCE))):
+        for document in documents:
+            writer.add_json(document)
     return Marker(
         position=view.position(),
         last_span=view.last_span(),
