@@ -17,6 +17,7 @@ from projections.catalog.view import IN_LIST, CatalogView, listed
 from projections.scouring import MOST_TRACES
 
 _IN_ONE_PIECE = 256  # bytes of a long value, which SQLite spreads over pages
+_EIGHT_BYTES = 2**47  # the least integer that SQLite stores in as many
 # Its row in `erased` and in `erased_from`; its `erased` entry, twice, and that in two indexes.
 _MENTIONS_OF_AN_ERASED_KEY = 6
 
@@ -27,21 +28,19 @@ class Traces(NamedTuple):
     hashes: frozenset[int]  # of their texts
     packs: frozenset[bytes]  # how those begin that hold their texts and headers
     # The words that also stand apart from a key.
-    wings: frozenset[str]
+    wings: frozenset[tuple[str, int]]  # each with the time that follows it in `spans_by_wing`
     sources: frozenset[str]
 
     def allowed(self, view: CatalogView) -> dict[bytes, int]:
         """How often each may stand in the file, once the erasure has been applied."""
         has_source = "SELECT 1 FROM sources WHERE source_hash = ?"
-        names = [
-            *(wing for wing in self.wings if not view.spans(None, "wing = ?", [wing], limit=1)),
-            *(name for name in self.sources if not view.value(has_source, [text_hash(name)])),
-        ]
-        gone = [
-            *self.packs,
-            *map(database.integer_trace, self.hashes),
-            *(name.encode()[:_IN_ONE_PIECE] for name in names),
-        ]
+        gone = [*self.packs, *map(database.integer_trace, self.hashes)]
+        for source in self.sources:
+            if not view.value(has_source, [text_hash(source)]):
+                gone.append(source.encode()[:_IN_ONE_PIECE])
+        for wing, at in self.wings:
+            if not view.spans(None, "wing = ?", [wing], limit=1):
+                gone.append(wing.encode() + at.to_bytes(8) if at >= _EIGHT_BYTES else wing.encode())
         dropped = "SELECT count(*) FROM dropped_spans WHERE key = ?"
         return dict.fromkeys(gone, 0) | {
             key.encode(): _MENTIONS_OF_AN_ERASED_KEY + view.value(dropped, [key])
@@ -85,7 +84,7 @@ def _traces(view: CatalogView, generation: Path, keys: frozenset[str]) -> Traces
     if any(file for *_, file, _ in chunks) or len(chunks) > MOST_TRACES:
         return None
     spans = view.spans_in(None, "key", keys)
-    wings = frozenset(span.wing for span in spans if span.wing)
+    wings = frozenset((span.wing, span.at) for span in spans)
     sources = frozenset(header.source for header in headers if header.source)
     hashes = {span.text_hash for span in spans}
     hashes.update(digest for *_, digest in chunks if isinstance(digest, int))
@@ -93,7 +92,7 @@ def _traces(view: CatalogView, generation: Path, keys: frozenset[str]) -> Traces
     numbers = {each >> packs.SLOT_BITS for each in references if isinstance(each, int)}
     contents = view.rows(f"SELECT content FROM packs WHERE pack {IN_LIST}", [listed(numbers)])
     starts = frozenset(content[:_IN_ONE_PIECE] for (content,) in contents)
-    is_few = len(keys) + len(hashes) + len(starts) <= MOST_TRACES
+    is_few = sum(map(len, (keys, hashes, starts, wings, sources))) <= MOST_TRACES
     return Traces(generation, keys, frozenset(hashes), starts, wings, sources) if is_few else None
 
 

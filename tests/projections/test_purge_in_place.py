@@ -80,6 +80,13 @@ def test_nothing_is_left_in_a_random_store(hybrid, store, embedder, tmp_path, mo
     assert hybrid.status().embedded == hybrid.status().chunks - 1
 
 
+def test_the_last_note_of_a_wing_whose_name_is_a_common_word(memory, store):
+    memory.add("the otter swam", wing="shed", room="general")
+    told, before = memory.add(TOLD, wing="general").id, databases(store)
+    memory.erase(told)
+    assert (databases(store), files_holding(store, "heron")) == (before, [])
+
+
 def test_a_reader_of_an_earlier_state_gets_it_copied(hybrid, told, left, store):
     reading, erased = threading.Event(), threading.Event()
 
