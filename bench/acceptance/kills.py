@@ -21,9 +21,11 @@ import time
 import traceback
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from functools import partialmethod
 from itertools import count
 from multiprocessing import get_context
+from pathlib import Path
 from random import Random
 from typing import Annotated
 
@@ -37,6 +39,7 @@ from cli.hooks import entry, queue, worker
 from cli.main import main as command
 from eventlog import locks
 from eventlog.events import Erased
+from eventlog.keys import text_hash
 from eventlog.log import EventLog
 from mnemolog import Memory
 from tests.support.embedders import WordEmbedder
@@ -108,7 +111,7 @@ class Trial:
         self.running, self.waiting_for, self.start_at = {}, {}, Counter()
         self.words = (f"w{number:07}x" for number in count())
         self.acknowledged = {"add": [], "fact": [], "mcp": [], "hook": []}
-        self.doomed, self.erased = [], set()
+        self.doomed, self.erased, self.ids = [], set(), {}
         self.sessions, self.kills, self.failures = {}, Counter(), []
         self.finished = Counter()
 
@@ -163,7 +166,9 @@ class Trial:
                     return
                 added.remove(word)
                 self.doomed.append(word)
-                argv = ["erase", "--text", word, "--yes"]
+                # By id it is done in place, if it can be.
+                named = ["--text", word] if self.random.random() < 1 / 3 else [self.ids[word]]
+                argv = ["erase", *named, "--yes"]
             case "hook":
                 argv = ["hook", "stop"]
             case _:
@@ -215,7 +220,9 @@ class Trial:
                 self.failures.append(f"a search missed the acknowledged {word}")
         elif role == "erase":
             self.erased.add(word)
+            self.failures += [f"{path} still holds {word}" for path in _holding(self.store, word)]
         elif role in self.acknowledged and reply.get("id") != 0:
+            self.ids[word] = reply.get("id")
             self.acknowledged[role].append(word)
         if any(sign in json.dumps(reply) for sign in ("mnemolog verify", "new origin", "repair")):
             self.failures.append(f"{role} warned: {reply}")
@@ -332,6 +339,15 @@ class UpkeepTrial(Trial):
         if ENDED in reply and slot in self.began:
             self.usual[self.roles[slot]] = time.monotonic() - self.began[slot][0]
         super().hear(slot, reply)
+
+
+def _holding(store, word):
+    """As plain bytes, while others write. A later erasure would hide what this one has left."""
+    traces = word.encode(), text_hash(word).to_bytes(8)
+    for path in (Path(folder, name) for folder, _, names in os.walk(store) for name in names):
+        with suppress(FileNotFoundError):
+            if any(map(path.read_bytes().__contains__, traces)):
+                yield path
 
 
 def _column(memory, query):
