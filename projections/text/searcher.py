@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple, cast
 
@@ -237,22 +237,29 @@ class TextSearcher:
 
     @cached_property
     def _average_length(self) -> float:
-        lengths = [document.length for document in self._tail]
-        self._index.average_length = average = (
-            self._index.average_length or self._explained_length()
-        )
+        if self._index.average_length is None:
+            self._index.average_length = self._explained_length()
+        average, lengths = self._index.average_length, [document.length for document in self._tail]
         indexed = self._indexed if average else 0
-        return max((average or 0) * indexed + sum(lengths), 1) / max(indexed + len(lengths), 1)
+        return max(average * indexed + sum(lengths), 1) / max(indexed + len(lengths), 1)
 
-    def _explained_length(self) -> float | None:
-        """Tantivy tells that of its documents only in explaining a match, so this needs a term."""
-        known = [(count, term) for term, (count, _) in self._frequencies.items() if count]
-        if self._searcher and known:
-            query = _matching(Clause(min(known)[1:]))
-            for _, address in self._searcher.search(query, 1, count=False).hits:
-                told = msgspec.json.decode(query.explain(self._searcher, address).to_json())
+    def _explained_length(self) -> float:
+        """Tantivy tells that of its documents only in explaining a match. 0 if none has a term."""
+        if not (searcher := self._searcher):
+            return 0.0
+
+        def terms() -> Iterator[str]:
+            """The quickest first. It must not matter which question came first."""
+            known = sorted((count, term) for term, (count, _) in self._frequencies.items() if count)
+            yield from (term for _, term in known)
+            yield "the"
+            yield from (term for term, _ in searcher.terms_with_prefix("text", "", None, 1))
+
+        for query in (_matching(Clause((term,))) for term in terms()):
+            for _, address in searcher.search(query, 1, count=False).hits:
+                told = msgspec.json.decode(query.explain(searcher, address).to_json())
                 return float(told["details"][-1]["details"][-1]["value"])
-        return None
+        return 0.0
 
 
 def _matching(clause: Clause) -> Query:

@@ -45,6 +45,17 @@ def test_a_head_start_changes_no_answer(store, real, real_model, tmp_path, monke
     assert len(embedded) == len(asked) + 1
 
 
+@pytest.mark.parametrize("indexed", ["the kiln ", "kiln "])
+def test_words_that_only_recent_notes_have_score_as_in_a_new_process(memory, store, indexed):
+    memory.add(indexed * 60)
+    memory.rebuild()
+    memory.add("heron")
+    memory.add("heron heron heron " + "reed " * 30)
+    memory.search("kiln")
+    with Memory(store) as new:
+        assert answer(memory, "heron") == answer(new, "heron")
+
+
 def test_a_note_is_found_by_meaning_as_soon_as_it_is_added(real):
     real.add("The kiln is in the shed.")
     real.search("pottery oven")
