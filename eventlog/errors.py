@@ -27,3 +27,7 @@ class NewerFormatError(StorageError):
 
 class ModelUnavailableError(MnemologError):
     """An embedding, reranking or chat model cannot be loaded or reached."""
+
+
+class RerankerError(ModelUnavailableError):
+    """The model that failed is the reranker, so a search by keyword alone would not help."""

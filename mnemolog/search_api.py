@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from msgspec import structs
 
-from eventlog.errors import InvalidInputError, ModelUnavailableError
+from eventlog.errors import InvalidInputError, ModelUnavailableError, RerankerError
 from mnemolog.core import MOST, MemoryCore, api_key, public, require_count
 from query.timeframe import When, between, named
 
@@ -318,7 +318,7 @@ class SearchApi(MemoryCore):
             if question.mode != "keyword":
                 return _by_meaning(read, question, self._vectors(), answer)
         except ModelUnavailableError as error:
-            if question.mode == "vector":
+            if question.mode == "vector" or isinstance(error, RerankerError):
                 raise
             notices = [f"searched by keyword only: {error}"]
         with read() as reader:

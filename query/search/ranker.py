@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from eventlog.errors import ModelUnavailableError, RerankerError
 from projections.catalog.records import Span
 from projections.reader import Reader
 from projections.text.bm25 import K1, idf
@@ -115,7 +116,10 @@ def rank(question: Question, reader: Reader) -> Ranking:
         # Full marks outrank everything; where the reranker sees nothing, the order stays.
         first = [_scored(hit.span, dict(hit.signals)) for hit in ranked[:RERANKED]]
         texts, focus = reader.texts([hit.span for hit in first]), split_query(question.text)[0]
-        marks = question.reranker.score(focus, [texts[hit.span.chunk] for hit in first])
+        try:
+            marks = question.reranker.score(focus, [texts[hit.span.chunk] for hit in first])
+        except ModelUnavailableError as error:
+            raise RerankerError(str(error)) from error
         for hit, mark in zip(first, marks, strict=True):
             hit.adjust("rerank", ranked[0].score * mark)
         ranked[:RERANKED] = sorted(first, key=_order)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from mnemolog import Memory, MnemologError
+from mnemolog import Memory, MnemologError, ModelUnavailableError
 from tests.support.conversations import Output, found, signals, talk
 from tests.support.embedders import WordEmbedder
 from tests.support.transcripts import write, write_jsonl
@@ -177,6 +177,17 @@ def test_a_reranker_has_the_last_word(store, monkeypatch):
         plain = found(memory, "kiln door")
         assert plain[-1] == "and at long last a door"
         assert found(memory, "kiln door", rerank="prefers-last") == [plain[-1], *plain[:-1]]
+
+
+def test_a_reranker_that_fails_is_not_taken_for_the_embedder(hybrid, monkeypatch):
+    class Fails:
+        def score(self, query, texts):
+            raise ModelUnavailableError("the reranker is down")
+
+    monkeypatch.setattr("projections.embedders.rerankers.load_reranker", lambda *_, **__: Fails())
+    hybrid.add("kiln door")
+    with pytest.raises(ModelUnavailableError, match="the reranker is down"):
+        hybrid.search("oven", rerank="fails")  # which only its meaning finds
 
 
 def test_a_rerank_endpoint_without_a_model_is_not_ignored(memory):
