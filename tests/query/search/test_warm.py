@@ -73,6 +73,15 @@ def test_what_was_read_before_does_not_outlive_a_change(hybrid, store, embedder)
     assert [hit.text for hit in hybrid.search("kiln").results] == ["kiln purple"]
 
 
+def test_an_erased_texts_vector_is_no_longer_compared(real, store, real_model):
+    told = real.add(text := "Our dog is called Biscuit.").id
+    real.embed()
+    assert real.similarity("puppy", [text]) > [0.1]
+    with Memory(store, embedder=real_model) as other:
+        other.erase(told)
+    assert real.similarity("puppy", [text]) == [0]
+
+
 def test_more_is_found_than_is_kept(hybrid, monkeypatch):
     monkeypatch.setattr(kept, "MOST_KEPT", 2)
     texts = {f"kiln number {number}" for number in range(5)}
