@@ -5,6 +5,7 @@ call to merge one.
 """
 
 import json
+import os
 import shutil
 from collections.abc import Callable, Iterable, Set
 from pathlib import Path
@@ -14,13 +15,14 @@ import tantivy
 
 from eventlog.disk import Disk, make_private_folder, native_path, touch_private
 from projections.text import fields
-from projections.text.inspector import META, files_of
+from projections.text.inspector import META, SEAL, Inspector, files_of
 
 # Indexing a document again takes ten times as long as merging it, but a merge takes eight commits.
 MERGED_FROM_DOCUMENTS = 2_000
 _SEGMENTS_OF_A_MERGE = 8
 _HEAP_BYTES = 15_000_000
 _MANAGED = ".managed.json"  # the files that Tantivy may delete once it has merged them
+_LOCKS = (".tantivy-meta.lock", ".tantivy-writer.lock")
 _MARKERS = tantivy.Query.term_query(fields.schema(), "span", 0)
 
 # Gives those of some spans that the catalog still has, as JSON.
@@ -33,12 +35,19 @@ class _Segment(NamedTuple):
     spans: list[Any]  # of its deleted documents too
 
 
+def is_free_of(folder: Path, searcher: tantivy.Searcher, spans: Set[int]) -> bool:
+    """Also of files that killed writers left. Raises DamagedProjectionError."""
+    meta = Inspector(folder).check_segments(thorough=True)
+    own = {*files_of(meta), META, SEAL, _MANAGED, *_LOCKS}
+    return own.issuperset(os.listdir(folder)) and not _holds_any(searcher, spans)
+
+
 def copy_without(
     source: Path, searcher: tantivy.Searcher, spans: Set[int], target: Path, documents: Documents
 ) -> None:
     """Needs the lock that `searcher` was got under. Files that killed writers left stay behind."""
     meta = _read_meta(source)
-    if not any(searcher.doc_freq("span", span) for span in spans):  # of deleted documents too
+    if not _holds_any(searcher, spans):
         _assemble(target, meta, _unlisted(source))
         return
     segments = _segments(source, searcher)
@@ -91,6 +100,10 @@ def _merged_without(folder: Path, spans: Set[int]) -> list[_Segment]:
     writer.wait_merging_threads()
     index.reload()
     return _segments(folder, index.searcher())
+
+
+def _holds_any(searcher: tantivy.Searcher, spans: Set[int]) -> bool:
+    return any(searcher.doc_freq("span", span) for span in spans)  # it counts deleted ones too
 
 
 def _open(folder: Path) -> tantivy.Index:

@@ -164,20 +164,23 @@ class TextIndex:
         Needs the lock of the index in `old`.
         """
         from projections.catalog.purge import tainted_spans
-        from projections.text.sifting import copy_without
+        from projections.text.sifting import copy_without, is_free_of
 
         with suppress(DamagedProjectionError, ValueError):
             searcher, marker = self._load(old, locked=True)
             current = _generations_in(old).current()
             if not (searcher and current and _surely_fits(marker, view)):
                 return False
+            tainted = tainted_spans(view)
+            if old == view.folder and is_free_of(current, searcher, tainted):
+                return True
 
             def documents(spans: list[int]) -> Iterator[str]:
                 for span, text in view.spans_with_text(None, f"span {IN_LIST}", [listed(spans)]):
                     yield fields.span_document(span, text)
 
             with generations.aside() as folder:
-                copy_without(current, searcher, tainted_spans(view), folder, documents)
+                copy_without(current, searcher, tainted, folder, documents)
                 _OpenIndex(folder).adopt()
             return True
         return False

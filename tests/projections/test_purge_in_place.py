@@ -87,6 +87,17 @@ def test_the_last_note_of_a_wing_whose_name_is_a_common_word(memory, store):
     assert (databases(store), files_holding(store, "heron")) == (before, [])
 
 
+@pytest.mark.parametrize("has_leftover", [False, True])
+def test_a_text_index_that_never_had_the_note_stays(hybrid, store, left, has_leftover):
+    hybrid.add("the otter swam")
+    hybrid.rebuild()
+    [index] = store.glob("projections/catalog/*/text/*/")
+    if has_leftover:  # of a writer that was killed
+        write(index / f"{'0' * 32}.term", TOLD)
+    hybrid.erase(hybrid.add(TOLD).id)
+    assert (index.exists(), left()) == (not has_leftover, [])
+
+
 def test_a_reader_of_an_earlier_state_gets_it_copied(hybrid, told, left, store):
     reading, erased = threading.Event(), threading.Event()
 
