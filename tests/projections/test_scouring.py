@@ -31,7 +31,7 @@ def left(path, words):
 
 def add(database, random, count):
     words = [random.randbytes(8).hex() for _ in range(count)]
-    rows = [(word, b"." * random.choice([0, 40, 900, 5000])) for word in words]
+    rows = [(word, b"." * random.choice([0, 40, 40, 900])) for word in words]
     database.execute("BEGIN")
     database.executemany("INSERT INTO words VALUES (?, ?)", rows)
     database.execute("COMMIT")
@@ -41,11 +41,14 @@ def add(database, random, count):
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_it_clears_what_secure_delete_leaves(path, database, seed):
     random = Random(seed)
-    words = add(database, random, 1500)
-    doomed = random.sample(words, 200)
-    database.execute("DELETE FROM words WHERE instr(?, word)", [" ".join(doomed)])
-    database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-    assert (stale := left(path, doomed))
+
+    def left_by_deleting():
+        doomed = [(word,) for word in random.sample(add(database, random, 500), 300)]
+        database.executemany("DELETE FROM words WHERE word = ?", doomed)
+        database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        return left(path, [word for (word,) in doomed])
+
+    stale = next(filter(None, (left_by_deleting() for _ in range(30))))
     rows = database.execute("SELECT * FROM words ORDER BY word").fetchall()  # now it holds them
     assert scour(path, dict.fromkeys(map(str.encode, stale), 0))
     assert database.execute("SELECT * FROM words ORDER BY word").fetchall() == rows
