@@ -14,8 +14,9 @@ from eventlog.events import (
     type_name,
 )
 from eventlog.integrity.losses import read_losses
+from eventlog.locks import hold
 from eventlog.times import FOREVER
-from ingest.erasure.purge import enforce
+from ingest.erasure.purge import enforce_locked
 from ingest.erasure.selection import Search, Selection
 from ingest.imports.additions import EXCERPT
 from ingest.operation import Operation
@@ -47,6 +48,17 @@ class Erasure(Struct, frozen=True, kw_only=True):
 
 def erase(
     operation: Operation, selection: Selection, *, dry_run: bool, previewed: Erasure | None
+) -> Erasure:
+    log = operation.store.log
+    if dry_run or not log.origins():
+        return structs.replace(_erase(operation, selection, True, previewed), dry_run=dry_run)
+    # From the start, or another process would take it for interrupted, and finish it by a copy.
+    with hold(log.lock_path("erasure"), timeout=None):
+        return _erase(operation, selection, False, previewed)
+
+
+def _erase(
+    operation: Operation, selection: Selection, dry_run: bool, previewed: Erasure | None
 ) -> Erasure:
     store = operation.store
     store.catalog.apply()
@@ -80,7 +92,7 @@ def erase(
         return Erasure(erased=0, matches=matches, dry_run=True, notices=notices)
     events: list[Payload] = [*search.deletions, *(erasure for _, erasure in described.values())]
     operation.commit(lambda _: events)
-    enforce(store, is_verified=not traces, traces=traces)
+    enforce_locked(store, is_verified=not traces, traces=traces)
     return Erasure(
         erased=len(matches),
         matches=[Target(id=match.id, kind=match.kind) for match in matches],

@@ -14,17 +14,15 @@ from projections.catalog.view import CatalogView
 from projections.store import Store
 
 
-def enforce(store: Store, *, is_verified: bool = False, traces: Traces | None = None) -> None:
+def enforce(store: Store) -> None:
     """Removes every erased payload from the log and from all that was derived from it.
 
     Call it after adding events from elsewhere, holding no lock and no view. It is idempotent,
-    and purges nothing unless an erasure is new or a segment had to be rewritten. `is_verified`
-    says that the catalog has just been checked whole, and `traces` are those of a small erasure.
+    and purges nothing unless an erasure is new or a segment had to be rewritten.
     """
     if store.log.origins():
         with hold(store.log.lock_path("erasure"), timeout=None):
-            store.healing(lambda: _enforce(store, is_verified, traces))
-        store.notices += copies_with_erased_text(store.log)
+            enforce_locked(store)
 
 
 def finish_interrupted(store: Store) -> None:
@@ -32,10 +30,19 @@ def finish_interrupted(store: Store) -> None:
     try:
         with try_hold(store.log.lock_path("erasure")) as taken:
             if taken and store.log.unfinished_erasures():
-                store.healing(lambda: _enforce(store, False, None))
-                store.notices += copies_with_erased_text(store.log)
+                enforce_locked(store)
     except StorageError as error:
         store.notices.append(f"an erasure is unfinished, so its text is still on disk: {error}")
+
+
+def enforce_locked(store: Store, is_verified: bool = False, traces: Traces | None = None) -> None:
+    """For the holder of the erasure lock.
+
+    `is_verified` says that the catalog has just been checked whole, and `traces` are those of a
+    small erasure.
+    """
+    store.healing(lambda: _enforce(store, is_verified, traces))
+    store.notices += copies_with_erased_text(store.log)
 
 
 def _enforce(store: Store, is_verified: bool, traces: Traces | None) -> None:

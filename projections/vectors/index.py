@@ -100,7 +100,8 @@ class ModelVectors:
             known = msgspec.json.decode(view.value(sql))
         if hashes.difference(known, traces.hashes):  # as an embedder leaves that is killed
             return False
-        self._renew_marks(*self.graph.discard(traces.hashes, in_place=True))
+        erased = traces.hashes.difference(known)  # the same words may have been added since
+        self._renew_marks(*self.graph.discard(erased, in_place=True))
         return True
 
     def _renew_marks(self, before: str, after: str) -> None:

@@ -8,6 +8,7 @@ from random import Random
 import pytest
 
 from eventlog.keys import text_hash
+from ingest.operation import Operation
 from mnemolog import Memory
 from projections.catalog import database
 from projections.store import Store
@@ -96,6 +97,33 @@ def test_a_text_index_that_never_had_the_note_stays(hybrid, store, left, has_lef
         write(index / f"{'0' * 32}.term", TOLD)
     hybrid.erase(hybrid.add(TOLD).id)
     assert (index.exists(), left()) == (not has_leftover, [])
+
+
+def test_a_busy_server_does_not_take_it_over(hybrid, told, left, store, monkeypatch):
+    commit, before = Operation.commit, databases(store)
+
+    def commit_and_be_asked(operation, plan):
+        events = commit(operation, plan)
+        assert found(server, "heron", mode="keyword") == []
+        return events
+
+    monkeypatch.setattr(Operation, "commit", commit_and_be_asked)
+    with Memory(store) as server:
+        hybrid.erase(told)
+    assert (databases(store), left()) == (before, [])
+
+
+def test_the_same_words_added_meanwhile_keep_their_vector(hybrid, told, monkeypatch):
+    purge = ModelVectors.purge_in_place
+
+    def add_and_purge(vectors, traces):
+        hybrid.add(TOLD)
+        hybrid.embed()
+        return purge(vectors, traces)
+
+    monkeypatch.setattr(ModelVectors, "purge_in_place", add_and_purge)
+    hybrid.erase(told)
+    assert found(hybrid, TOLD, mode="vector")[0] == TOLD
 
 
 def test_a_reader_of_an_earlier_state_gets_it_copied(hybrid, told, left, store):
