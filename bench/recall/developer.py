@@ -1,6 +1,6 @@
 """How often a developer's question has its answer among the first three hits.
 
-    python -m bench.recall.developer DATA REPOSITORIES --work DIR [--held-out]
+    python -m bench.recall.developer DATA REPOSITORIES --work DIR [--held-out] [--model NAME]
 
 REPOSITORIES holds clones of the projects that the script names, which it checks out at fixed
 commits. Three of them and the coding transcripts share one store, and a question searches all of
@@ -25,6 +25,7 @@ from bench.support.script import Data, Embeddings, Show, Work, keep_state_in, ru
 from mnemolog import Memory
 from mnemolog.results import Hit
 from projections.catalog.records import Span
+from projections.embedders.hub import DEFAULT_MODEL
 
 FOR_TUNING = Path(__file__).with_name("developer_tuning.tsv")
 HELD_OUT = FOR_TUNING.with_stem("developer_held_out")
@@ -69,6 +70,7 @@ SESSIONS = {
 FIRST, HITS = 3, 10
 
 Repositories = Annotated[Path, Argument(help=f"holds {', '.join(PROJECTS)}")]
+Model = Annotated[str, Option(metavar="NAME", help="the embedding model")]
 
 
 class Case(NamedTuple):
@@ -108,11 +110,17 @@ def _plain(text: str) -> str:
 
 
 def asked(
-    data: Path, repositories: Path, work: Path, embeddings: Path | None, *, held_out: bool
+    data: Path,
+    repositories: Path,
+    work: Path,
+    embeddings: Path | None,
+    model: str,
+    *,
+    held_out: bool,
 ) -> Iterator[tuple[Memory, Case]]:
     """Each question, with its store open and filled."""
     keep_state_in(work)
-    embedder = CachedEmbedder(embeddings or work / "embeddings")
+    embedder = CachedEmbedder(embeddings or work / "embeddings", model)
     for store, commits in STORES.items():
         if not (own := [case for case in cases(held_out=held_out) if store_of(case) == store]):
             continue
@@ -157,12 +165,13 @@ def main(
     repositories: Repositories,
     work: Work,
     embeddings: Embeddings = None,
+    model: Model = DEFAULT_MODEL,
     held_out: Annotated[bool, Option("--held-out", help="those questions, as a total")] = False,
     mode: Annotated[Literal["hybrid", "keyword"], Option()] = "hybrid",
     show: Show = False,
 ) -> None:
     places = []
-    for memory, case in asked(data, repositories, work, embeddings, held_out=held_out):
+    for memory, case in asked(data, repositories, work, embeddings, model, held_out=held_out):
         hits = memory.search(case.question, limit=HITS, mode=mode).results
         place = next((n for n, hit in enumerate(hits) if answers(hit, hit.text, case, work)), HITS)
         places.append((case.kind, place))

@@ -1,6 +1,6 @@
 """Fits the weights of query/search/work_weights.py to the developer's questions for tuning.
 
-    python -m bench.recall.developer_weights DATA REPOSITORIES --work DIR
+    python -m bench.recall.developer_weights DATA REPOSITORIES --work DIR [--model NAME]
 
 It reaches below the public API, to gather each question's candidates once. The model is a choice
 among them in proportion to a power of their scores. The fit makes the right ones likely, and holds
@@ -18,9 +18,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench.recall import developer
-from bench.recall.developer import HITS, Case, Repositories, summary
+from bench.recall.developer import HITS, Case, Model, Repositories, summary
 from bench.support.script import Data, Embeddings, Work, run_main
 from projections.catalog.records import ALL
+from projections.embedders.hub import DEFAULT_MODEL
 from projections.visibility import OWNER
 from query.search import work_signals
 from query.search.candidates import Pool
@@ -122,9 +123,17 @@ def _is_talk(case: Case) -> bool:
     return case.source in developer.SESSIONS or case.source not in developer.PROJECTS
 
 
-def main(data: Data, repositories: Repositories, work: Work, embeddings: Embeddings = None) -> None:
+def main(
+    data: Data,
+    repositories: Repositories,
+    work: Work,
+    embeddings: Embeddings = None,
+    model: Model = DEFAULT_MODEL,
+) -> None:
     trials = []
-    for memory, case in developer.asked(data, repositories, work, embeddings, held_out=False):
+    for memory, case in developer.asked(
+        data, repositories, work, embeddings, model, held_out=False
+    ):
         question = Question(case.question, ALL, HITS, vectors=memory._vectors())
         with memory._store.read(OWNER, ask("UTC"), searching=True) as reader:
             pool = Pool(question, reader)

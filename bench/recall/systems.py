@@ -30,10 +30,10 @@ class System(Protocol):
 
 
 class CachedEmbedder:
-    """The default model, with one cache of vectors for all stores."""
+    """A model, with one cache of vectors for all stores."""
 
-    def __init__(self, folder: Path) -> None:
-        self._model = load_embedder(DEFAULT_MODEL, download=True)
+    def __init__(self, folder: Path, model: str = DEFAULT_MODEL) -> None:
+        self._model = load_embedder(model, download=True)
         self.name, self.identity = self._model.name, self._model.identity
         self._cache = EmbeddingCache(folder / self.identity)
 
