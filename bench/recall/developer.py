@@ -47,6 +47,10 @@ STORES = {
         "ora": "86403dcc176ad26a94f3005774f8c7fbebad2714",  # sindresorhus/ora
         "spotter": "8cc42b0bd39d04e71e509d7d58e6782ab435329f",  # marot/spotter
     },
+    "fourth-store": {
+        "entire": "394f81fab87f71aa8938d91ff7a067c524ff344b",  # entireio/cli, entire/checkpoints/v1
+        "pi-mono": "83378aad7e74a0e2bb8f37c007a9685fb4609d8a",  # badlogic/pi-mono
+    },
 }
 PROJECTS = {name: store for store, projects in STORES.items() for name in projects}
 # Of these projects only some transcripts are mined, which they keep as samples.
@@ -65,7 +69,22 @@ SESSIONS = {
             "fa812bfe-b295-4cca-9c2f-fdf01028cb46/subagents/agent-a93ccab",
             "fa812bfe-b295-4cca-9c2f-fdf01028cb46/subagents/agent-aa84377",
         )
-    ]
+    ],
+    "entire": [
+        f"{checkpoint}/full.jsonl"
+        for checkpoint in (
+            "13/db96e5c261/0",
+            "1a/8a83a35a9b/0",
+            "24/ac2c6a5ad4/0",
+            "32/f95fca3df2/0",
+            "a2/00dee20660/0",
+            "bb/781d6f3a8e/0",
+            "bc/b1ad8ffbac/0",
+            "d3/7d736cbc10/0",
+            "e4/65290d9661/2",
+        )
+    ],
+    "pi-mono": ["packages/coding-agent/test/fixtures/large-session.jsonl"],
 }
 FIRST, HITS = 3, 10
 
@@ -133,9 +152,9 @@ def asked(
 
 def _mine(memory: Memory, clone: Path, commit: str, checkout: Path) -> None:
     if sessions := SESSIONS.get(clone.name):
-        checkout.mkdir(parents=True, exist_ok=True)
         for path in sessions:
-            if not (copy := checkout / Path(path).name).exists():
+            if not (copy := checkout / path).exists():
+                copy.parent.mkdir(parents=True, exist_ok=True)
                 copy.write_text(git(clone, "show", f"{commit}:{path}"), "utf-8")
         memory.mine(checkout, wing=clone.name)
         return
