@@ -24,7 +24,7 @@ FOLLOWED = 3  # hits, for a query that names an answer and not its topic
 class Verdict:
     answer: Span  # the one that holds, or that a question about the past wants
     chain: Chain
-    is_humble: bool  # the caller has asked for an order of their own
+    is_humble: bool  # it outranks only what it replaced
 
     def outranks(self, span: Span) -> bool:
         """A file keeps its place: its versions tell what holds better than talk does."""
@@ -62,7 +62,7 @@ def infer(reader: Reader, question: Question, ranking: Ranking) -> Inferred:
     if topic.tense == "event" and not is_about_the_asker(topic.text):
         return Inferred([], {}, topic.is_question)
     chains = Inference(reader, topic, question.vectors, ranking.query).chains(spans)
-    verdicts = [v for chain in chains for v in _verdict(chain, question)]
+    verdicts = [v for chain in chains for v in _verdict(reader, chain, question)]
     replaced = {k: v for chain in chains for k, v in chain.replacements(question.about).items()}
     if not replaced and (topic.tense == "earlier" or not topic.is_question):
         followed = [
@@ -77,10 +77,19 @@ def infer(reader: Reader, question: Question, ranking: Ranking) -> Inferred:
     return Inferred(verdicts, replaced, topic.is_question)
 
 
-def _verdict(chain: Chain, question: Question) -> Iterator[Verdict]:
+def _verdict(reader: Reader, chain: Chain, question: Question) -> Iterator[Verdict]:
     steps = [step for step in chain.steps if step.claim.span.at <= (question.about or FOREVER)]
     wants_earlier = chain.topic.tense == "earlier" and len(steps) > 1
     # A commit gives its own reason and date, so neither an earlier nor a later one answers better.
     if steps and not (chain.anchor.span.kind == "commit" and asks_for_history(chain.topic.text)):
         answer = steps[-2 if wants_earlier else -1].claim.span
-        yield Verdict(answer, chain, question.recent or bool(question.reranker))
+        has_own_order = question.recent or bool(question.reranker)
+        is_humble = has_own_order or (len(steps) > 1 and _is_amid_work(reader, answer))
+        yield Verdict(answer, chain, is_humble)
+
+
+def _is_amid_work(reader: Reader, span: Span) -> bool:
+    """A coding session changes a hundred things on one subject, so its last change is seldom the
+    one that is asked about."""
+    name = span.conversation
+    return bool(span.kind == "message" and name and reader.conversations.with_calls([name]))

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mnemolog import Memory
+from tests.support.coding import Coding
 from tests.support.repositories import Repository
 from tests.support.statements import say
 
@@ -27,6 +28,15 @@ def test_the_later_answer_comes_first_and_the_earlier_one_cites_it(memory, tmp_p
     assert (stale.replaced_how, stale.replaced_words) == ("inferred", SECOND)
     assert stale.replaced_at == datetime(2025, 4, 10, 9, tzinfo=UTC)
     assert sum(holds.explanation.values()) == pytest.approx(holds.score, abs=0.01)
+
+
+def test_a_change_in_a_coding_session_outranks_only_what_it_replaced(memory, tmp_path):
+    size = "page cache size: 512 MB"
+    session = Coding("cache").ask(FIRST).run("stats", size).reply("Noted.").ask(SECOND)
+    memory.mine(session.write(tmp_path))
+    assert memory.search("what is the page cache size?").results[0].text == size
+    hits = [hit for hit in memory.search(CACHE).results if hit.kind == "message"]
+    assert [(hit.text, hit.outdated) for hit in hits[:2]] == [(SECOND, False), (FIRST, True)]
 
 
 def test_the_real_model_tells_changes_from_what_only_looks_like_them(real, tmp_path):
