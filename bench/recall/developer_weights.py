@@ -36,7 +36,7 @@ Floats = NDArray[np.float64]
 
 FOLDS, ROUNDS, STEPS = 4, 2, 5
 POWER, LONGEST_STEP = 3.5, 0.5
-PULL, PULL_TO_MEAN = 4.0, 7.0
+PULL, PULL_TO_MEAN = 2.5, 5.5
 ROLES, SOUGHT = get_args(Role), get_args(Sought)
 COLUMNS = [*FITTED, *ROLES, *(f"{sought}:{role}" for sought in SOUGHT for role in ROLES)]
 
@@ -47,6 +47,7 @@ class Trial(NamedTuple):
     pool: Pool
     right: list[bool]  # for each candidate
     measures: Floats  # a row for each candidate
+    unfitted: Floats = np.zeros(0)  # their scores with all weights at 0, where every fit starts
 
 
 def trial_of(case: Case, question: Question, pool: Pool, right: list[bool]) -> Trial:
@@ -61,7 +62,8 @@ def trial_of(case: Case, question: Question, pool: Pool, right: list[bool]) -> T
         for name, value in measured.get(number, {}).items():
             for column in {name.removeprefix("role:"), name.rpartition(":")[2]} & {*COLUMNS}:
                 row[COLUMNS.index(column)] = value
-    return Trial(case, question, pool, right, rows)
+    trial = Trial(case, question, pool, right, rows)
+    return trial._replace(unfitted=scores([trial], np.zeros(len(COLUMNS)))[0])
 
 
 def tables(vector: Floats) -> tuple[dict[str, float], dict[Sought, tuple[float, ...]]]:
@@ -81,12 +83,13 @@ def scores(trials: Sequence[Trial], vector: Floats) -> list[Floats]:
 
 
 def fitted(trials: Sequence[Trial]) -> Floats:
-    """By Newton's method. Links and `spread` depend on the order, so each round ranks again."""
+    """By Newton's method. Links and repeats depend on the order, so each round ranks again."""
     trials = [trial for trial in trials if any(trial.right)]
     pull = np.array([PULL_TO_MEAN if name not in (*FITTED, *ROLES) else PULL for name in COLUMNS])
     vector = np.zeros(len(COLUMNS))
     for _ in range(ROUNDS):
-        start, ranked = vector.copy(), scores(trials, vector)
+        start = vector.copy()
+        ranked = scores(trials, vector) if vector.any() else [trial.unfitted for trial in trials]
         for _ in range(STEPS):
             slope, curvature = -pull * vector, np.diag(pull)
             for trial, score in zip(trials, ranked, strict=True):

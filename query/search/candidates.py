@@ -72,6 +72,7 @@ class Candidate(Struct, gc=False):
     after: int | None = None
     role: Role | None = None  # in a developer's work
     files: Sequence[str] = ()  # whose text it is, in a call that wrote or a result that read them
+    call: int | None = None  # the span number of the call that a result answers
     cue: int = 0  # 1 for a word that announces the kind of answer sought, -1 for a misleading one
 
 
@@ -291,11 +292,9 @@ class Pool:
     def _trace_files(self) -> None:
         machine = [c for c in self.candidates.values() if c.is_machine]
         if best := nlargest(TRACED, machine, key=lambda c: (c.bm25, c.span.at, c.span.id)):
-            from query.search.quoted_files import quoted_files
+            from query.search.quoted_files import trace_calls
 
-            files = quoted_files(self._reader, [c.span for c in best])
-            for c in machine:
-                c.files = files.get(c.span.key, ())
+            trace_calls(self._reader.work.calls_behind(c.span for c in best), machine)
 
     def _trace_assistants(self) -> None:
         if named := assistants_named(self.focus):

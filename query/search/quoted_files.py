@@ -3,9 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from projections.catalog.records import Span
 from projections.catalog.work import ToolCall
-from projections.reader import Reader
+from query.search.candidates import Candidate
 from query.search.question import files_named
 
 _LOOKS_FOR_FILES = re.compile(r"grep|glob|list|search|find|^ls$", re.IGNORECASE)  # a tool's name
@@ -15,15 +14,17 @@ _PRINTS = re.compile(
 )
 
 
-def quoted_files(reader: Reader, spans: Sequence[Span]) -> dict[str, Sequence[str]]:
-    """The files' paths, by the key of a call or a result."""
+def trace_calls(calls: Sequence[ToolCall], candidates: Sequence[Candidate]) -> None:
+    """Gives each its files, and each result its call."""
     files: dict[str, Sequence[str]] = {}
-    for call in reader.work.calls_behind(spans):
+    for call in calls:
         if call.changed:
             files[call.span.key] = call.changed
         elif call.result and not call.failed:
             files[call.result.key] = _read_by(call)
-    return files
+    answered = {call.result.key: call.span.span for call in calls if call.result}
+    for c in candidates:
+        c.files, c.call = files.get(c.span.key, ()), answered.get(c.span.key)
 
 
 def _read_by(call: ToolCall) -> Sequence[str]:

@@ -9,7 +9,7 @@ import math
 from collections import Counter
 from collections.abc import Mapping
 from functools import cache, lru_cache
-from heapq import nlargest
+from heapq import nlargest, nsmallest
 from itertools import repeat
 from types import MappingProxyType
 from typing import TYPE_CHECKING
@@ -30,7 +30,8 @@ from query.search.question import (
     keywords_of,
     split_query,
 )
-from query.search.work_signals import Signals, add_fit, add_links
+from query.search.repeats import COMPARED, repeat_losses
+from query.search.work_signals import Signals, add_fit, add_links, add_upshots
 from query.search.work_weights import WEIGHTS
 
 if TYPE_CHECKING:
@@ -130,7 +131,10 @@ def rank_pool(question: Question, pool: Pool, weights: Weights) -> Ranking:
     signals = _Scorer(pool, weights).signals()
     hits = [_scored(pool.candidates[number].span, own) for number, own in signals.items()]
     _weigh_age(question, pool.as_of, hits)
-    _spread(hits, weights.spread, by_message=bool(pool.intent))
+    if pool.intent:
+        _lower_repeats(pool, hits)
+    else:
+        _spread(hits, weights.spread)
     hits.sort(key=_order)
     is_good = (_is_good(pool, pool.candidates[hit.span.span]) for hit in hits[:JUDGED])
     return Ranking(hits, pool.terms, weak=bool(hits) and not any(is_good), query=pool.query)
@@ -174,11 +178,18 @@ def _weigh_age(question: Question, as_of: int, hits: list[Ranked]) -> None:
             hit.adjust("age", -hit.score * AGE_LOSS * (1 - freshness))
 
 
-def _spread(hits: list[Ranked], step: float, *, by_message: bool) -> None:
-    """A question about work has one answer, and its rivals are from the same long session."""
+def _lower_repeats(pool: Pool, hits: list[Ranked]) -> None:
+    """In place of `_spread`: the answer to a question about work has rivals in its own session."""
+    best = nsmallest(COMPARED, hits, key=_order)
+    losses = repeat_losses([pool.candidates[hit.span.span] for hit in best])
+    for hit, loss in zip(best, losses, strict=True):
+        hit.adjust("repeat", -max(hit.score - hit.signals.get("exact", 0), 0) * loss)
+
+
+def _spread(hits: list[Ranked], step: float) -> None:
     seen: dict[str, int] = {}
     for hit in sorted(hits, key=_order):
-        origin = hit.span.key if by_message else hit.span.conversation or hit.span.key
+        origin = hit.span.conversation or hit.span.key
         if better := seen.get(origin, 0):
             loss = min(better * step, MOST_SPREAD_LOSS)
             hit.adjust("spread", -max(hit.score - hit.signals.get("exact", 0), 0) * loss)
@@ -238,6 +249,7 @@ class _Scorer:
             for number, own in signals.items():
                 own["exact"] = self._weights.exact * best * hits[number].exact / max(top_exact, 1)
         add_links(pool, signals)
+        add_upshots(pool, signals)
         return signals
 
     def _meanings(self) -> dict[int, float]:

@@ -21,19 +21,22 @@ Signals = dict[str, float]
 Coverage = Callable[[int], float]  # of the query's words, given as bits
 
 # A link's target gains this share of its source's score.
-LINK_SHARES = {"fix": 0.6, "failure": 1.05, "action": 0.4, "reply": 0.4, "result": 0.5}
+LINK_SHARES = {"fix": 0.8, "failure": 1.05, "action": 0.4, "reply": 0.4, "result": 0.5}
 CONTENDERS = 12
+MATCH_POWER = 0.3
+UPSHOT, UPSHOT_HALVED = 2.0, 35  # a factor; the messages after which its logarithm is half
 OWN_BEST, OWN_NEAREST = 8, 3  # of its chunks, by which a wing is judged
-FULL_GAP = 0.25  # between cosines
+FULL_GAP = 0.25  # between cosines, if those of unrelated texts are 0
 PASSAGE = 160  # characters
 READ_CLOSELY = 30  # the best candidates, in which a passage is sought
 PASTED_LINES = 3
 AROUND = 3  # messages to each side
-SUBJECT = 100  # characters
+SUBJECT, OPENING = 100, 200  # characters
 ASIDE = 120  # characters
 
 _CHORES = "bump changelog clarify doc document faq merge readme test typo"
 _PLAN = re.compile(r"\S*(?:todo|plan)", re.IGNORECASE)  # a tool's name
+_ANNOUNCES = re.compile(r"\b(?:let(?: me|['’]s)|i(?:['’]ll| will)|now)\b|:$", re.IGNORECASE)
 _BODY = re.compile(r"\n(?![\w-]+-(?:by|id):)[^\n]{30}", re.IGNORECASE)  # not Signed-off-by:
 _FILE_OF_CALL = re.compile(r"^(?:file_path|path|\*\*\* \w+ File): (.+)", re.MULTILINE)
 _PATH = re.compile(r"\w/[\w.-]")
@@ -70,12 +73,12 @@ def add_fit(
 
 
 def _level(signals: Collection[Signals]) -> None:
-    """The measures count the query's words and meaning again, so the match gives up half its say:
-    it becomes the geometric mean of itself and the best."""
+    """The measures count the query's words and meaning again, so the match gives up most of its
+    say: its share of the best match is raised to `MATCH_POWER`."""
     matches = [sum(own.values()) - own.get("date", 0.0) for own in signals]
     best = max(matches)
     for own, match in zip(signals, matches, strict=True):
-        factor = math.sqrt(best / match) if match > 0 else 1.0
+        factor = (best / match) ** (1 - MATCH_POWER) if match > 0 else 1.0
         own |= {name: value * factor for name, value in own.items() if name != "date"}
 
 
@@ -108,7 +111,8 @@ class _Fit:
         self._is_version = sought == "value" and asks_for_a_version(pool.focus)
         self._lateness = _lateness(ranked[:CONTENDERS]) if sought in ("choice", "value") else {}
         self._retried = {k for link in pool.links if link.signal == "retried" for k in link.targets}
-        self._surroundings = _surroundings(ranked, scores)
+        self._surroundings = _surroundings(ranked, scores, FULL_GAP * (1 - pool.unrelated))
+        self._openings = {c.span.key: c for c in ranked if not c.span.part}
         self._messages = _messages(ranked, scores)
         self._recency = {} if pool.periods else _recency(ranked)
         self._bits = _bits(pool)
@@ -133,9 +137,9 @@ class _Fit:
         is_anywhere = c.files or (self._sought == "value" and c.role and span.conversation)
         if span.kind == "file":
             measures |= self._in_file(c)
-        elif not span.part:
-            measures["opening"] = not is_anywhere
-            measures["subject"] = self._wording.of(c, _terms_of_line(c.text[:SUBJECT]))
+        else:
+            measures["opening"] = not (span.part or is_anywhere)
+            measures["subject"] = self._wording.of(c, self._subject(c))
         if c.role and span.parts > 1 and span.kind != "file" and not is_anywhere:
             measures["length"] = math.log(span.parts)
         if c.role in ("talk", "commit"):
@@ -150,6 +154,15 @@ class _Fit:
             terms = document_of(span, c.text).terms
             measures["negation"] = "not" in terms or "t" in terms  # as in "didn't"
         return measures
+
+    def _subject(self, c: Candidate) -> frozenset[str]:
+        """The terms that tell what it is about: of its message's opening, its call and its file."""
+        terms: frozenset[str] = frozenset()
+        if opening := self._openings.get(c.span.key):
+            terms = _terms_of_line(opening.text[: OPENING if c.span.part else SUBJECT])
+        if call := self._pool.candidates.get(c.call or 0):
+            terms |= document_of(call.span, call.text).terms
+        return terms.union(*map(_terms_of_name, c.files)) if c.files else terms
 
     def _in_file(self, c: Candidate) -> Signals:
         if c.role not in ("function", "code"):
@@ -195,14 +208,12 @@ class _Fit:
         """It has no vector, so its words count again in place of its meaning."""
         return {
             "quoted": True,
-            "quoted:value": self._sought == "value",
             "quoted:words": c.bm25 / self._best_bm25,
             "file": max(map(self._in_name, c.files)),
         }
 
     def _in_name(self, path: str) -> float:
-        terms = _terms_of_line(re.split(r"[/\\]", path)[-1][:PASSAGE])
-        return self._coverage(sum({self._bits.get(term, 0) for term in terms}))
+        return self._coverage(sum({self._bits.get(term, 0) for term in _terms_of_name(path)}))
 
     def _as_record(self, c: Candidate) -> Signals:
         """A commit's message or a note: a first line that says what, and the rest why."""
@@ -246,7 +257,13 @@ def _terms_of_line(line: str) -> frozenset[str]:
     return frozenset(terms_of(" ".join([line, *camel_parts(line)])))
 
 
-def _surroundings(ranked: list[Candidate], scores: dict[int, float]) -> dict[str, float]:
+def _terms_of_name(path: str) -> frozenset[str]:
+    return _terms_of_line(re.split(r"[/\\]", path)[-1][:PASSAGE])
+
+
+def _surroundings(
+    ranked: list[Candidate], scores: dict[int, float], gap: float
+) -> dict[str, float]:
     """From -1 to 0 for each wing: how far its best and its nearest chunks fall short."""
     wings: defaultdict[str, list[Candidate]] = defaultdict(list)
     for c in ranked:
@@ -258,7 +275,7 @@ def _surroundings(ranked: list[Candidate], scores: dict[int, float]) -> dict[str
     }
     best, nearest = max(sums.values()) or 1.0, max(cosines.values())
     return {
-        wing: (sums[wing] / best - 1 - min((nearest - cosines[wing]) / FULL_GAP, 1.0)) / 2
+        wing: (sums[wing] / best - 1 - min((nearest - cosines[wing]) / gap, 1.0)) / 2
         for wing in wings
     }
 
@@ -308,6 +325,27 @@ def add_links(pool: Pool, signals: dict[int, Signals]) -> None:
             signals[target][signal] = signals[target].get(signal, 0.0) + max(gain, 0.0)
 
 
+def add_upshots(pool: Pool, signals: dict[int, Signals]) -> None:
+    """What was said after the work on a thing tells how it came out. Before, it was a plan."""
+    if not (pool.intent and signals):
+        return
+    scores = {number: sum(own.values()) for number, own in signals.items()}
+    best = [pool.candidates[n] for n in nlargest(CONTENDERS, scores, key=scores.__getitem__)]
+    top = scores[best[0].span.span]
+    steps = [(c.span, scores[c.span.span] / top) for c in best if c.is_machine and top > 0]
+    for number, own in signals.items() if steps else ():
+        c = pool.candidates[number]
+        if c.role != "talk" or "retried" in own or "pasted" in own:
+            continue
+        shares = [
+            share * 0.5 ** ((c.span.position - step.position) / UPSHOT_HALVED)
+            for step, share in steps
+            if step.conversation == c.span.conversation and step.position < c.span.position
+        ]
+        if shares:
+            own["upshot"] = scores[number] * (UPSHOT ** max(shares) - 1)
+
+
 def _is_pasted(c: Candidate) -> bool:
     """Mostly a program's output, in a message of the user's."""
     if (c.span.kind, c.span.role) != ("message", "user") or c.text.count("\n") < PASTED_LINES:
@@ -320,7 +358,8 @@ def _is_pasted(c: Candidate) -> bool:
 def _is_aside(c: Candidate) -> bool:
     """Such as "Let me check the config": it has the question's words, and tells nothing."""
     is_short = c.span.parts == 1 and len(c.text) < ASIDE
-    return is_short and (c.role, c.span.role) == ("talk", "assistant") and "`" not in c.text
+    is_remark = is_short and (c.role, c.span.role) == ("talk", "assistant") and "`" not in c.text
+    return is_remark and bool(_ANNOUNCES.search(c.text))
 
 
 def _lateness(contenders: list[Candidate]) -> dict[int, float]:

@@ -127,11 +127,47 @@ def test_how_many_is_answered_by_a_number_before_the_thing(work):
     assert [text for text, own in explained.items() if "shape" in own] == [COUNTED]
 
 
-def test_a_short_remark_is_an_aside_unless_it_names_code(work):
+def test_a_short_announcement_is_an_aside_unless_it_names_code(work):
     explained = signals(work, "Why do we have stilts?")
     assert explained[ASIDE]["aside"] < 0 < explained[NAMED]["names"]
-    assert "aside" not in explained[NAMED]
+    assert "aside" not in explained[NAMED] | explained[PLACED]
     assert "aside" not in signals(work, "Why is it ancient?")["The runner is ancient."]
+
+
+def test_what_was_said_after_the_work_is_above_the_plan(memory, tmp_path):
+    plan, upshot = (f"The flue draws {word} once the damper is off." for word in ("well", "badly"))
+    session = Coding("flue").reply(plan).reply("First a cup of tea.")
+    session.run("measure --flue --damper off", "3").reply("Hm.").reply(upshot)
+    memory.mine(session.write(tmp_path))
+    explained = signals(memory, "How does the flue draw without the damper?")
+    assert explained[upshot]["upshot"] > 0
+    assert "upshot" not in explained[plan] | signals(memory, "flue damper")[upshot]
+    assert list(explained).index(upshot) < list(explained).index(plan)
+
+
+def test_a_paste_or_a_failed_attempt_is_no_upshot(work):
+    explained = signals(work, "How did we fix the libglaze linker with fire.sh?", wing="pasted")
+    assert explained[LASTED]["upshot"] > 0
+    lifted = [text for text, own in explained.items() if "upshot" in own]
+    assert lifted == [LASTED]
+
+
+def test_a_result_has_the_subject_of_its_call(memory, tmp_path):
+    session = Coding("gauges").run("gauge --kiln north", "peak 1240")
+    session.run("gauge --kiln south", "peak 1180").run("gauge --kiln east", "peak 1090")
+    memory.mine(session.write(tmp_path))
+    explained = signals(memory, "When was the peak in the south?")
+    assert explained["peak 1180"]["subject"] > explained["peak 1090"].get("subject", 0)
+
+
+def test_a_later_chunk_has_the_subject_of_its_message(memory, tmp_path):
+    session, filler = Coding("glazes").run("ls"), "It is mixed, sieved and left to rest. " * 30
+    for glaze, cone in (("Tenmoku", 9), ("Celadon", 6), ("Shino", 11)):
+        session.reply(f"# {glaze}\n\n{filler}\n\nIt matures at cone {cone}.")
+    memory.mine(session.write(tmp_path))
+    explained = signals(memory, "At which cone does celadon mature?")
+    assert next(text for text in explained if "cone" in text).endswith("cone 6.")
+    assert ["subject" in own for text, own in explained.items() if "cone" in text] == [1, 0, 0]
 
 
 def test_a_version_is_sought_in_the_manifest(work):
