@@ -61,5 +61,10 @@ def merged(ours: list[Pause], theirs: Iterable[Pause]) -> list[Pause]:
     return [*ours, *(p for p in theirs if p[:2] not in (known if p.end == FOREVER else ended))]
 
 
+def switched_off(paused: bool, excluded_projects: Iterable[str]) -> set[str]:
+    """What these two settings turn capture off for."""
+    return {*filter(None, excluded_projects), *[EVERYWHERE] * paused}
+
+
 def running(pauses: Iterable[Pause]) -> set[str]:
     return {pause.project for pause in pauses if pause.end == FOREVER}

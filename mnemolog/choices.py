@@ -11,10 +11,18 @@ from eventlog import times
 from eventlog.disk import Disk, storage_errors
 from eventlog.errors import InvalidInputError
 from eventlog.hook_folder import HookFolder
-from eventlog.pauses import EVERYWHERE, Pause, load_pauses, merged, running, save_pauses
+from eventlog.pauses import (
+    EVERYWHERE,
+    Pause,
+    load_pauses,
+    merged,
+    running,
+    save_pauses,
+    switched_off,
+)
 from eventlog.whereabouts import Whereabouts
 from mnemolog.location import CONFIG_NAME
-from mnemolog.settings import HookSettings, load_settings, update_settings
+from mnemolog.settings import load_settings, update_settings
 
 _STRICT = {"redact": True, "hooks.pick_up": False, "hooks.refresh_projects": False}
 
@@ -29,12 +37,12 @@ def lost_pauses(store: Path) -> set[str]:
     """The running ones that the settings lack. Hooks keep them all the same."""
     ours = load_pauses(store / "hooks")
     remembered = running(merged(ours, Whereabouts(store).pauses())[len(ours) :])
-    return _unnamed(store) | (remembered - _off_for(load_settings(store).hooks))
+    return _unnamed(store) | (remembered - _off_for(store))
 
 
 def recall_choices(store: Path) -> list[str]:
     """Gives a new store, or an older copy, the pauses that this machine remembers."""
-    was_off = _off_for(load_settings(store).hooks)
+    was_off = _off_for(store)
     _take_pauses(store, Whereabouts(store).pauses(), _unnamed(store))
     return _newly_off(store, was_off)
 
@@ -43,15 +51,15 @@ def _unnamed(store: Path) -> set[str]:
     """Settings that are wholly blank, or an older copy, have been lost, and so end no pause."""
     if _chosen(store) and not pause_file.is_newer_than(store / "hooks", store / CONFIG_NAME):
         return set()
-    return running(load_pauses(store / "hooks")) - _off_for(load_settings(store).hooks)
+    return running(load_pauses(store / "hooks")) - _off_for(store)
 
 
 def take_choices(store: Path, copy: Path, *, is_new: bool) -> list[str]:
     """A store that `is_new`, or has no settings of its own, also takes those that it lacks."""
     notices: list[str] = []
-    still, was_off = _unnamed(store), _off_for(load_settings(store).hooks)
+    still, was_off = _unnamed(store), _off_for(store)
     try:
-        theirs, off = _chosen(copy), _off_for(load_settings(copy).hooks)
+        theirs, off = _chosen(copy), _off_for(copy)
     except InvalidInputError as error:
         theirs, off = {}, set()
         notices.append(f"the copy's settings were not restored: {error}")
@@ -122,7 +130,7 @@ def set_aside_damaged_settings(store: Path) -> list[str]:
 
 
 def _take_pauses(store: Path, pauses: Iterable[Pause], still: set[str]) -> None:
-    ours, off = load_pauses(store / "hooks"), _off_for(load_settings(store).hooks)
+    ours, off = load_pauses(store / "hooks"), _off_for(store)
     every = merged(ours, pauses)
     # The settings first: a hook ends each running pause that they do not name.
     if added := sorted((still | running(every[len(ours) :])) - off):
@@ -138,7 +146,7 @@ def _take_pauses(store: Path, pauses: Iterable[Pause], still: set[str]) -> None:
 
 
 def _newly_off(store: Path, was_off: set[str]) -> list[str]:
-    added = sorted(_off_for(load_settings(store).hooks) - was_off)
+    added = sorted(_off_for(store) - was_off)
     return list(map(off_as_before, added))
 
 
@@ -146,8 +154,9 @@ def off_as_before(project: str) -> str:
     return f"capture is {f'off for {project}' if project else 'paused'}, as it was"
 
 
-def _off_for(hooks: HookSettings) -> set[str]:
-    return {*filter(None, hooks.excluded_projects), *[EVERYWHERE] * hooks.paused}
+def _off_for(store: Path) -> set[str]:
+    hooks = load_settings(store).hooks
+    return switched_off(hooks.paused, hooks.excluded_projects)
 
 
 def _chosen(store: Path) -> dict[str, Any]:

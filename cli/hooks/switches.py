@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from cli.hooks.call import is_inside
 from eventlog.hook_folder import HookFolder
-from eventlog.pauses import EVERYWHERE, Pause, is_newer_than, load_pauses, running
+from eventlog.pauses import EVERYWHERE, Pause, is_newer_than, load_pauses, running, switched_off
 from mnemolog.location import CONFIG_NAME
 
 
@@ -28,7 +28,7 @@ class Switches(NamedTuple):
 
     @property
     def off_for(self) -> set[str]:
-        return {*filter(None, self.excluded_projects), *[EVERYWHERE] * self.paused}
+        return switched_off(self.paused, self.excluded_projects)
 
     @property
     def picks_up(self) -> bool:

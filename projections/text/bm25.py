@@ -8,7 +8,6 @@ from operator import contains
 from typing import NamedTuple
 
 from projections.catalog.records import Span
-from projections.kept import MOST_KEPT
 from projections.text.analysis import terms_of
 from projections.text.fields import searchable_text
 
@@ -32,7 +31,7 @@ class Sought(NamedTuple):
     bits: int = 0  # to mark the documents that have it
 
 
-@lru_cache(maxsize=MOST_KEPT // 2)
+@lru_cache(maxsize=512)  # each search scores the same spans that the index lacks
 def document_of(span: Span, text: str) -> Document:
     terms = terms_of(searchable_text(span, text))
     rest = max(len(terms) - _EXACT_LENGTH, 0)

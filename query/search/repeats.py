@@ -7,7 +7,6 @@ neither are the others.
 from collections.abc import Iterator, Sequence
 
 from eventlog.times import FOREVER
-from projections.text.bm25 import document_of
 from query.search.candidates import Candidate
 
 COMPARED = 15
@@ -19,7 +18,7 @@ def repeat_losses(best: Sequence[Candidate]) -> Iterator[float]:
     """The share of its score that each loses. They come in order."""
     better: list[frozenset[str]] = []
     for c in best:
-        terms = document_of(c.span, c.text).terms if _may_be_a_copy(c) else frozenset()
+        terms = c.document.terms if _may_be_a_copy(c) else frozenset()
         overlap = max([_overlap(terms, other) for other in better], default=0.0)
         yield LOSS_PER_OVERLAP * max(overlap - USUAL_OVERLAP, 0.0)
         better.append(terms)

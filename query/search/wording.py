@@ -4,7 +4,6 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from projections.text.bm25 import document_of
 from query.search.candidates import Candidate
 from query.search.related_words import Sense
 
@@ -27,7 +26,7 @@ class Wording:
             for term, worth in sense.items():
                 self._meant[term].append((word, worth))
         self._terms = frozenset(self._meant)
-        self._said = {c.span.span: self._in(document_of(c.span, c.text).terms) for c in candidates}
+        self._said = {c.span.span: self._in(c.document.terms) for c in candidates}
         peers: defaultdict[tuple[str, str], list[Said]] = defaultdict(list)
         for c in candidates:
             peers[c.span.wing, c.span.kind].append(self._said[c.span.span])

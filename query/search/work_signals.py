@@ -11,7 +11,6 @@ from typing import Literal, NamedTuple
 
 from projections.catalog.records import Span
 from projections.text.analysis import camel_parts, terms_of
-from projections.text.bm25 import document_of
 from query.search.candidates import Candidate, Pool
 from query.search.intent import Sought, asks_for_a_version, shape_asked
 from query.search.roles import Role
@@ -151,7 +150,7 @@ class _Fit:
         elif role in ("commit", "note"):
             measures |= self._as_record(c)
         if self._sought in ("reason", "failure", "fix"):  # these tell of what did not work
-            terms = document_of(span, c.text).terms
+            terms = c.document.terms
             measures["negation"] = "not" in terms or "t" in terms  # as in "didn't"
         return measures
 
@@ -161,7 +160,7 @@ class _Fit:
         if opening := self._openings.get(c.span.key):
             terms = _terms_of_line(opening.text[: OPENING if c.span.part else SUBJECT])
         if call := self._pool.candidates.get(c.call or 0):
-            terms |= document_of(call.span, call.text).terms
+            terms |= call.document.terms
         return terms.union(*map(_terms_of_name, c.files)) if c.files else terms
 
     def _in_file(self, c: Candidate) -> Signals:
