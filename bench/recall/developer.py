@@ -4,17 +4,16 @@
 
 REPOSITORIES holds clones of the projects that the script names, which it checks out at fixed
 commits. Three of them and the coding transcripts share one store, and a question searches all of
-it. The others are only for tuning, and stand in for the three in further stores.
+it. The others stand in for the three in further stores.
 
 The questions are model-labelled. Any one of a question's answers will do: a phrase in a hit from
 its source, or `@` and a commit whose message the hit is from. Tune on developer_tuning.tsv, the
-default. developer_held_out.tsv gives only its total, so that it stays a fair test.
+default. developer_held_out.tsv gives only totals, so that it stays a fair test.
 """
 
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
-from itertools import groupby
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
@@ -50,6 +49,11 @@ STORES = {
     "fourth-store": {
         "entire": "394f81fab87f71aa8938d91ff7a067c524ff344b",  # entireio/cli, entire/checkpoints/v1
         "pi-mono": "83378aad7e74a0e2bb8f37c007a9685fb4609d8a",  # badlogic/pi-mono
+    },
+    "held-out-store": {
+        "cachecontrol": "7f04affb7a4686851e79ffcae3efea2df1743135",  # psf/cachecontrol
+        "semver": "8591f2344b52b31d85b538de58b76a676fe9ff90",  # dtolnay/semver
+        "p-retry": "e11ca9c9c4a8032182403871593a67a49e948568",  # sindresorhus/p-retry
     },
 }
 PROJECTS = {name: store for store, projects in STORES.items() for name in projects}
@@ -179,13 +183,20 @@ def summary(name: str, places: list[int]) -> str:
     return f"{name:<14}{len(places):>4} questions  {'  '.join(shares)}"
 
 
+def totals(name: str, found: Sequence[tuple[Case, int]]) -> Iterator[str]:
+    yield summary(name, [place for _, place in found])
+    repositories = PROJECTS.keys() - SESSIONS.keys()
+    yield summary("  repositories", [p for case, p in found if case.source in repositories])
+    yield summary("  transcripts", [p for case, p in found if case.source not in repositories])
+
+
 def main(
     data: Data,
     repositories: Repositories,
     work: Work,
     embeddings: Embeddings = None,
     model: Model = DEFAULT_MODEL,
-    held_out: Annotated[bool, Option("--held-out", help="those questions, as a total")] = False,
+    held_out: Annotated[bool, Option("--held-out", help="those questions, as totals")] = False,
     mode: Annotated[Literal["hybrid", "keyword"], Option()] = "hybrid",
     show: Show = False,
 ) -> None:
@@ -193,12 +204,12 @@ def main(
     for memory, case in asked(data, repositories, work, embeddings, model, held_out=held_out):
         hits = memory.search(case.question, limit=HITS, mode=mode).results
         place = next((n for n, hit in enumerate(hits) if answers(hit, hit.text, case, work)), HITS)
-        places.append((case.kind, place))
+        places.append((case, place))
         if show and not held_out and place >= FIRST:
             print(case.question, *(f"  {h.id} {h.snippet}" for h in hits[:FIRST]), sep="\n")
-    print(summary("held out" if held_out else "for tuning", [place for _, place in places]))
-    for kind, own in () if held_out else groupby(sorted(places), key=lambda pair: pair[0]):
-        print(summary(f"  {kind}", [place for _, place in own]))
+    print(*totals("held out" if held_out else "for tuning", places), sep="\n")
+    for kind in () if held_out else sorted({case.kind for case, _ in places}):
+        print(summary(f"  {kind}", [place for case, place in places if case.kind == kind]))
 
 
 if __name__ == "__main__":

@@ -122,10 +122,6 @@ def cross_validated(trials: Sequence[Trial]) -> list[tuple[Case, int]]:
     return found
 
 
-def _is_talk(case: Case) -> bool:
-    return case.source in developer.SESSIONS or case.source not in developer.PROJECTS
-
-
 def main(
     data: Data,
     repositories: Repositories,
@@ -142,11 +138,7 @@ def main(
             pool = Pool(question, reader)
         right = [developer.answers(c.span, c.text, case, work) for c in pool.candidates.values()]
         trials.append(trial_of(case, question, pool, right))
-    unseen = cross_validated(trials)
-    print(summary("left out", [place for _, place in unseen]))
-    for name, is_talk in (("repositories", False), ("transcripts", True)):
-        own = [place for case, place in unseen if _is_talk(case) == is_talk]
-        print(summary(f"  {name}", own))
+    print(*developer.totals("left out", cross_validated(trials)), sep="\n")
     print(summary("fitted", places(trials, vector := fitted(trials))))
     print("FITTED = {}\nFITS = {}".format(*tables(vector)))
 
