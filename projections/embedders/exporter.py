@@ -132,7 +132,8 @@ def _error(
 ) -> float:
     """Runs the samples as mnemolog will: each alone, and for a GPU also as one batch."""
     session = Session(weights)
-    tokenizer = Tokenizer(folder / TOKENIZER, None, special_tokens=not session.is_bag)
+    tokenizer = Tokenizer(folder / TOKENIZER, None)
+    tokenizer.special_tokens = not session.is_bag
     encodings = tokenizer.encode_all(original.samples)
     rows = [session.run([encoding])[0] for encoding in encodings]
     wanted = list(expected)

@@ -3,7 +3,8 @@
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from typing import NamedTuple
 
 from eventlog.errors import ModelUnavailableError
@@ -51,10 +52,18 @@ class OnnxModel:
         self._name = name
         self._files = files
         self._max_tokens = max_tokens
+        self._coming_tokenizer: Callable[[], Tokenizer] | None = None
         self._gpu_from = gpu_from
         self._starting, self._using_gpu = threading.Lock(), threading.Lock()
         self._is_started = self._gpu_starts = False
         self._gpu: Session | None = None
+
+    def get_ready(self) -> Callable[[], Tokenizer]:
+        """Begins to load the tokenizer: a seventh of a `search`, nearly all outside Python."""
+        if self._coming_tokenizer is None:
+            load = partial(Tokenizer, self._files.tokenizer, self._max_tokens)
+            self._coming_tokenizer = _begun(load)
+        return self._coming_tokenizer
 
     def run(self, texts: Sequence[Text], finish: Finish) -> list[Vectors]:
         """`finish` of the graph's output for each text."""
@@ -96,10 +105,10 @@ class OnnxModel:
     def _start(self) -> None:
         with self._starting, self._failures("load"):
             if not self._is_started:
+                tokenizer = self.get_ready()
                 self._cpu = cpu_session(self._files.weights)
-                self._tokenizer = Tokenizer(
-                    self._files.tokenizer, self._max_tokens, special_tokens=not self._cpu.is_bag
-                )
+                self._tokenizer = tokenizer()
+                self._tokenizer.special_tokens = not self._cpu.is_bag
                 self._is_started = True
 
     def _run_on_cpu(self, texts: Sequence[Text], finish: Finish) -> list[Vectors]:
@@ -154,6 +163,25 @@ class OnnxModel:
         except Exception as error:  # both libraries raise classes with no narrower common base
             message = f"cannot {action} model {self._name}: {first_line(error)}"
             raise ModelUnavailableError(message) from error
+
+
+def _begun(load: Callable[[], Tokenizer]) -> Callable[[], Tokenizer]:
+    """`load`, under way in a thread. Importing an executor would cost a tenth of the gain."""
+    loaded: list[Tokenizer] = []
+
+    def attempt() -> None:
+        with suppress(Exception):  # it is made again, by a caller who can report it
+            loaded.append(load())
+
+    def result() -> Tokenizer:
+        thread.join()
+        return loaded[0] if loaded else load()
+
+    try:
+        (thread := threading.Thread(target=attempt)).start()
+    except RuntimeError:  # the program is ending, and may start no thread
+        return load
+    return result
 
 
 def _require_agreement(on_gpu: list[Vectors], on_cpu: list[Vectors]) -> None:

@@ -6,12 +6,13 @@ from pathlib import Path
 
 from eventlog.disk import Disk, touch_private
 from projections.embedders.files import assets_folder, file_digest, with_external_data
-from projections.embedders.session import Session, import_onnxruntime
+from projections.embedders.session import KEPT_WEIGHTS, Session, import_onnxruntime
 from projections.generations import Generations
 
 # Of a smaller one it takes no time, and of a larger one reading the weights takes far longer.
 WORTHWHILE_BYTES = range(2**20, 128 * 2**20)
 GRAPH, STAMP = "model.onnx", "stamp"
+FILES = (GRAPH, KEPT_WEIGHTS)
 
 
 def cpu_session(weights: Path) -> Session:
@@ -23,13 +24,16 @@ def cpu_session(weights: Path) -> Session:
         if (folder := kept.current()) and (folder / STAMP).read_text("ascii") == _stamp(folder):
             return Session(folder / GRAPH, is_optimised=True)
     with suppress(Exception), kept.exclusive(), kept.aside() as folder:
-        touch_private(folder / GRAPH)
+        for name in FILES:
+            touch_private(folder / name)
         session = Session(weights, keep_optimised=folder / GRAPH)
-        Disk().sync_file(folder / GRAPH)
+        for name in FILES:
+            Disk().sync_file(folder / name)
         Disk().replace(folder / STAMP, _stamp(folder).encode())
         return session
     return Session(weights)
 
 
 def _stamp(folder: Path) -> str:
-    return f"{import_onnxruntime().__version__} {platform.machine()} {file_digest(folder / GRAPH)}"
+    digests = (file_digest(folder / name) for name in FILES)
+    return " ".join([import_onnxruntime().__version__, platform.machine(), *digests])

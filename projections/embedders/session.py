@@ -15,6 +15,9 @@ CPU_PROVIDER = "CPUExecutionProvider"
 _OUTPUTS = ("sentence_embedding", "last_hidden_state", "token_embeddings", "logits")
 _TYPES = {"tensor(int32)": "int32", "tensor(float)": "float32", "tensor(float16)": "float16"}
 _FATAL_ONLY = 4
+# Beside a graph that is kept. In a file of their own they are mapped, and not parsed and copied.
+KEPT_WEIGHTS = "weights"
+_WEIGHTS_APART = "session.optimized_model_external_initializers_file_name"
 
 
 def import_onnxruntime() -> Any:
@@ -51,6 +54,7 @@ class Session:
             if keep_optimised:  # the level above this one would fit it to this very processor
                 options.graph_optimization_level = levels.ORT_ENABLE_EXTENDED
                 options.optimized_model_filepath = names.enter_context(native_path(keep_optimised))
+                options.add_session_config_entry(_WEIGHTS_APART, KEPT_WEIGHTS)
             name = names.enter_context(native_path(weights))
             # Its own fallback would print to stdout, and hide the failure.
             session = onnxruntime.InferenceSession(name, options, providers, enable_fallback=False)

@@ -15,7 +15,7 @@ Text = str | tuple[str, str]  # a pair for a cross-encoder
 class Tokenizer:
     """Never pads, whatever the file says. An encoding has `ids` and `type_ids`."""
 
-    def __init__(self, file: Path, max_tokens: int | None, *, special_tokens: bool = True) -> None:
+    def __init__(self, file: Path, max_tokens: int | None) -> None:
         import tokenizers
 
         with native_path(file) as name:
@@ -30,12 +30,12 @@ class Tokenizer:
             if max_tokens:
                 loaded.enable_truncation(max_tokens)
         self._loaded = loaded
-        self._special_tokens = special_tokens
+        self.special_tokens = True
 
     def encode(self, text: Text) -> Any:
         if isinstance(text, str):
-            return self._loaded.encode(text, add_special_tokens=self._special_tokens)
+            return self._loaded.encode(text, add_special_tokens=self.special_tokens)
         return self.encode_all([text])[0]  # only so do both interfaces take a pair alike
 
     def encode_all(self, texts: Sequence[Text]) -> list[Any]:
-        return list(self._loaded.encode_batch(texts, add_special_tokens=self._special_tokens))
+        return list(self._loaded.encode_batch(texts, add_special_tokens=self.special_tokens))

@@ -164,6 +164,10 @@ class VectorIndex(ModelVectors):
     def is_local(self) -> bool:
         return isinstance(self.embedder, OnnxEmbedder)
 
+    def get_ready(self) -> None:
+        if isinstance(self.embedder, OnnxEmbedder):
+            self.embedder.model.get_ready()
+
     def close(self) -> None:
         if helpers := self.__dict__.pop("helpers", None):
             helpers.shutdown()  # or one might open the cache again

@@ -70,7 +70,9 @@ def remember(vectors: VectorIndex, setting: Setting) -> None:
 
 
 def head_start(vectors: VectorIndex, text: str, neighbours: int) -> HeadStart | None:
-    """None for a process's first question, and for a model that may charge for each text."""
+    """None for a process's first question, which only has the model get ready, and for a model that
+    may charge for each text."""
+    vectors.get_ready()
     if vectors not in _settings or not vectors.is_local:
         return None
     gist = gist_of(split_query(text)[0], _settings[vectors])

@@ -9,13 +9,14 @@ from tests.support.stores import flip
 
 
 @pytest.mark.usefixtures("real_model")
-def test_the_kept_graph_gives_the_same_vectors_and_is_never_needed(tmp_path, monkeypatch):
+@pytest.mark.parametrize("name", optimised.FILES)
+def test_the_kept_graph_gives_the_same_vectors_and_is_never_needed(tmp_path, monkeypatch, name):
     def vector(assets):
         monkeypatch.setattr(optimised, "assets_folder", lambda: assets)
         return load_embedder(DEFAULT_MODEL, download=False).embed_query("a blue kiln").tolist()
 
     def kept():
-        [graph] = tmp_path.glob("assets*/optimised/*/*/model.onnx")
+        [graph] = tmp_path.glob(f"assets*/optimised/*/*/{name}")
         return graph
 
     (no_folder := tmp_path / "file").touch()
