@@ -117,13 +117,20 @@ class Workbench:
 
 
 def time_calls(what: str, call: Callable[..., object], calls: list[dict[str, Any]]) -> None:
-    wall, cpu = [], []
-    for arguments in calls:
-        before = time.process_time()
-        wall.append(seconds_of(call, **arguments) * 1000)
-        cpu.append((time.process_time() - before) * 1000)
-    print(f"{what}, ms: {_spread(wall[WARM_UP:])} ({len(calls) - WARM_UP} calls)")
-    print(f"  of this process's CPU: {_spread(cpu[WARM_UP:])}", flush=True)
+    time_in_turns(call, {what: calls})
+
+
+def time_in_turns(call: Callable[..., object], kinds: dict[str, list[dict[str, Any]]]) -> None:
+    """One call of each kind at a time, so that the machine's drift is the same for all."""
+    times: dict[str, list[tuple[float, float]]] = {what: [] for what in kinds}
+    for turn in zip(*kinds.values(), strict=True):
+        for own, arguments in zip(times.values(), turn, strict=True):
+            before = time.process_time()
+            own.append((seconds_of(call, **arguments), time.process_time() - before))
+    for what, own in times.items():
+        wall, cpu = ([1000 * pair[n] for pair in own[WARM_UP:]] for n in (0, 1))
+        print(f"{what}, ms: {_spread(wall)} ({len(wall)} calls)")
+        print(f"  of this process's CPU: {_spread(cpu)}", flush=True)
 
 
 def _spread(times: list[float]) -> str:
@@ -140,8 +147,8 @@ def measure_library(bench: Workbench, count: int) -> None:
 
         memory.embed()  # the notes of an earlier run
         time_calls("the first two searches in each wing", search, bench.opening())
-        for kind in FILTERS:
-            time_calls(f"warm hybrid search, {kind}", search, bench.searches(kind, WARM_UP + count))
+        rounds = {f"warm search, {kind}": bench.searches(kind, WARM_UP + count) for kind in FILTERS}
+        time_in_turns(search, rounds)
         time_calls("warm add", memory.add, bench.notes(WARM_UP + count // 2))
         memory.embed()
 
