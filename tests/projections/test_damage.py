@@ -13,7 +13,7 @@ import pytest
 from eventlog.events import FactAsserted
 from eventlog.log import EventLog
 from mnemolog import Memory
-from projections.catalog import catalog, database
+from projections.catalog import database
 from projections.facts.names import fact_key
 from tests.support.stores import append, cut, files_holding, flip, found, note, segment_files, texts
 
@@ -185,7 +185,7 @@ def test_what_only_a_catalog_of_the_first_release_holds_is_rescued(built, store)
 
 
 def test_the_write_ahead_log_stays_short_also_after_a_long_reader(built, store, monkeypatch):
-    monkeypatch.setattr(catalog, "LOGGED_BYTES", 100_000)
+    monkeypatch.setattr("projections.catalog.handle.LOGGED_BYTES", 100_000)
     log, sizes = EventLog(store), []
     with closing(sqlite3.connect(f"{catalog_file(store).as_uri()}?mode=ro", uri=True)) as reader:
         for number in range(12):

@@ -15,8 +15,8 @@ from eventlog.events import (
     type_name,
 )
 from eventlog.times import FOREVER
-from projections.catalog.catalog import Handle
 from projections.catalog.database import create_tables
+from projections.catalog.handle import Handle
 from projections.catalog.items import fate_of, versions_of
 from projections.catalog.spans import apply_events
 from projections.catalog.view import CatalogView
