@@ -13,7 +13,6 @@ from eventlog.locks import hold
 
 POINTER = "CURRENT"
 LOCK = "build.lock"
-LONGEST_NAME = 64
 SWEEP_TRIES, SWEEP_PAUSE_SECONDS = 20, 0.1
 
 
@@ -27,14 +26,11 @@ class Generations:
 
     def current(self) -> Path | None:
         """The generation in use; None if there is none or the pointer is damaged."""
-        try:  # without pathlib or a file object, since each search asks several times
-            pointer = os.open(self._pointer, os.O_RDONLY)
+        try:  # without pathlib, since each search asks several times
+            with open(self._pointer, "rb", buffering=0) as pointer:
+                name = pointer.read()
         except (FileNotFoundError, NotADirectoryError):
             return None
-        try:
-            name = os.read(pointer, LONGEST_NAME)
-        finally:
-            os.close(pointer)
         if not name.isalnum():
             return None
         if (last := self._last)[0] != name:

@@ -1,12 +1,14 @@
 """The index's schema: a span as a document, and a scope as a filter."""
 
 from functools import cache
+from pathlib import Path
 
 import msgspec
 import tantivy
 from msgspec import Struct
 from tantivy import Document, FieldType, Occur, Query
 
+from eventlog.disk import native_path
 from eventlog.reader import Position
 from eventlog.times import FOREVER
 from projections.catalog.records import Scope, Span, name_terms, split_names
@@ -41,6 +43,13 @@ def schema() -> tantivy.Schema:
         builder.add_integer_field(name, fast=True)
     builder.add_bytes_field("marker", stored=True)
     return builder.build()
+
+
+def open_index(folder: Path, *, create: bool = False) -> tantivy.Index:
+    with native_path(folder) as name:
+        index = tantivy.Index(schema(), name) if create else tantivy.Index.open(name)
+    index.config_reader("manual")
+    return index
 
 
 def searchable_text(span: Span, text: str) -> str:
@@ -78,8 +87,12 @@ def marker_document(marker: Marker) -> Document:
     return document
 
 
+def markers() -> Query:
+    return Query.term_query(schema(), "span", 0)
+
+
 def read_marker(searcher: tantivy.Searcher) -> Marker:
-    hits = searcher.search(Query.term_query(schema(), "span", 0), 1, count=False).hits
+    hits = searcher.search(markers(), 1, count=False).hits
     if not hits:
         return Marker()
     return msgspec.json.decode(bytes(searcher.doc(hits[0][1])["marker"][0]), type=Marker)

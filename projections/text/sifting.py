@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import tantivy
 
-from eventlog.disk import Disk, make_private_folder, native_path, touch_private
+from eventlog.disk import Disk, make_private_folder, touch_private
 from projections.text import fields
 from projections.text.inspector import META, SEAL, Inspector, files_of
 
@@ -23,7 +23,6 @@ _SEGMENTS_OF_A_MERGE = 8
 _HEAP_BYTES = 15_000_000
 _MANAGED = ".managed.json"  # the files that Tantivy may delete once it has merged them
 _LOCKS = (".tantivy-meta.lock", ".tantivy-writer.lock")
-_MARKERS = tantivy.Query.term_query(fields.schema(), "span", 0)
 
 # Gives those of some spans that the catalog still has, as JSON.
 Documents = Callable[[list[int]], Iterable[str]]
@@ -64,11 +63,11 @@ def copy_without(
     left_out = [span for each in tainted if each not in merged for span in each.spans if span]
     # Apart from those that are kept, which a commit might set about merging.
     _assemble(redone, meta, merged)
-    writer = _open(redone).writer(_HEAP_BYTES, 1)
+    writer = fields.open_index(redone).writer(_HEAP_BYTES, 1)
     for document in documents(left_out):
         writer.add_json(document)
-    writer.delete_documents_by_query(_MARKERS)
-    hits = searcher.search(_MARKERS, 1, count=False).hits
+    writer.delete_documents_by_query(fields.markers())
+    hits = searcher.search(fields.markers(), 1, count=False).hits
     if not any(segments[address.segment_ord] in kept for _, address in hits):
         writer.add_document(fields.marker_document(fields.read_marker(searcher)))
     writer.commit()
@@ -81,7 +80,7 @@ def copy_without(
 def _merged_without(folder: Path, spans: Set[int]) -> list[_Segment]:
     """Tantivy merges by itself when eight segments seem small. So these are said to be nearly
     empty, which only that choice believes, and tiny ones are added."""
-    index = _open(folder)
+    index = fields.open_index(folder)
     writer = index.writer(_HEAP_BYTES, 1)
     writer.delete_documents_by_query(
         tantivy.Query.term_set_query(fields.schema(), "span", [*spans])
@@ -104,13 +103,6 @@ def _merged_without(folder: Path, spans: Set[int]) -> list[_Segment]:
 
 def _holds_any(searcher: tantivy.Searcher, spans: Set[int]) -> bool:
     return any(searcher.doc_freq("span", span) for span in spans)  # it counts deleted ones too
-
-
-def _open(folder: Path) -> tantivy.Index:
-    with native_path(folder) as name:
-        index = tantivy.Index.open(name)
-    index.config_reader("manual")
-    return index
 
 
 def _read_meta(folder: Path) -> Any:

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING
 import msgspec
 import tantivy
 
-from eventlog.disk import native_path
 from eventlog.errors import StorageError
 from eventlog.locks import try_hold
 from eventlog.reader import Position
@@ -43,20 +42,14 @@ class _OpenIndex:
     def __init__(self, folder: Path, *, create: bool = False) -> None:
         self.folder = folder
         self.inspector = Inspector(folder)
-        self._index = self._open(create=True) if create else None
+        self._index = fields.open_index(folder, create=True) if create else None
         self._meta = b""
         self._loaded: Committed | None = None
-
-    def _open(self, *, create: bool) -> tantivy.Index:
-        with native_path(self.folder) as name:
-            index = tantivy.Index(fields.schema(), name) if create else tantivy.Index.open(name)
-        index.config_reader("manual")
-        return index
 
     def adopt(self) -> None:
         """Checks and seals files that were put together without a writer."""
         self.inspector.check_segments()
-        self._open(create=False)  # it makes a lock file, which the seal makes private
+        fields.open_index(self.folder)  # it makes a lock file, which the seal makes private
         self.inspector.seal()
 
     def load(self, *, locked: bool) -> Committed:
@@ -65,7 +58,7 @@ class _OpenIndex:
             if self._index is None or self._meta:
                 self._require_seal(meta, locked)
             try:
-                self._index = self._index or self._open(create=False)
+                self._index = self._index or fields.open_index(self.folder)
                 self._index.reload()
                 searcher = self._index.searcher()
                 self._loaded, self._meta = Committed(searcher, fields.read_marker(searcher)), meta
@@ -85,7 +78,7 @@ class _OpenIndex:
     @contextmanager
     def writer(self) -> Iterator[tantivy.IndexWriter]:
         try:
-            self._index = self._index or self._open(create=False)
+            self._index = self._index or fields.open_index(self.folder)
             writer = self._index.writer(WRITER_HEAP_BYTES, 1)
             try:
                 yield writer

@@ -180,9 +180,8 @@ class Codes:
         is_gone = np.isin(self._hashes, np.fromiter(hashes, np.int64))
         if not is_gone.any():
             return [], b""
-        return self._hashes[is_gone].tolist(), self._records.take(
-            np.flatnonzero(~is_gone)
-        ).tobytes()
+        others = self._records.take(np.flatnonzero(~is_gone))
+        return self._hashes[is_gone].tolist(), others.tobytes()
 
     def candidates(
         self, query: NDArray[np.float32], k: int, rows: NDArray[np.intp] | None = None

@@ -91,14 +91,13 @@ class EmbeddingCache:
         """Of every vector. Reads the whole cache."""
         return self._run(lambda database: [row[1] for row in _every_row(database)])
 
-    def hashes_unchecked(self) -> list[int]:
-        """In a quarter of the time. A hash that is damaged is then `missing`."""
-        query = "SELECT coalesce(CAST(hash AS INTEGER), 0) FROM vectors NOT INDEXED"
-        return self._run(lambda database: [key for (key,) in database.execute(query)])
+    def hashes_unchecked(self, *, by_index: bool = False) -> list[int]:
+        """In a quarter of the time. A hash that is damaged is then `missing`.
 
-    def indexed_hashes(self) -> list[int]:
-        """Without reading a vector, so damage may hide one."""
-        query = "SELECT json_group_array(coalesce(CAST(hash AS INTEGER), 0)) FROM vectors"
+        `by_index` reads no vector at all, so damage may hide one.
+        """
+        source = "vectors" if by_index else "vectors NOT INDEXED"
+        query = f"SELECT json_group_array(coalesce(CAST(hash AS INTEGER), 0)) FROM {source}"
         listed = self._run(lambda database: _value(database, query))
         return msgspec.json.decode(listed, type=list[int])
 

@@ -93,7 +93,7 @@ class ModelVectors:
         self._renew_marks(*self.graph.discard(erased))
 
     def purge_in_place(self, traces: "Traces") -> bool:
-        hashes = set(self.cache.indexed_hashes())
+        hashes = set(self.cache.hashes_unchecked(by_index=True))
         self._catalog.apply()
         with self._catalog.reading() as view:
             sql = "SELECT json_group_array(CAST(text_hash AS INTEGER)) FROM spans"

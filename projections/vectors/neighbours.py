@@ -70,7 +70,7 @@ class VectorGraph:
         if among is None:
             return self._search(query, k, lambda saved: self._walk(saved, query, k))
         if len(among.hashes) <= FEW_HASHES:
-            return self._score(query, among.hashes.tolist(), k)
+            return self.exact(query, among.hashes.tolist(), k)
 
         def scan(saved: SavedGraph) -> list[Hit]:
             rows = saved.codes().likely_rows(among, query, k)
@@ -85,6 +85,7 @@ class VectorGraph:
         from projections.vectors.brute_force import distinct
 
         if len(hashes) <= max(k, FEW_HASHES):
+            self._cache.epoch()  # as `_search` does, which drops the vectors kept before an erasure
             return self._score(query, hashes, k)
         is_array = isinstance(hashes, np.ndarray)
         among = distinct(

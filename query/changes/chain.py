@@ -114,9 +114,8 @@ class Chain:
         (step.repeats if step else self.others).append(claim)
 
     def _repeats(self, step: Step, claim: Claim) -> bool:
-        if step.terms.isdisjoint(claim.terms) and QUANTITIES.isdisjoint(
-            v.kind for v in step.answer
-        ):
+        is_in_words = QUANTITIES.isdisjoint(value.kind for value in step.answer)
+        if is_in_words and step.terms.isdisjoint(claim.terms):
             return False  # spares reading its grammar
         same = [value for value in claim.values if any(map(value.is_same, step.answer))]
         if not same or any(value.is_left for value in same):

@@ -343,17 +343,14 @@ def _leaders(among: list[Candidate], count: int) -> list[Candidate]:
     cosines = [c.cosine for c in among if c.cosine is not None] or [0.0]
     low = min(cosines)
     spread = max(cosines) - low or 1.0
-    top = max([c.bm25 for c in among], default=0.0) or 1.0
-    # Machine text has no vector as a rule, so its meaning is guessed.
-    scores = [
-        c.bm25 / top
-        + (c.is_machine * c.bm25 / top / 2 if c.cosine is None else (c.cosine - low) / spread)
-        for c in among
-    ]
-    least = min(sorted(scores)[-count:], default=0.0)
-    best = [(score, c) for score, c in zip(scores, among, strict=True) if score >= least]
-    best.sort(key=lambda pair: (pair[0], pair[1].span.at, pair[1].span.id), reverse=True)
-    return [c for _, c in best[:count]]
+    top = max((c.bm25 for c in among), default=0.0) or 1.0
+
+    def rough(c: Candidate) -> tuple[float, int, str]:
+        guess = c.is_machine * c.bm25 / top / 2  # as a rule it has no vector
+        meaning = guess if c.cosine is None else (c.cosine - low) / spread
+        return c.bm25 / top + meaning, c.span.at, c.span.id
+
+    return nlargest(count, among, key=rough)
 
 
 def _total(weights: list[float], chosen: int) -> float:

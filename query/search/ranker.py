@@ -100,6 +100,10 @@ class Ranked(Struct):
             self.signals[signal] = change
             self.score += change
 
+    def lose(self, signal: str, share: float) -> None:
+        """Of its score, but not of what an exact match gave it."""
+        self.adjust(signal, -max(self.score - self.signals.get("exact", 0), 0) * share)
+
 
 class Ranking(Struct):
     ranked: list[Ranked]  # best first; may hold more than the limit
@@ -183,7 +187,7 @@ def _lower_repeats(pool: Pool, hits: list[Ranked]) -> None:
     best = nsmallest(COMPARED, hits, key=_order)
     losses = repeat_losses([pool.candidates[hit.span.span] for hit in best])
     for hit, loss in zip(best, losses, strict=True):
-        hit.adjust("repeat", -max(hit.score - hit.signals.get("exact", 0), 0) * loss)
+        hit.lose("repeat", loss)
 
 
 def _spread(hits: list[Ranked], step: float) -> None:
@@ -191,8 +195,7 @@ def _spread(hits: list[Ranked], step: float) -> None:
     for hit in sorted(hits, key=_order):
         origin = hit.span.conversation or hit.span.key
         if better := seen.get(origin, 0):
-            loss = min(better * step, MOST_SPREAD_LOSS)
-            hit.adjust("spread", -max(hit.score - hit.signals.get("exact", 0), 0) * loss)
+            hit.lose("spread", min(better * step, MOST_SPREAD_LOSS))
         seen[origin] = better + 1
 
 

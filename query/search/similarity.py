@@ -79,7 +79,6 @@ def similarities(text: str, stored: Sequence[str], vectors: VectorIndex | None) 
     hashes = [text_hash(other) for other in stored]
     near: dict[int, float] = {}
     if vectors and stored:
-        vectors.cache.epoch()  # drops what it has kept, if a text has been erased since
         near = dict(vectors.graph.exact(vectors.embedder.embed_query(text), hashes, len(hashes)))
     words = Counter(terms_of(text))
     return [
