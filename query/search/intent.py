@@ -41,8 +41,8 @@ _INTENTS = (
     ),
     Intent(
         "fix",
-        r"\b(?:how(?! (?:many|much|long|often)\b)|what)\b.*\b(?:fix|fixe[sd]|(?:re)?solved?"
-        r"|repair(?:ed)?|cured?|workaround|solution"
+        r"\b(?:how(?! (?:many|much|long|often)\b)|what(?! happened))\b.*\b(?:fix|fixe[sd]"
+        r"|(?:re)?solved?|repair(?:ed)?|cured?|workaround|solution"
         rf"|tr(?:y|ied))\b|{_START}how (?:did|was|were|have|has|we|i)\b"
         r"|\bwhat did (?:(?:we|i|you) (?:do|change)|it take)\b"
         r"|^(?:fix|solution|workaround) (?:for|to|of)\b",
@@ -54,7 +54,7 @@ _INTENTS = (
         "failure",
         rf"{_START}(?:what|which|why|did|was|were)\b.*\b(?:fail\w*|broke|break|broken|wrong|crash\w*)\b"
         rf"|{_WHAT}.*\b(?:errors?|exceptions?|bugs?|regress\w*|problems?|caused?)\b"
-        r"|\bwhat (?:happened|blocked|stopped)\b"
+        r"|\bwhat (?:happened|blocked|stopped)\b|\bwhat did\b.*\bcomplain\b"
         rf"|{_START}(?:did|was)\b.*\b(?:help|work|enough)\b"
         r"|\bwhy (?:did|was|could)(?:n't (?!we|i)|\b(?! we| i).* (?:not|never)\b)",
         frame="go went wrong break broke happen cause first time problem",

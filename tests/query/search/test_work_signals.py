@@ -365,6 +365,8 @@ def test_the_signals_add_up(work):
         ("How often do we try again?", "value"),
         ("Which kiln release made retries work?", "time"),
         ("What blocked the commit?", "failure"),
+        ("What happened when we tried the new linker?", "failure"),
+        ("What did the linter complain about?", "failure"),
         ("On which port do we listen?", "value"),
         ("Was the lock file restored?", "value"),
         ("Can a token be used twice?", "value"),
