@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from cli import options
 from cli.grammar import App, Invocation, Output, Report, TextCommand
-from cli.render.passages import heading, hit_lines, origin
+from cli.render.passages import heading, hit_lines, origin, patch_lines
 from cli.render.terminal import bold, clock, dim, indented, one_line, wrapped
 
 app = App()
@@ -99,7 +99,7 @@ def show(
     as_of: options.AsOf = None,
     known_at: options.KnownAt = None,
 ) -> Output:
-    """Print the whole message, note or file that a hit is part of."""
+    """Print the whole message, note or file that a hit is part of, or a commit's changes."""
     result = call.memory.show(**call.params)
     yield Report(result)
     for neighbour in result.before:
@@ -110,6 +110,8 @@ def show(
         by = f" by {result.replaced_by}" if result.replaced_by else ""
         yield f"    replaced{by} at {clock(result.valid_to)}"
     yield from ("", *wrapped(result.text))
+    for patch in result.patches:
+        yield from ("", *patch_lines(patch))
     for neighbour in result.after:
         yield from ("", heading(neighbour), *indented(neighbour.text))
 

@@ -79,7 +79,7 @@ def search(
 
 @NATIVE.tool("read", retrieval.show)
 def show(memory: Memory, id: str, offset: int = 0, **options: Any) -> Reply:
-    """Read the whole message, note or file that an id belongs to."""
+    """Read the whole message, note or file that an id belongs to, or a commit's changes."""
     options["context"] = min(options.get("context", 0), MOST_CONTEXT)
     return paged_text(as_reply(memory.show(id, **options)), offset)
 

@@ -44,6 +44,7 @@ def as_prose(reply: Reply) -> str:
 def _whole(reply: Reply) -> Iterator[str]:
     """One memory among its neighbours."""
     before, after = reply.pop("before", []), reply.pop("after", [])
+    patches = reply.pop("patches", [])
     if reply.get("length") == len(reply["text"]):
         del reply["length"]
     about = {key: reply.pop(key) for key in (*sorted(_FINE_PRINT), "length") if key in reply}
@@ -51,6 +52,11 @@ def _whole(reply: Reply) -> Iterator[str]:
         reply["source"] = about.pop("source")
     yield _pairs({"id": reply["id"], "said": reply["date"]} | about)
     yield from _passages([*before, reply, *after])
+    for patch in filter(lambda patch: isinstance(patch, dict), patches):
+        since = f"since commit {patch['since'][:12]}" if patch["since"] else "its first version"
+        yield _one_line(f"[{patch['id']}] {patch['path']}, {since}:")
+        yield patch["diff"]
+        yield f"… {patch['omitted']} more lines" * bool(patch["omitted"])
 
 
 def _parts(reply: Reply) -> Iterator[str]:

@@ -20,8 +20,10 @@ from cli.render.terminal import (
 if TYPE_CHECKING:
     from mnemolog.results import Chunk, Hit
     from query.duplicates.marks import Member
+    from query.work.patches import Patch
 
 RED, MARKED = "31", "1;33"
+_DIFF_COLOURS = {"-": RED, "+": "32", "@": "2"}
 _PLAIN_KINDS = ("message", "file")
 _SHOWN_MEMBERS = 5
 QUOTED_CHARACTERS = 160
@@ -80,6 +82,16 @@ def heading(chunk: Chunk) -> str:
 def origin(chunk: Chunk, within: str = "") -> Iterator[str]:
     if chunk.source:
         yield dim("    " + one_line(chunk.source + f":{chunk.line}" * bool(chunk.line) + within))
+
+
+def patch_lines(patch: Patch) -> Iterator[str]:
+    since = f"since {patch.since[:12]}" if patch.since else "its first version"
+    yield f"{bold(one_line(patch.path))}  {since}  {dim(patch.id)}"
+    for line in patch.diff.splitlines():
+        colour = _DIFF_COLOURS.get(line[0])
+        yield from (styled(part, colour) if colour else part for part in indented(line))
+    if patch.omitted:
+        yield dim(f"    and {patch.omitted:,} more lines")
 
 
 def members(copies: list[Member], size: int) -> Iterator[str]:

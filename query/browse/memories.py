@@ -21,7 +21,7 @@ from eventlog.events import (
     type_name,
 )
 from projections.catalog.items import Item, version_at
-from projections.catalog.records import Entry, Filters, Span
+from projections.catalog.records import COMMIT, Entry, Filters, Span
 from projections.reader import Reader
 from query.answers import (
     Answer,
@@ -35,6 +35,7 @@ from query.answers import (
     unknown_names,
     whole_message,
 )
+from query.work.patches import Patch, patches_of
 
 _VERBS = {"mine": "mined", "add": "added", "edit": "edited", "import": "imported"}
 
@@ -48,6 +49,7 @@ class Shown(Chunk, frozen=True, kw_only=True):
     metadata: dict[str, object]
     before: list[Chunk] = []
     after: list[Chunk] = []
+    patches: list[Patch] = []  # of a commit
     notices: list[str] = []
 
 
@@ -75,6 +77,7 @@ def show(reader: Reader, given: str, context: int) -> Shown:
     if item.revision is None:
         return _show_file(reader, item, key_of(chunk_id), known)
     span, header, beside = known[0], item.revision.header, reader.conversations.beside
+    patches, notices = patches_of(reader, header, span.wing) if span.kind == COMMIT else ([], [])
     return Shown(
         **chunk_fields(reader, span, reader.whole_text(header)),
         chunks=header.parts,
@@ -83,6 +86,8 @@ def show(reader: Reader, given: str, context: int) -> Shown:
         metadata=msgspec.json.decode(header.extra or "{}"),
         before=[whole_message(reader, other) for other in reversed(beside(span, -context))],
         after=[whole_message(reader, other) for other in beside(span, context)],
+        patches=patches,
+        notices=notices,
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import groupby
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from markupsafe import Markup
@@ -14,8 +15,9 @@ from cli.web.markup import Text
 from cli.web.visit import Visit
 from eventlog import times
 from mnemolog import InvalidInputError, Memory, NotFoundError
-from projections.catalog.records import MACHINE_KINDS
+from projections.catalog.records import COMMIT, MACHINE_KINDS
 from query.answers import shown_time
+from query.browse.memories import Change
 from query.browse.transcript import Message
 
 BEFORE, AFTER, VERSIONS = 30, 100, 20
@@ -50,11 +52,17 @@ def memory(visit: Visit) -> dict[str, Any]:
     if first.conversation:
         with suppress(NotFoundError):  # all of it was superseded
             brief = owner.conversations(first.conversation, **visit.when)
+    patches = []
+    if first.kind == COMMIT:
+        shown = owner.show(first.id, **visit.when)
+        patches = [(patch, Text(patch.diff + "\n").code("commit.diff")) for patch in shown.patches]
+        visit.notices += shown.notices
     turns = list(_turns(found.messages, (address.get("mark") or "").split()))
     folded = groupby(turns, lambda turn: turn.message.kind in MACHINE_KINDS)
     return {
         "brief": brief,
         "first": first,
+        "patches": patches,
         "stretches": [(is_work, list(own)) for is_work, own in folded],
         "found": found,
         "earlier": found.earlier and before + AFTER,
@@ -89,24 +97,30 @@ def _turn(message: Message, words: list[str]) -> Turn:
 def history(visit: Visit) -> dict[str, Any]:
     id, limit = _id(visit.address), visit.address.number("limit", VERSIONS)
     found, zone = visit.holder(lambda memory: memory.history(id)), visit.range.zone
-    rows, previous = [], None
-    for number, change in enumerate(found.changes):
-        if number >= len(found.changes) - limit:
-            is_revision = previous is not None and change.text not in (None, previous)
-            rows.append(
-                {
-                    "change": change,
-                    "recorded": shown_time(times.from_datetime(change.recorded_at), None, zone),
-                    "dated": change.at and shown_time(times.from_datetime(change.at), None, zone),
-                    "difference": is_revision
-                    and difference(previous or "", change.text or "", _DIFFERENCE_CHARACTERS),
-                    "is_undoable": change.action in _UNDOABLE and not change.undone,
-                }
-            )
-        if change.text is not None and not change.undone:
-            previous = change.text
+    rows = []
+    for number, change in list(enumerate(found.changes))[-limit:]:
+        previous = _text_before(change, found.changes[:number], found.changes)
+        is_revision = previous is not None and change.text not in (None, previous)
+        rows.append(
+            {
+                "change": change,
+                "recorded": shown_time(times.from_datetime(change.recorded_at), None, zone),
+                "dated": change.at and shown_time(times.from_datetime(change.at), None, zone),
+                "difference": is_revision
+                and difference(previous or "", change.text or "", _DIFFERENCE_CHARACTERS),
+                "is_undoable": change.action in _UNDOABLE and not change.undone,
+            }
+        )
     more = len(found.changes) > limit and limit + VERSIONS
     return {"id": found.id, "rows": rows[::-1], "total": len(found.changes), "more": more}
+
+
+def _text_before(change: Change, earlier: list[Change], every: list[Change]) -> str | None:
+    """A file's versions go by their dates, since git's are recorded newest first."""
+    if change.action == "version" and change.at:
+        dated = [(each.at, each) for each in every if each.action == "version" and each.at]
+        earlier = [each for at, each in sorted(dated, key=itemgetter(0)) if at < change.at]
+    return next((e.text for e in reversed(earlier) if e.text is not None and not e.undone), None)
 
 
 def erase(visit: Visit) -> dict[str, Any]:

@@ -108,6 +108,9 @@ def test_a_repositorys_fact_opens_its_commit_and_its_file_as_it_was(memory, tmp_
     assert re.search(r"from 2021-03-04 \d\d:\d\d to", ended.text)
     opened = [texts(view(client, link["href"]), ".text")[0] for link in ended.select(".meta > a")]
     assert "Use 2021" in opened[0] and opened[1] == "clay==2021"
+    commit = view(client, f"memory?id={repository.git('rev-parse', 'HEAD')}")
+    assert texts(commit, ".call .text span") == ["-clay==2021", "+clay==2022"]
+    assert texts(follow(client, commit, ".call a"), "ins") == ["2022"]
 
 
 def test_the_slider_and_the_wings_reach_a_fact_that_is_older_than_any_chunk(site):
