@@ -57,7 +57,10 @@ class Handover:
     def _account(self, digest: Digest) -> Iterator[Line]:
         """What matters most comes first, since the budget may end anywhere."""
         yield from self._quoted("Task", filter(None, [digest.main_request()]))
-        yield from self._quoted("Last request", islice(digest.requests(latest_first=True), 1))
+        for span, request in islice(digest.requests(latest_first=True), 1):
+            yield from self._quoted("Last request", [(span, request)])
+            if question := digest.question_behind(span, request):
+                yield _line("In answer to", question[0].id, question[1])
         for each in reversed(digest.unsolved()[-FAILURES:]):
             yield _line("Unsolved", each.id, str(each))
         if files := digest.changed_files():

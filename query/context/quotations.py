@@ -23,7 +23,7 @@ _END = re.compile(
 # A line that stops in mid-sentence, and goes on in lower case, was only wrapped.
 _WRAP = re.compile(r"(?<=[\w,;]) *\n *(?=[a-z(])")
 _MARKER = re.compile(r"^(?:[-*•>]|#{1,6}|\d{1,3}[.)])\s+")
-_TABLE = re.compile(r"^ *\|.*\|", re.MULTILINE)
+_TABLE = re.compile(r"(?:^ *\|.*\|.*\n?)+", re.MULTILINE)
 _SHORT_CODE = 80  # a block with one such line, as a command, is kept in an excerpt
 
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]{1,2}|[^\W_]+")
@@ -38,6 +38,7 @@ _REFERS_BACK = re.compile(
     r"^\W*(?:it(?! turn)|this|that|these|those|they|he|she|which|otherwise)\b"
     r"|\b(?:use|with|keep|drop|adopt|do|prefer) (?:it|that|this|them|those|something|option \w"
     r"|the (?:first|second|former|latter|other))\b"
+    r"|\bfound the (?:bug|issue|problem|cause|culprit)\W*$"
 )
 
 # For the estimate of tokens.
@@ -78,10 +79,13 @@ def key_sentence(
     return max(fitting, key=lambda s: (not s.endswith(("?", ":")), worth(s)), default=None)
 
 
+def telling_words(text: str) -> list[str]:
+    return [word for word in _WORD.findall(text.lower()) if len(word) > 1 and word not in _EMPTY]
+
+
 def stands_alone(sentence: str, *, as_request: bool = False) -> bool:
     """Whether it names something, unlike "yes, do that". A statement may not lean on another."""
-    words = _WORD.findall(lowered := sentence.lower())
-    if len(words) < 2 or not any(len(word) > 1 and word not in _EMPTY for word in words):
+    if len(_WORD.findall(lowered := sentence.lower())) < 2 or not telling_words(sentence):
         return False
     is_fragment = lowered.startswith("|") or lowered.endswith(":") or _REFERS_BACK.search(lowered)
     return as_request or not is_fragment
@@ -92,10 +96,8 @@ def excerpt(text: str, longest: int) -> str:
     whole = text.strip()
     if not whole.isascii():  # a Chinese character says as much as three letters, and costs as much
         longest = longest * len(whole[:longest]) // len(whole[:longest].encode(errors="replace"))
+    whole = _TABLE.sub(_left_out, _CODE_BLOCK.sub(_left_out, whole))
     start = whole[: 4 * longest]
-    blocks = [b for b in _CODE_BLOCK.finditer(start) if b[0].count("\n") > 2 or b[0][_SHORT_CODE:]]
-    stops = (match.start() for match in (*blocks, *_TABLE.finditer(start)))
-    start = start[: min(filter(None, stops), default=None)]
     pieces = [" ".join(piece.split()) for piece in start.splitlines() if piece.strip()]
     line = " ".join(pieces)
     if len(line) <= longest:
@@ -104,7 +106,13 @@ def excerpt(text: str, longest: int) -> str:
     end = next(
         (at for at in (*ends[-1:], line.rfind(" ", 0, longest)) if at > longest // 2), longest
     )
-    return line[:end] + " …"
+    return line[:end].removesuffix(" …") + " …"
+
+
+def _left_out(block: re.Match[str]) -> str:
+    """Unless the text begins with it."""
+    is_long = block[0].count("\n") > 2 or block[0][_SHORT_CODE:] or block.re is _TABLE
+    return "…\n" if is_long and block.start() else block[0]
 
 
 def opening(text: str, tokens: int) -> str:

@@ -14,8 +14,9 @@ from projections.catalog.records import Filters, Span
 from projections.catalog.work import Commit, ToolCall
 from projections.reader import Reader
 from query.answers import DatedAnswer, joined_parts, shown_time, unknown_names
+from query.work.pastes import error_in, own_words, pasted_runs
 from query.work.places import Place, meant, paths_named, places_of
-from query.work.prompts import prompt_behind
+from query.work.prompts import has_gap, prompt_behind
 
 _SECOND = 1_000_000  # a commit's time has no fractions
 _LONGEST_COMMAND = 600 * _SECOND  # tests and hooks may run before git takes the time
@@ -45,7 +46,7 @@ class Touch(Struct, frozen=True, kw_only=True):
     conversation: str | None  # of a commit, the one that it came from
     assistant: str | None
     request: Prompt | None
-    request_inferred: bool = False  # only the time links the commit to it
+    request_inferred: bool = False  # by the time alone, or across a message that is out of sight
     edits: int = 0
     commit: str | None = None
     author: str | None = None
@@ -137,7 +138,7 @@ def _touch(reader: Reader, change: _Change, filters: Filters) -> Touch:
         conversation=cause.conversation if cause else None,
         assistant=reader.work.assistant(cause) if cause else None,
         request=_prompt(reader, prompt) if prompt else None,
-        request_inferred=is_inferred,
+        request_inferred=is_inferred or bool(cause and prompt and has_gap(reader, prompt, cause)),
         edits=edits,
         commit=commit.commit if commit else None,
         author=commit.author if commit else None,
@@ -177,8 +178,11 @@ def _committing_call(
 
 
 def _prompt(reader: Reader, span: Span) -> Prompt:
-    """Around a pasted log, the user's own words and the error stand at the ends."""
+    """Of a long paste, the command and the error. Else both ends, where the user's words are."""
     text = joined_parts(reader, span).strip()
+    if len(text) > 2 * _PROMPT_END and (error := error_in(text)) and error not in own_words(text):
+        commands = [command for command, output in pasted_runs(text) if error_in(output)]
+        text = _GAP.join(filter(None, (own_words(text), *commands[-1:], error)))
     if len(text) > 2 * _PROMPT_END + len(_GAP):
         text = text[:_PROMPT_END] + _GAP + text[-_PROMPT_END:]
     return Prompt(id=span.id, text=text, at=times.to_datetime(span.at))

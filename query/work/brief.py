@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import islice, takewhile
 from typing import Literal
 
 from msgspec import Struct
@@ -14,7 +15,8 @@ from projections.catalog.work import Session, ToolCall
 from projections.reader import Reader
 from query.answers import joined_parts, shown_time
 from query.context.quotations import excerpt, key_sentence, sentences_of, stands_alone
-from query.work.directives import Directive, directives_in
+from query.work.commands import is_check
+from query.work.directives import Directive, directives_in, is_choice
 from query.work.failures import (
     PASTED,
     Failure,
@@ -26,15 +28,14 @@ from query.work.failures import (
 )
 from query.work.pastes import error_in, own_words
 from query.work.plans import open_steps
+from query.work.prompts import goes_on, names_a_task
 
 LONGEST_REQUEST, LONGEST_ENDING, LONGEST_COMMAND = 240, 320, 120
 STEPS_SHOWN = 5
+MOVED_ON = 4  # requests after a failure, from which it is no longer where the work stopped
 _PARTS_READ = 8
 _LAST_SENTENCES = 3
 _HEADINGS = re.compile(r"\A(?:\s*#{1,6} .*\n)+")
-_CHECK = re.compile(
-    r"test|build|lint|compile|\b(?:r?spec|check|make|tsc|mypy|cargo|gradlew?|mvn)\b"
-)
 _LEAVES_WORK = re.compile(
     r"\b(?:next steps?|still (?:to do|fail\w*|broken|needs?|open|missing)|not yet|remain(?:s|ing)"
     r"|left to do|todo(?=: )|follow-up|(?:did|could|have)(?:n't| not)"
@@ -70,7 +71,7 @@ class FailedCommand(Struct, frozen=True, kw_only=True):
     attempts: int
     error: str | None
     pasted: bool  # the user ran it
-    then: list[str]  # the last files changed and commands run after that
+    then: list[str]  # the next files changed and commands run after that
     passed: str | None  # the id of the run that worked
 
     def __str__(self) -> str:
@@ -105,16 +106,27 @@ class Digest:
         return filter(None, map(self._request, prompts))
 
     def main_request(self) -> tuple[Span, str] | None:
-        """The one after which most files were changed."""
+        """The one that led to half of the changed files or more. Failing that, the first."""
         changed = {call.span: call.changed for call in self.session.calls if call.changed}
+        first = next(self.requests(), None)
         prompts, files, most, main = set(self._prompts), set[str](), 0, None
         for span in reversed(self.session.spans):
             files.update(changed.get(span, ()))
-            if files and span in prompts and (request := self._request(span)):
+            request = self._request(span) if files and span in prompts else None
+            if request and (request == first or names_a_task(request[1])):
                 if len(files) > most:
                     most, main = len(files), request
                 files = set()
-        return main
+        return first if main and 2 * most < len(self.session.files) else main
+
+    def question_behind(self, span: Span, request: str) -> tuple[Span, str] | None:
+        """What the assistant had just asked, if the request cannot be understood without it."""
+        before = self._speech[: self._speech.index(span)][-1:] if goes_on(request) else []
+        for reply in (each for each in before if each.role == "assistant"):
+            closing = sentences_of(self._text(reply))[-_LAST_SENTENCES:]
+            if questions := [sentence for sentence in closing if sentence.endswith("?")]:
+                return reply, excerpt(" ".join(questions), LONGEST_REQUEST)
+        return None
 
     def _request(self, span: Span) -> tuple[Span, str] | None:
         words = own_words(self._prompt_texts[span])
@@ -137,6 +149,8 @@ class Digest:
 
     def decisions(self) -> list[tuple[Span, str]]:
         found = self.directives("decision")
+        choices = (request for request in self.requests() if is_choice(request[1]))
+        found += [(span, text) for span, text in choices if span not in dict(found)]
         for span in self._speech:
             if span.hall == "facts" and (sentence := self._deciding_sentence(span)):
                 found.append((span, sentence))
@@ -159,21 +173,30 @@ class Digest:
         return found + [each for each in self._reported() if each.id not in {f.id for f in found}]
 
     def unsolved(self) -> list[FailedCommand]:
-        """Without what failed once under an earlier request, and was presumably done otherwise."""
+        """Without what was presumably done otherwise or given up, and each error once."""
+        asked = [_place(span) for span, _ in islice(self.requests(latest_first=True), MOVED_ON)]
 
         def matters(failure: Failure) -> bool:
             last = failure.attempts[-1]
-            is_script = "\n" in (last.command or "") or " -c " in (last.command or "")
-            if is_script:
+            if (since := sum(place > _place(last.span) for place in asked)) == MOVED_ON:
+                return False
+            if "\n" in (last.command or "") or " -c " in (last.command or ""):  # a script
                 return not failure.remedy
-            is_lasting = (
-                last.tool == PASTED or failure.attempts[1:] or _CHECK.search(failure.command)
-            )
-            return bool(is_lasting) or _place(last.span) > self._last_asked
+            is_lasting = last.tool == PASTED or failure.attempts[1:] or is_check(last.command or "")
+            return bool(is_lasting) or not since
 
         judged = zip(self._failures, self.failed_commands, strict=False)
         found = [each for failure, each in judged if not each.passed and matters(failure)]
-        return found + self.failed_commands[len(self._failures) :]
+        found += self.failed_commands[len(self._failures) :] * (not self._ends_checked)
+        firsts = {each.error or each.id: each for each in reversed(found)}
+        return [each for each in found if each in firsts.values()]
+
+    @property
+    def _ends_checked(self) -> bool:
+        """Whether a check passed after the last edit and the user's last message."""
+        said = max(map(_place, filter(is_from_the_user, self.session.spans)), default=())
+        since = takewhile(lambda c: not c.changed and _place(c.span) > said, reversed(self._calls))
+        return any(call.failed is False and is_check(call.command or "") for call in since)
 
     def left(self) -> list[tuple[Span, str]]:
         """The plan's open steps, and what the last reply says is not done."""
@@ -208,9 +231,14 @@ class Digest:
         return f"`{excerpt(call.command, LONGEST_COMMAND)}`, {outcome}"
 
     @cached_property
+    def _calls(self) -> list[ToolCall]:
+        return judged_calls(self._reader, self.session)
+
+    @cached_property
     def _failures(self) -> list[Failure]:
-        failures = failures_in(judged_calls(self._reader, self.session))
-        return sorted(failures, key=lambda failure: _place(failure.attempts[-1].span))
+        return sorted(
+            failures_in(self._calls), key=lambda failure: _place(failure.attempts[-1].span)
+        )
 
     @cached_property
     def _prompt_texts(self) -> dict[Span, str]:
@@ -225,19 +253,29 @@ class Digest:
 
     def _failed_command(self, failure: Failure) -> FailedCommand:
         last, success = failure.attempts[-1], failure.success
-        if success:  # every attempt's edits are part of what passed
-            remedy = failure._replace(attempts=failure.attempts[:1]).remedy
-        else:  # what an assistant goes on to do after its own failure may be no attempt at a fix
-            remedy = [call for call in failure.remedy if last.tool == PASTED or call.changed]
+        # Every attempt's edits are part of what passed.
+        remedy = failure._replace(attempts=failure.attempts[:1]).remedy if success else []
+        if not remedy or len(set(self._steps(remedy))) > STEPS_SHOWN:
+            remedy = self._in_the_same_turn(last, failure.remedy)
+        if not success:  # what an assistant runs after its own failure may be no attempt at a fix
+            remedy = [call for call in remedy if last.tool == PASTED or call.changed]
+        elif not remedy and success.command != last.command:
+            remedy = [success]
         return FailedCommand(
             id=(last.result or last.span).id,
             command=excerpt(failure.attempts[0].command or "", LONGEST_COMMAND),
             attempts=len(failure.attempts),
             error=error_of(self._reader, last),
             pasted=last.tool == PASTED,
-            then=list(dict.fromkeys(self._steps(remedy)))[-STEPS_SHOWN:],
+            then=list(dict.fromkeys(self._steps(remedy)))[:STEPS_SHOWN],
             passed=success.span.id if success else None,
         )
+
+    def _in_the_same_turn(self, call: ToolCall, later: list[ToolCall]) -> list[ToolCall]:
+        """Those before the user's next request."""
+        prompts = (span for span in self._prompts if _place(span) > _place(call.span))
+        end = next((_place(span) for span in prompts if self._request(span)), None)
+        return list(takewhile(lambda step: end is None or _place(step.span) < end, later))
 
     def _steps(self, calls: Iterable[ToolCall]) -> Iterator[str]:
         folder = self.session.folder

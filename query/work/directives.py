@@ -29,7 +29,7 @@ _WORDINGS: dict[Directive, _Wording] = {
         r"(?:always|never|don't ever|do not ever) "
         r"(?!(?:mind|been|seen|heard|got|had|did|saw|was|were|made|\w+ed|\w+[^s\W]s)\b)"
         r"|remember(?: that| to|:)|stop (?:using|adding|writing|creating|asking)\b",
-        r"\b(?:from now on|going forward|in (?:the )?future,|as a rule"
+        r"\b(?:must (?:never|always)|from now on|going forward|in (?:the )?future,|as a rule"
         r"|(?:i|we)(?:'d| would)? (?:rather|prefer)\b)"
         r"|一律|務必|务必|永遠不|永远不|以後都|以后都|從現在起|从现在起|記住|记住",
     ),
@@ -37,13 +37,15 @@ _WORDINGS: dict[Directive, _Wording] = {
         "let's |lets |we |we'|go with|stick with|switch to|instead|rather than|, not ",
         r"(?:let's|lets|we'll|we will|we're going to|we want to) (?:just )?"
         r"(?:use|keep|drop|adopt|switch|move to|stick|stay|go with|go for|go back to) "
+        r"|i(?:'d| would|'ll) go with "
         r"|we (?:\w+ly )?(?:(?:don't |do not )?want|use|do) (?!(?:to|have|not|need)\b)"
         r"|go with|stick with|switch to|use .{2,60}(?:instead|rather than|, not )",
         r"決定|决定|改用|採用|采用",
     ),
     "limit": _Wording(
-        "n't | not |want no|always |never ",
-        r"(?:don't|do not) (?!(?:worry|know|think|understand|see|forget|care|have)\b)",
+        "n't | not |avoid |want no|always |never ",
+        r"(?:don't|do not|let'?s (?:not|avoid)) "
+        r"(?!(?:worry|know|think|understand|see|forget|care|have)\b)",
         r"\b(?:(?:should|must)(?: not|n't) (?:touch|change|modify|edit|use|add|remove|delete)"
         r"|i want no|i (?:don't|do not) want)\b|不要|不准|確保|确保",
     ),
@@ -51,6 +53,11 @@ _WORDINGS: dict[Directive, _Wording] = {
 _CLAUSE = re.compile(
     r"(?:^|[;:,] | [-–—] )\W{0,3}"
     r"(?:(?:ok|okay|yes|no|so|and|but|also|then|actually|please|i think|i know|important)[,:.]? )*"
+)
+_CHOICE = re.compile(
+    r"(?i:(?:(?:ok|okay|yes|yeah|then)\W+)?"
+    r"(?:(?:i (?:like|think|prefer)|(?:let['’]?s |i['’]d )?(?:do|go with|take|use)) )?)"
+    r"(?:(?i:option) [A-E1-9]\b|[A-E][,.)])(?![^.!\n]*\?| \w+n['’]t| (?:is|does|will) not)"
 )
 _FOR_NOW = re.compile(r"\b(?:yet|for now|this time|today|right now)\b")
 _UNSURE = re.compile(
@@ -68,6 +75,11 @@ def directives_in(text: str, kind: Directive, *, is_whole: bool = True) -> list[
         words, is_whole = words.partition("\n\n")[0], is_whole or "\n\n" in words
     sentences = sentences_of(words)[: None if is_whole else -1]
     return [each for each in sentences if _kind_of(each) == kind and stands_alone(each)]
+
+
+def is_choice(words: str) -> bool:
+    """Whether a message picks one of the options on offer. Without those it says little."""
+    return bool(_CHOICE.match(words)) and stands_alone(words, as_request=True)
 
 
 def is_tentative(sentence: str) -> bool:

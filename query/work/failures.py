@@ -2,35 +2,18 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 from projections.catalog.records import Span
 from projections.catalog.work import Session, ToolCall
 from projections.reader import Reader
+from query.work.commands import Step, covers, steps_of
 from query.work.pastes import error_in, own_words, pasted_runs
 
 PASTED = "pasted"  # the speaker of a paste, and the tool of a run that the user pasted
-_LONGEST_COMMAND = 4_000
 _LONGEST_REFUSAL = 500
 _PARTS_READ = 4  # at each end of a long output
 
-_HEREDOC = re.compile(r"<<-? *(['\"]?)(\w+)\1.*?^\s*\2$", re.MULTILINE | re.DOTALL)
-_WORD = re.compile(r"""(?:"(?:\\.|[^"\\])*"|'[^']*'|\\.|>&|&>|[^\s;&|()])+|&&|\|\||[;&|\n]""", re.S)
-_REDIRECTION = re.compile(r"[\d&]?(?:>>?|<)(?P<target>.*)", re.DOTALL)
-_LAUNCHER = re.compile(
-    r"(?:(?:\w+=\S*|sudo|time|env|nice|timeout \S+|npx|(?:uv|poetry|pdm) run|bundle exec"
-    r"|\S*python[\d.]* -m) )*(?:\S*/bin/)?"
-)
-# These look or move about. "No match" is their answer, and not a failure.
-_LOOKUP = re.compile(
-    r"(?:cd|pushd|popd|set|export|source|\.|true|exit|sleep|echo|printf|pwd|ls|tree|find|fd|cat|head"
-    r"|tail|tee|less|nl|wc|sort|grep|egrep|rg|ag|awk|sed(?! -i)|jq|diff|cmp|test|\[\[?|which|type"
-    r"|command|file|stat|ps|pgrep|lsof|#\S*|if|then|else|fi|for|do|done"
-    r"|git (?:status|log|diff|show|grep|blame|branch|rev-parse|ls-files))(?: |$)"
-    r"|.* --(?:help|version|dry-run|collect-only)\b"
-)
-_TEST_RUNNER = re.compile(r"\w*test|jest|rspec|mocha|phpunit")
 _REFUSED = re.compile(
     r"doesn't want to proceed|(?:rejected|cancell?ed|denied|aborted|interrupted) by (?:the )?user"
     r"|requires? (?:explicit |manual )?approval|requested permissions|was blocked"
@@ -42,8 +25,6 @@ _CONFIRMED = re.compile(
 )
 _DENIED = re.compile(r"\b(?:not|no|never|still|but|if|how)\b|n't|\?")
 
-Step = tuple[str, ...]  # a program and its arguments, without options
-
 
 class Failure(NamedTuple):
     attempts: list[ToolCall]  # the runs that failed
@@ -51,16 +32,11 @@ class Failure(NamedTuple):
     success: ToolCall | None
 
     @property
-    def command(self) -> str:
-        """Equal for failures of the same command, however each was spelt."""
-        return " && ".join(map(" ".join, _steps(self.attempts[0].command or "")))
-
-    @property
     def remedy(self) -> list[ToolCall]:
         """The edits and commands after the last failed run, without those that only looked."""
         last = self.attempts[-1]
         later = self.steps[self.steps.index(last) + 1 :] if last in self.steps else self.steps
-        return [c for c in later if c.changed or (c.failed is False and _steps(c.command or ""))]
+        return [c for c in later if c.changed or (c.failed is False and steps_of(c.command or ""))]
 
 
 def failures_in(calls: Sequence[ToolCall]) -> list[Failure]:
@@ -68,11 +44,11 @@ def failures_in(calls: Sequence[ToolCall]) -> list[Failure]:
     unsolved: dict[tuple[Step, ...], list[int]] = {}
     found: list[tuple[list[int], int]] = []
     for index, call in enumerate(calls):
-        steps = _steps(call.command) if call.command and call.failed is not None else ()
+        steps = steps_of(call.command) if call.command and call.failed is not None else ()
         if steps and call.failed:
             unsolved.setdefault(steps, []).append(index)
         elif steps:
-            found += [(unsolved.pop(each), index) for each in [*unsolved] if _covers(steps, each)]
+            found += [(unsolved.pop(each), index) for each in [*unsolved] if covers(steps, each)]
     found += [(attempts, len(calls)) for attempts in unsolved.values()]
     return [
         Failure(
@@ -109,7 +85,7 @@ def was_refused(reader: Reader, call: ToolCall) -> bool:
 
 
 def _judged(reader: Reader, call: ToolCall) -> ToolCall:
-    if not (call.command and call.result and _steps(call.command)):
+    if not (call.command and call.result and steps_of(call.command)):
         return call
     if "*** Begin Patch" in call.command:  # an edit, which is never run again as it was
         return call._replace(command=None)
@@ -142,31 +118,3 @@ def _output(reader: Reader, span: Span | None) -> str:
     del parts[_PARTS_READ:-_PARTS_READ]
     texts = reader.texts(parts)
     return "".join(texts[part.chunk] for part in parts)
-
-
-@lru_cache(maxsize=1024)
-def _steps(command: str) -> tuple[Step, ...]:
-    """What a command line does: `cd app && uv run pytest -q 2>&1 | tail` is `pytest`."""
-    commands: list[list[str]] = [[]]
-    script = _HEREDOC.sub(lambda match: repr(match[0]), command[:_LONGEST_COMMAND])
-    words = iter(_WORD.findall(script.replace("\\\n", " ")))
-    for word in words:
-        if word in ("&&", "||", ";", "&", "\n", "|"):
-            commands.append([])
-        elif not (redirection := _REDIRECTION.fullmatch(word)):
-            commands[-1].append(word)
-        elif not redirection["target"]:
-            next(words, None)
-    lines = (_LAUNCHER.sub("", " ".join(words), 1) for words in commands if words)
-    return tuple(
-        tuple(word for word in line.split() if not word.startswith("-"))
-        for line in lines
-        if line[:1] not in "- " and not _LOOKUP.match(line)
-    )
-
-
-def _covers(passed: Sequence[Step], failed: Sequence[Step]) -> bool:
-    """A chain's last step stands for it, and a whole test suite for any part of it."""
-    last = failed[-1]
-    suites = (step for step in passed if _TEST_RUNNER.fullmatch(step[-1]))
-    return last in passed or any(step == last[: len(step)] for step in suites)

@@ -1,13 +1,17 @@
 """The user's words that name a conversation, or that led to a piece of work."""
 
 import re
+from itertools import filterfalse, islice
 
 from projections.catalog.records import Filters, Span
 from projections.catalog.work import Session
 from projections.reader import Reader
+from query.context.quotations import telling_words
 
 TITLE_LENGTH = 80
 _PROMPTS_TRIED = 8
+_LONGEST_TURN = 10_000  # messages. A subagent's are numbered far from its parent's
+_BARE_COMMAND = re.compile(r"/[\w:-]+")
 _WORD = re.compile(r"[^\W_]+")
 # A prompt of only these words lets the work go on, and does not say what the work is.
 _ASSENT = re.compile(
@@ -16,14 +20,35 @@ _ASSENT = re.compile(
     r"|thanks?|that|then|this|try|y|yeah|yep|yes|you",
     re.IGNORECASE,
 )
+_ANSWERS = re.compile(
+    r"\W*(?:(?:yes|yeah|yep|no|nope|ok|okay|and|but|also|hmm+|continue|why not)\b|\w[.)] )", re.I
+)
+_ASKS_FOR = re.compile(r"\b(?:(?:can|could|would) (?:you|we)|please|let['’]?s)\b", re.IGNORECASE)
+# So many words name a task. An answer spends some on what was said before.
+_OF_A_TASK, _OF_AN_ANSWER = 3, 9
+
+
+def goes_on(request: str) -> bool:
+    """Whether it steers the work at hand, as "no, write the plan" does, and names none."""
+    return len(telling_words(request)) < (_OF_AN_ANSWER if _ANSWERS.match(request) else _OF_A_TASK)
+
+
+def names_a_task(request: str) -> bool:
+    """A question may lead to work, but says what that is only if it asks for it."""
+    return not goes_on(request) and ("?" not in request or bool(_ASKS_FOR.search(request)))
 
 
 def title_of(reader: Reader, session: Session) -> str | None:
     """The one that its host gave it, else how the user began."""
     prompts = (span for span in session.spans if (span.kind, span.role) == ("message", "user"))
-    if not (span := session.title or next(prompts, None)):
+    tried = [session.title] if session.title else [*islice(prompts, _PROMPTS_TRIED)]
+    if not tried:
         return None
-    words = " ".join(reader.texts([span])[span.chunk].split())
+
+    def text_of(span: Span) -> str:
+        return " ".join(reader.texts([span])[span.chunk].split())
+
+    words = next(filterfalse(_BARE_COMMAND.fullmatch, map(text_of, tried)), text_of(tried[0]))
     return words if len(words) <= TITLE_LENGTH else words[: TITLE_LENGTH - 1] + "…"
 
 
@@ -33,3 +58,13 @@ def prompt_behind(reader: Reader, span: Span, filters: Filters) -> Span | None:
     texts = reader.texts(prompts)
     telling = (p for p in prompts if not all(map(_ASSENT.fullmatch, _WORD.findall(texts[p.chunk]))))
     return next(telling, prompts[0] if prompts else None)
+
+
+def has_gap(reader: Reader, prompt: Span, step: Span) -> bool:
+    """Whether a message between the two is out of sight. That may have been the request."""
+    between = range(prompt.position, step.position)
+    meanwhile = Filters(
+        conversation=step.conversation, since=prompt.at, until=step.at + 1, first_parts=True
+    )
+    seen = {span.position for span in reader.spans(meanwhile)}
+    return len(between) < _LONGEST_TURN and not seen.issuperset(between)

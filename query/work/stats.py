@@ -84,7 +84,7 @@ def stats(reader: Reader, filters: Filters, prices: Mapping[str, Price], limit: 
     if calls and not usage:
         notices.append(
             "no token counts are stored: not every source has them, and what an older mnemolog "
-            "mined gains them when it is mined again"
+            "mined gains them, and its calls' failures, when it is mined again"
         )
     if prices and (unpriced := [model.name for model in models if model.unpriced_requests]):
         notices.append(f"costs leave out what has no price in the settings: {', '.join(unpriced)}")

@@ -107,6 +107,37 @@ def test_tasks_that_change_one_by_one_and_an_error_without_its_command(memory, t
     assert [(each.command, each.error) for each in brief.failed] == [(None, "OSError: no probe")]
 
 
+def test_what_followed_a_failure_is_its_next_steps_and_no_later_work(memory, tmp_path):
+    session = (
+        Coding("s")
+        .ask("/model")
+        .ask("Publish the glazes.")
+        .run("git config user.name", "", exit_code=1)
+        .run("git push", "fatal: no upstream", exit_code=128)
+        .run("git push -u origin glazes")
+        .run("curl example.org/glazes", "curl: no route", exit_code=7)
+        .ask("Now add the cones.")
+        .edit("cones.py")
+    )
+    memory.mine(session.write(tmp_path))
+    brief = memory.conversations("s")
+    assert [(each.command, each.then, bool(each.passed)) for each in brief.failed] == [
+        ("git push", ["ran `git push -u origin glazes`"], True),
+        ("curl example.org/glazes", [], False),
+    ]
+    assert brief.title == "Publish the glazes."
+
+
+def test_picking_an_option_is_a_decision_that_only_its_conversation_tells(memory, tmp_path):
+    picks = ["ok, option 2, the gas kiln", "I think B) is fine, with a flue"]
+    session = Coding("s").ask("Option 1 doesn't hold the heat.").ask("A. or the gas kiln?").ask("A")
+    for pick in picks:
+        session.ask(pick)
+    memory.mine(session.write(tmp_path))
+    assert [quote.text for quote in memory.conversations("s").decided] == picks
+    assert "Recent decisions" not in memory.wake_up(wing="kiln").text
+
+
 def test_the_list_and_the_ways_to_name_a_conversation(memory, tmp_path):
     for number, name in enumerate(("kiln-a", "kiln-b", "loom")):
         memory.mine(Coding(name, minute=60 * number).ask(f"Fix the {name}.").write(tmp_path))

@@ -47,6 +47,45 @@ def test_a_wake_up_opens_with_where_the_work_stopped(memory, tmp_path):
     assert "curl" in stopped(memory, as_of=iso(2))[2]
 
 
+def test_a_request_that_only_steers_is_no_task_and_comes_with_its_question(memory, tmp_path):
+    session = (
+        Coding("s")
+        .ask("Add cones to the scheduler.")
+        .reply("I found the bug. Shall I begin with the table?")
+        .ask("no, write the plan")
+        .edit("plan.md")
+        .reply("Written:\n```\none\ntwo\n```\nIt has two steps.")
+    )
+    memory.mine(session.write(tmp_path))
+    assert stopped(memory)[1:] == [
+        "- Task: Add cones to the scheduler.",
+        "- Last request: no, write the plan",
+        "- In answer to: Shall I begin with the table?",
+        "- Files changed, latest first: plan.md",
+        "- Last reply: Written: … It has two steps.",
+    ]
+    assert "found the bug" not in memory.wake_up(wing="kiln").text
+
+
+def test_unsolved_is_each_error_once_and_none_that_the_work_has_left_behind(memory, tmp_path):
+    session = Coding("s").ask("Fire the kiln.").run("make lint", "error: soot", exit_code=1)
+    for name in ("door", "flue", "shelf", "burner"):
+        session.ask(f"Clean the {name}.").edit(f"{name}.py")
+    for command in ("npm run publish", "npm run build"):
+        session.run(command, "error: no cone six", exit_code=1)
+    memory.mine(session.write(tmp_path))
+    assert [line for line in stopped(memory) if "Unsolved" in line] == [
+        '- Unsolved: `npm run publish` failed: "error: no cone six"; not seen to pass since'
+    ]
+
+
+@pytest.mark.parametrize(("command", "is_unsolved"), [("pytest", False), ("git add test.py", True)])
+def test_a_check_that_passes_settles_a_pasted_error(memory, tmp_path, command, is_unsolved):
+    session = Coding("s").ask("Look:\nKeyError: 'cone'").edit("cones.py").run(command)
+    memory.mine(session.write(tmp_path))
+    assert any("Unsolved" in line for line in stopped(memory)) == is_unsolved
+
+
 def test_an_edit_that_aider_applies_after_its_reply_is_no_interruption(memory, tmp_path):
     history = aider_history(["Ring twice.", "The timer now rings twice."])
     path = write(tmp_path / ".aider.chat.history.md", f"{history}> Applied edit to timer.py  \n")
@@ -137,6 +176,9 @@ def test_a_decision_goes_when_its_fact_has_ended(memory):
         ("We never got the email.", None),
         ("Should we always use Redis?", None),
         ("Don't worry about the tests.", None),
+        ("Bad themes must never crash the app.", "rule"),
+        ("Let's not touch the parser.", "limit"),
+        ("I'd go with SQLite.", "decision"),
     ],
 )
 def test_what_a_sentence_directs(sentence, kind):

@@ -127,3 +127,20 @@ def test_a_commit_is_linked_to_the_conversation_that_it_came_from(memory, mnemol
     assert f"2026-01-02 03:04  commit {made[:10]} by Ada Quill" in printed
     assert "    Mend the flue\n    asked: Stop the leak. [" in printed
     assert "    probably asked: Make it wider. [" in printed
+
+
+@pytest.mark.parametrize("verb", ["forget", "erase"])
+def test_a_request_from_before_a_missing_message_is_a_guess(memory, tmp_path, verb):
+    session = Coding("s").ask("Mend the door.").reply("Done.").ask("Widen the flue.")
+    memory.mine(session.edit("flue.py").write(tmp_path))
+    [change] = memory.blame("flue.py").changes
+    assert not change.request_inferred
+    getattr(memory, verb)(change.request.id)
+    [change] = memory.blame("flue.py").changes
+    assert (change.request.text, change.request_inferred) == ("Mend the door.", True)
+
+
+def test_a_pasted_run_is_quoted_by_its_command_and_its_error(memory, tmp_path):
+    paste = "❯ ./fire.sh\n" + "warming up\n" * 30 + "fatal: no flue\n" + "cooling\n" * 30 + "❯ "
+    memory.mine(Coding("s").ask(paste).edit("flue.py").write(tmp_path))
+    assert memory.blame("flue.py").changes[0].request.text == "./fire.sh […] fatal: no flue"

@@ -18,7 +18,7 @@ def test_a_failure_reaches_to_the_success_and_a_relapse_is_another():
 
     assert solved == ([first, second], [wrong, second, look, right], passed)
     assert solved.remedy == [right]
-    assert (relapse.command, relapse.success) == (solved.command, None)
+    assert (relapse.attempts, relapse.success) == ([third], None)
 
 
 @pytest.mark.parametrize(
@@ -28,6 +28,19 @@ def test_a_failure_reaches_to_the_success_and_a_relapse_is_another():
         ("pytest -x tests/a.py::test_b", "CI=1 uv run python -m pytest -q > out.txt", True),
         (".venv/bin/mypy src", "ruff check && mypy src && git commit -m 'a; b'", True),
         ("npm install", "npm install --legacy-peer-deps", True),
+        ("git push", "git push --set-upstream origin glaze", True),
+        ("git add a.css b.py", "git add b.py", True),
+        ("node assets/build.js", "cd assets && node build.js", True),
+        ("mix credo --strict lib/a.ex", "mix credo --strict", True),
+        ("go test -run TestGlaze ./kiln/", "mise run test", True),
+        ("npx tsc --noEmit", "npm run build", True),
+        ("go test ./integration/...", "make test", False),
+        ("pytest", "npm test", False),
+        ("make test-slow", "make test", False),
+        ("pytest", "make lint", False),
+        ("git push", "git pull", False),
+        ("git -C kiln push", "git -C kiln pull", False),
+        ("python a/run.py", "python b/run.py", False),
         ("pytest", "pytest tests/a.py", False),
         ("pytest", "pytest --version", False),
         ("pytest", "echo 'a && pytest'", False),
