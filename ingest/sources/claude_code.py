@@ -16,7 +16,7 @@ from ingest.sources.claude_code_prompts import (
     without_reminders,
 )
 from ingest.sources.claude_code_session import QueuedPrompt, Rewinds, Thread
-from ingest.sources.conversation import ignored, inside, part_id, result_text, unknown
+from ingest.sources.conversation import aside_id, ignored, inside, part_id, result_text, unknown
 from ingest.sources.injections import tag_content
 from ingest.sources.json_stream import JsonFormat, JsonValue
 from ingest.sources.prompts import PASTED, Prompt
@@ -272,11 +272,12 @@ class _ClaudeCode(JsonFormat):
             whole = "\n".join(filter(None, map(queued_form, texts)))
             session.request = ("", "")
             conversation.model = ""
-            is_typed = any(map(_is_from_user, prompts))
+            is_typed = any(map(_has_words, prompts))
             if not is_typed:
                 queued = session.queue.disown(whole, if_typed=not record.get("isMeta"))
             if role == "user" and whole and not record.get("isMeta"):
-                self._is_prompt = is_typed and not any(map(_COMMAND.match, texts))
+                is_notice = all(p.is_notice for p in prompts if _has_words(p))
+                self._is_prompt = not is_notice and not any(map(_COMMAND.match, texts))
                 self._already_stored = session.queue.start_turn(uuid, whole)
         for index, (block, text, prompt) in enumerate(zip(blocks, texts, prompts, strict=True)):
             id = part_id(uuid, index)
@@ -294,6 +295,9 @@ class _ClaudeCode(JsonFormat):
                 yield from conversation.result(id, "typed", output, tool="Bash", exit_code=code)
             elif self._already_stored:
                 yield Ignored("copy of a queued prompt")
+                if prompt.is_notice:  # earlier versions could take it for a second one
+                    asides = (aside_id(id, number) for number in range(len(prompt.asides)))
+                    yield from map(Withdrawn, (id, *asides))
             else:
                 command = tag_content(text, "command-name")[:100] if prompt.was_injected else ""
                 yield from inside(queued, conversation.prompt(id, role, prompt, command=command))
@@ -346,7 +350,7 @@ class _ClaudeCode(JsonFormat):
         session = self._session(record)
         session.enter(record)
         timestamp = record.get("timestamp") or attachment.get("timestamp")
-        queued = None if _is_from_user(content) else session.queue.disown(text, if_typed=True)
+        queued = None if _has_words(content) else session.queue.disown(text, if_typed=True)
         if text and not queued and (content.words or content.asides):
             yield from self._taken_in(session, raw, content, timestamp)
             return
@@ -374,7 +378,7 @@ def _block(block: object) -> Json:
     return {"type": "text", "text": block} if isinstance(block, str) else as_dict(block)
 
 
-def _is_from_user(prompt: Prompt) -> bool:
+def _has_words(prompt: Prompt) -> bool:
     return bool(prompt.words) or any(aside.label == PASTED for aside in prompt.asides)
 
 
@@ -426,4 +430,4 @@ def folder_of_memory(path: Path) -> str | None:
     return None
 
 
-SOURCE = _ClaudeCode.source("claude-code", 2, _recognises)
+SOURCE = _ClaudeCode.source("claude-code", 3, _recognises)

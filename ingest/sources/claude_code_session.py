@@ -56,7 +56,8 @@ class PromptQueue:
 
     def remove(self, text: str, timestamp: object, content: Prompt) -> QueuedPrompt | None:
         """The prompt that the running turn took in. Older rows do not name it."""
-        for prompt in self._prompts:
+        # A task's notification may wait for the turn's end, while later prompts pass it.
+        for prompt in sorted(self._prompts, key=lambda prompt: prompt.content.is_notice):
             if prompt.waiting and text in ("", prompt.text):
                 prompt.waiting = False
                 return prompt

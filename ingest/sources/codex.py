@@ -102,7 +102,7 @@ def _name_of(text: str) -> str:
 def _prompt_in(text: str) -> Prompt:
     if text.lstrip().startswith("# AGENTS.md"):
         return Prompt("", (), True)
-    words, asides, was_injected = _TAGS.split(text)
+    words, asides, was_injected, _ = _TAGS.split(text)
     if words.lstrip().startswith("#") and (request := _REQUEST.search(words)):
         context = Aside(EDITOR, words[: request.start()].strip())
         return Prompt(words[request.end() :], (*asides, context), was_injected)

@@ -11,7 +11,7 @@ from eventlog.details import Details, Request
 from eventlog.keys import derive_key
 from ingest.sources import injections
 from ingest.sources.injections import without_recall
-from ingest.sources.prompts import ANY_HOST, ATTACHMENT, Prompt
+from ingest.sources.prompts import ANY_HOST, ATTACHMENT, HOST, Prompt
 from ingest.sources.source import (
     Ignored,
     Message,
@@ -77,6 +77,10 @@ def _as_integer(value: object) -> int | None:
 def part_id(record_id: str, index: int) -> str:
     """A record's first text carries the record's own id."""
     return f"{record_id}#{index}" if index else record_id
+
+
+def aside_id(turn_id: str, number: int) -> str:
+    return f"{turn_id}#aside{number}"
 
 
 def fingerprint(role: str, text: str, at: int | None) -> str:
@@ -146,9 +150,12 @@ class Conversation:
         """The typed words take the turn's id. Without any, the first aside does."""
         yield from [INJECTED] * prompt.was_injected
         before = self.position
-        yield from self.say(id, role, prompt.words, "message", speaker=speaker, **metadata)
+        if prompt.is_notice:
+            yield from self.aside(id, prompt.words, HOST)
+        else:
+            yield from self.say(id, role, prompt.words, "message", speaker=speaker, **metadata)
         for number, (label, text, details) in enumerate(prompt.asides):
-            own, outer = (id, None) if self.position == before else (f"{id}#aside{number}", id)
+            own, outer = (id, None) if self.position == before else (aside_id(id, number), id)
             yield from self.aside(own, text, label, part_of=outer, **details)
         if self.position == before:
             yield Withdrawn(id)

@@ -36,6 +36,7 @@ class Prompt(NamedTuple):
     words: str
     asides: tuple[Aside, ...] = ()
     was_injected: bool = False  # something was left out
+    is_notice: bool = False  # the words stand where a person's would, but are the host's
 
 
 class PromptTags:

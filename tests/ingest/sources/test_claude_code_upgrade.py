@@ -1,0 +1,112 @@
+"""Claude Code's notices, stray titles and subagents' progress, in a new store and in an old one."""
+
+from dataclasses import replace
+
+import pytest
+
+from ingest.sources import registry
+from ingest.sources.conversation import Conversation
+from tests.support.transcripts import (
+    SESSION,
+    assistant,
+    chain,
+    iso,
+    tool_call,
+    tool_result,
+    user,
+    write_jsonl,
+)
+
+POINTER = "Read the output file to retrieve the result: /tmp/tasks/b1.output"
+NOTIFICATION = f"<task-notification>fired</task-notification>\n{POINTER}"
+QUEUE = {"type": "queue-operation", "sessionId": SESSION, "timestamp": iso(1)}
+
+
+@pytest.fixture
+def mine_as_before(memory, monkeypatch):
+    """Mines a file with a reader of version 2 that yields these records."""
+
+    def mine(path, records):
+        [source] = [each for each in registry._sources() if each.format == "claude-code"]
+        older = replace(source, version=2, read=lambda _: iter(records), appendable=None)
+        with monkeypatch.context() as patch:
+            patch.setattr(registry, "_sources", lambda: (older,))
+            memory.mine(path)
+
+    return mine
+
+
+def rows(memory, query):
+    return [tuple(row) for row in memory.sql(query).rows]
+
+
+def id_of(memory, text):
+    [(id,)] = rows(memory, f"SELECT id FROM chunks WHERE text = '{text}'")
+    return id
+
+
+@pytest.mark.parametrize(
+    "pointer", [POINTER, "Full transcript available at: C:\\My Tasks\\a1.output"]
+)
+def test_the_line_after_a_notification_is_the_hosts(read, pointer):
+    text = f"<task-notification>fired</task-notification>\n{pointer}"
+    reading = read([user("u", text, permissionMode="default")])
+    assert reading.labelled == [("host", pointer), ("agent", "fired")]
+    assert [m.id for m in reading.messages] == ["u", "u#aside0"]
+    assert read([user("u", f"{text}\nnow glaze")]).said == [("user", "now glaze")]
+    assert read([user("u", pointer)]).said == [("user", pointer)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Operation stopped by hook: The kiln is hot.\n\nWait.",
+        "Operation stopped by hook",
+        "SubagentStop hook feedback:\nRun the tests.",
+        "Unknown skill: glaze",
+        'Background agent "Fire it" was stopped by the user.',
+    ],
+)
+def test_a_notice_is_the_hosts_unless_it_was_typed(read, text):
+    assert read([user("u", text)]).labelled == [("host", text)]
+    assert read([user("u", text, thinkingMetadata={})]).labelled == [("user", text)]
+    assert read([user("u", f"why {text}")]).said == [("user", f"why {text}")]
+
+
+def test_a_notification_is_no_rewind(read):
+    records = chain([user("u", "fire it"), assistant("a", "firing"), user("v", "and glaze")])
+    assert read([*records, user("n", NOTIFICATION, parent="a")]).abandoned == []
+
+
+@pytest.mark.parametrize("is_old", [False, True])
+def test_a_notification_that_a_prompt_overtakes_is_stored_once(
+    memory, tmp_path, mine_as_before, is_old
+):
+    records = [
+        tool_call("c", "Bash", {"command": "fire"}),
+        QUEUE | {"operation": "enqueue", "content": NOTIFICATION},
+        QUEUE | {"operation": "enqueue", "content": "and glaze"},
+        QUEUE | {"operation": "remove"},
+        tool_result("r", "started"),
+        assistant("a", "glazed"),
+        user("n", NOTIFICATION),
+    ]
+    path, talk = write_jsonl(tmp_path / "s.jsonl", chain(records)), Conversation(SESSION)
+    if is_old:
+        double = [*talk.say("n", "user", POINTER), *talk.aside("n#aside0", "fired", "agent")]
+        mine_as_before(path, double)
+    memory.mine(path)
+    query = "SELECT speaker, text FROM chunks WHERE role IN ('user', 'system') ORDER BY 1"
+    assert rows(memory, query) == [("agent", "fired"), ("host", POINTER), ("user", "and glaze")]
+
+
+def test_mining_again_relabels_a_notice_and_keeps_an_erasure(memory, tmp_path, mine_as_before):
+    path, talk = write_jsonl(tmp_path / "s.jsonl", [user("n", NOTIFICATION)]), Conversation(SESSION)
+    mine_as_before(
+        path, [*talk.say("n", "user", POINTER), *talk.aside("n#aside0", "fired", "agent")]
+    )
+    id = id_of(memory, POINTER)
+    memory.pin(id)
+    memory.erase(id_of(memory, "fired"))
+    memory.mine(path)
+    assert rows(memory, "SELECT id, speaker, text FROM chunks") == [(id, "host", POINTER)]
