@@ -116,12 +116,14 @@ class MessageSeen:
         whole = self.whole
         if state.is_new(whole.key):
             return whole.key, []
-        known = revisions_of(state.entries(whole.key))
+        entries = state.entries(whole.key)
+        known, own_key = revisions_of(entries), derive_key(whole.key, whole.conversation or "")
+        if whole.kind == "title" and self.part_of and fate_of(entries).hidden == "replaced":
+            return own_key, revisions_of(state.entries(own_key))  # a withdrawal is for good
         if any(revision.header.conversation == whole.conversation for revision in known):
             return whole.key, known
         if not known and not state.is_erased(whole.key):
             return whole.key, known
-        own_key = derive_key(whole.key, whole.conversation or "")
         own = revisions_of(state.entries(own_key))
         if own or (known and not any(self._is_fork_of(state, each.header) for each in known)):
             return own_key, own

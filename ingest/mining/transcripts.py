@@ -20,6 +20,7 @@ from ingest.mining.messages import REFILED, BranchSeen, MessageSeen, MessageWith
 from ingest.mining.preparer import CleanedFields, PreparedMessage, PreparedUsage
 from ingest.mining.removals import Removals, Vicinity
 from ingest.mining.router import Router, Trail
+from ingest.mining.titles import TitleClaimed, TitleDisowned
 from ingest.sources.registry import Transcript
 from ingest.sources.source import (
     Abandoned,
@@ -209,6 +210,9 @@ class TranscriptMiner:
                     if run.may_bookmark:
                         state.keys.append(key)
                     state.withdrawn.discard(key)
+                    if record.kind == "title" and seen.part_of:
+                        claim = TitleClaimed(key, seen.part_of, state.begun[record.conversation])
+                        self._job.add(claim, run, about=key)
                     carriers.add(record, seen)
                 case Outcome():
                     carriers.end(record)
@@ -222,6 +226,11 @@ class TranscriptMiner:
                 case Resumed():
                     state.resumed[key := derive_key(transcript.format, record.id)] = record.after
                     state.branches.setdefault(key, False)
+                case Withdrawn(id=id, unless_with=str(other)):
+                    key, other_key = (derive_key(transcript.format, each) for each in (id, other))
+                    # Alone in its file, it was stored as a conversation named after that message.
+                    holders = {*state.begun.values(), other}
+                    self._job.add(TitleDisowned(key, other_key, holders), run, about=key)
                 case Withdrawn():
                     state.withdrawn.add(key := derive_key(transcript.format, record.id))
                     carriers.withdraw(key)

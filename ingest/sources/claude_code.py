@@ -16,6 +16,7 @@ from ingest.sources.claude_code_prompts import (
     without_reminders,
 )
 from ingest.sources.claude_code_session import QueuedPrompt, Rewinds, Thread
+from ingest.sources.claude_code_titles import TITLE_KEYS, Titles
 from ingest.sources.conversation import aside_id, ignored, inside, part_id, result_text, unknown
 from ingest.sources.injections import tag_content
 from ingest.sources.json_stream import JsonFormat, JsonValue
@@ -33,7 +34,6 @@ from ingest.sources.source import (
 )
 from ingest.sources.values import Json, as_dict, as_id, as_text, content_text, parse_json, text_mark
 
-_TITLE_KEYS = {"summary": "summary", "ai-title": "aiTitle", "custom-title": "customTitle"}
 _BOOKKEEPING = {
     "file-history-snapshot": "messageId",
     "summary": "leafUuid",
@@ -89,7 +89,7 @@ class _ClaudeCode(JsonFormat):
         self._current: Thread | None = None
         self._rewinds = Rewinds()
         self._texts: dict[str, int] = {}  # a hash of the text under each id so far
-        self._titles: dict[str, tuple[Thread | None, str, str]] = {}
+        self._titles = Titles()
         self._already_stored: list[str] = []
         self._attached: set[str] = set()
         self._is_prompt = False
@@ -100,9 +100,7 @@ class _ClaudeCode(JsonFormat):
                 yield from self._queued(session, prompt)
             yield from map(Abandoned, session.queue.delivered)
             yield from session.conversation.finish()
-        first = next(iter(self._sessions.values()), None)
-        for key, (owner, leaf, text) in self._titles.items():
-            yield from (owner or first or Thread(leaf or key)).conversation.title(key, text)
+        yield from self._titles.records(next(iter(self._sessions.values()), None))
         yield from self._rewinds.branches()
 
     def take(self, item: JsonValue) -> Iterator[Record]:
@@ -131,6 +129,7 @@ class _ClaudeCode(JsonFormat):
             ids += self._already_stored
             spoken |= bool(self._already_stored) or self._is_prompt
             self._rewinds.add(uuid, parent, ids, prompt=self._is_prompt, spoken=spoken)
+            self._titles.place(uuid, self._current)
 
     def pieces(self, items: Iterator[JsonValue]) -> Iterator[Piece]:
         session = ""
@@ -148,8 +147,9 @@ class _ClaudeCode(JsonFormat):
         """Any but a message."""
         kind = as_text(record.get("type"))
         attachment = as_dict(record.get("attachment"))
-        if kind in _TITLE_KEYS:
-            self._note_title(record, as_text(record.get(_TITLE_KEYS[kind])))
+        if kind in TITLE_KEYS:
+            owner = self._session(record) if record.get("sessionId") else self._current
+            self._titles.note(record, owner)
         elif kind == "queue-operation":
             yield from self._queue_row(record)
         elif attachment.get("type") == "queued_command":
@@ -211,12 +211,6 @@ class _ClaudeCode(JsonFormat):
             self._sessions[key] = Thread(*key, folders=self.file.path.parts[-6:-1])
         self._current = self._sessions[key]
         return self._current
-
-    def _note_title(self, record: Json, text: str) -> None:
-        leaf = as_id(record.get("leafUuid"))
-        owner = self._session(record) if record.get("sessionId") else self._current
-        key = derive_key("title", leaf or as_id(record.get("sessionId")), text)
-        self._titles.setdefault(key, (owner, leaf, text))
 
     def _message(self, record: Json, line: int) -> Iterator[Record]:
         content = as_dict(record.get("message")).get("content")

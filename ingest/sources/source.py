@@ -69,6 +69,7 @@ class Withdrawn(Struct, frozen=True):
     """Retires what an earlier version of the reader stored under this id, if it did."""
 
     id: str
+    unless_with: str | None = None  # for a title: it stays in the conversation of this message
 
 
 class Abandoned(Struct, frozen=True):

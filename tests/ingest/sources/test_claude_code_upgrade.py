@@ -4,12 +4,14 @@ from dataclasses import replace
 
 import pytest
 
+from eventlog.keys import derive_key
 from ingest.sources import registry
 from ingest.sources.conversation import Conversation
 from tests.support.transcripts import (
     SESSION,
     assistant,
     chain,
+    claude_session,
     iso,
     tool_call,
     tool_result,
@@ -110,3 +112,46 @@ def test_mining_again_relabels_a_notice_and_keeps_an_erasure(memory, tmp_path, m
     memory.erase(id_of(memory, "fired"))
     memory.mine(path)
     assert rows(memory, "SELECT id, speaker, text FROM chunks") == [(id, "host", POINTER)]
+
+
+SUMMARY = {"type": "summary", "summary": "Kiln plans", "leafUuid": "kiln-1"}
+TITLE_ID = derive_key("title", "kiln-1", "Kiln plans")
+KILN = claude_session(["fire it", "fired"], session="kiln")
+WHEEL = claude_session(["throw it", "thrown"], session="wheel")
+
+
+def titles(memory):
+    return dict(rows(memory, "SELECT conversation, title FROM conversations"))
+
+
+def test_a_summary_titles_the_conversation_of_its_leaf(read):
+    reading = read([SUMMARY, *WHEEL])
+    assert reading.texts == ["throw it", "thrown"]
+    assert reading.ignored == ["title of a conversation in another file"]
+    title = read([SUMMARY, *WHEEL, *KILN]).messages[-1]
+    assert (title.id, title.conversation) == (TITLE_ID, "kiln")
+
+
+def test_a_summary_waits_for_its_leaf_in_a_growing_file(memory, tmp_path):
+    long = claude_session(["fire it " * 10_000, "fired"], session="kiln")  # gets a bookmark
+    for count in range(3):
+        memory.mine(write_jsonl(tmp_path / "kiln.jsonl", [SUMMARY, *long[:count]]))
+        assert ("Kiln plans" in titles(memory).values()) == (count == 2)
+    memory.mine(write_jsonl(tmp_path / "older copy.jsonl", [SUMMARY, long[0]]))
+    assert titles(memory) == {"kiln": "Kiln plans"}
+
+
+@pytest.mark.parametrize(("holder", "records"), [("wheel", WHEEL), ("kiln-1", [])])
+@pytest.mark.parametrize("order", [("stray",), ("stray", "own"), ("own", "stray")])
+def test_mining_again_takes_a_title_from_the_wrong_conversation(
+    memory, tmp_path, mine_as_before, holder, records, order
+):
+    stray = write_jsonl(tmp_path / "stray.jsonl", [SUMMARY, *records])
+    write_jsonl(tmp_path / "own.jsonl", [SUMMARY, *KILN])
+    mine_as_before(stray, list(Conversation(holder).title(TITLE_ID, "Kiln plans")))
+    for name in order:
+        memory.mine(tmp_path / f"{name}.jsonl")
+    expected = {"wheel": "throw it"} if records else {}
+    assert titles(memory) == expected | ({"kiln": "Kiln plans"} if "own" in order else {})
+    copy = write_jsonl(tmp_path / "copy.jsonl", [SUMMARY, *(KILN if "own" in order else records)])
+    assert memory.mine(copy).added == 0
