@@ -152,7 +152,8 @@ class Preparer:
             if isinstance(item, Message):
                 items[place] = next(messages)
             elif isinstance(item, Usage):
-                items[place] = PreparedUsage(item.conversation, self._fields.within(item.request))
+                request = self._fields.within(item.request)
+                items[place] = PreparedUsage(item.conversation, request, item.secondhand)
         return items
 
     def _prepared(self, messages: Sequence[Message]) -> Iterator[PreparedMessage]:

@@ -36,6 +36,8 @@ from ingest.sources.source import (
 from ingest.text.chunker import MAX_NAME_LENGTH, revision_of
 
 PROBLEMS_NAMED = 20
+# A conversation, and whether secondhand. Such a message may give way, and its requests with it.
+_Strand = tuple[str, bool]
 
 
 class _Carriers:
@@ -45,10 +47,10 @@ class _Carriers:
 
     def __init__(self) -> None:
         self._open_calls: dict[tuple[str, str], MessageSeen] = {}
-        self._last: dict[str, MessageSeen] = {}  # by conversation, like the next two
-        self._paying: dict[str, tuple[str, MessageSeen]] = {}  # the last request and its carrier
-        self._early: dict[str, list[Request]] = defaultdict(list)
-        self._latest = ""  # the conversation of the last message
+        self._last: dict[_Strand, MessageSeen] = {}
+        self._paying: dict[_Strand, tuple[str, MessageSeen]] = {}  # the last request, its carrier
+        self._early: dict[_Strand, list[Request]] = defaultdict(list)
+        self._latest: _Strand = ("", False)  # that of the last message
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_send": None}
@@ -61,7 +63,8 @@ class _Carriers:
             seen.is_waiting = False
 
     def add(self, message: Message, seen: MessageSeen) -> None:
-        self._last[message.conversation], self._latest = seen, message.conversation
+        self._latest = strand = message.conversation, message.secondhand
+        self._last[strand] = seen
         if message.call_id is not None:
             name = (message.conversation, message.call_id)
             if message.kind == "tool_call":
@@ -70,8 +73,8 @@ class _Carriers:
                 call.result = seen
                 self._changed(name)
         self._send(seen)
-        for request in self._early.pop(message.conversation, ()):
-            self.spend(message.conversation, request)
+        for request in self._early.pop(strand, ()):
+            self.spend(strand, request)
 
     def end(self, outcome: Outcome) -> None:
         if call := self._open_calls.get(name := (outcome.conversation, outcome.call_id)):
@@ -79,22 +82,22 @@ class _Carriers:
             call.details = call.details.merged(ending)
             self._changed(name)
 
-    def spend(self, conversation: str, request: Request) -> None:
-        if conversation not in self._last:
-            self._early[conversation].append(request)
+    def spend(self, strand: _Strand, request: Request) -> None:
+        if strand not in self._last:
+            self._early[strand].append(request)
             return
-        if conversation not in self._paying or self._paying[conversation][0] != request.id:
-            self._paying[conversation] = request.id, self._last[conversation]
-        carrier = self._paying[conversation][1]
+        if strand not in self._paying or self._paying[strand][0] != request.id:
+            self._paying[strand] = request.id, self._last[strand]
+        carrier = self._paying[strand][1]
         carrier.details = carrier.details.merged(Details(requests=(request,)))
         self._send(carrier)
 
     def withdraw(self, key: str) -> None:
         """The next message takes over the requests of one that is going."""
-        conversation = self._latest
-        if (last := self._last.get(conversation)) and last.whole.key == key:
-            self._early[conversation] += self._last.pop(conversation).details.requests
-            self._paying.pop(conversation, None)
+        strand = self._latest
+        if (last := self._last.get(strand)) and last.whole.key == key:
+            self._early[strand] += self._last.pop(strand).details.requests
+            self._paying.pop(strand, None)
 
     def _changed(self, name: tuple[str, str]) -> None:
         call = self._open_calls[name]
@@ -220,7 +223,8 @@ class TranscriptMiner:
                     name, request.at or 0
                 ):
                     is_clean = isinstance(record, PreparedUsage)
-                    carriers.spend(name, request if is_clean else self._fields.within(request))
+                    request = request if is_clean else self._fields.within(request)
+                    carriers.spend((name, record.secondhand), request)
                 case Abandoned():
                     state.branches[derive_key(transcript.format, record.id)] = True
                 case Resumed():
@@ -291,7 +295,8 @@ class TranscriptMiner:
             room=self._job.options.room or clean(message.room or "")[:MAX_NAME_LENGTH] or None,
             source=clean(source),
             source_format=transcript.format,
-            parser=transcript.parser,
+            # The higher version wins, in any order of mining and of syncing.
+            parser=transcript.parser - message.secondhand,
             conversation=clean(message.conversation),
             position=message.position,
             valid_from=modified if message.at is None else message.at,

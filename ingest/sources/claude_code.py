@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from eventlog.keys import derive_key
+from ingest.sources.claude_code_progress import Delegations, relayed_in
 from ingest.sources.claude_code_prompts import (
     asides_in,
     interjection_in,
@@ -90,6 +91,7 @@ class _ClaudeCode(JsonFormat):
         self._rewinds = Rewinds()
         self._texts: dict[str, int] = {}  # a hash of the text under each id so far
         self._titles = Titles()
+        self._delegations = Delegations()
         self._already_stored: list[str] = []
         self._attached: set[str] = set()
         self._is_prompt = False
@@ -108,7 +110,7 @@ class _ClaudeCode(JsonFormat):
         self._already_stored, self._is_prompt = [], False
         record, ids, spoken = item.value, [], item.value.get("type") == "assistant"
         is_message = spoken or record.get("type") == "user"
-        results = self._message(record, item.line) if is_message else self._record(record)
+        results = (self._message if is_message else self._record)(record, item.line)
         for result in _unforked(record, results) if "forkedFrom" in record else results:
             if isinstance(result, Message):
                 digest = text_mark(result.text)
@@ -119,8 +121,10 @@ class _ClaudeCode(JsonFormat):
                     yield Ignored("repeated record")
                     continue
                 self._texts[result.id] = digest
-                ids.append(result.id)
-                spoken |= result.kind != "attachment"
+                if not result.secondhand:  # a subagent's work is no part of the tree
+                    ids.append(result.id)
+                    spoken |= result.kind != "attachment"
+                    self._delegations.note(result)
             elif isinstance(result, Withdrawn) and result.id in self._texts:
                 continue
             yield result
@@ -143,7 +147,7 @@ class _ClaudeCode(JsonFormat):
                 unplaced.clear()
         yield from (Piece.of_json(session, session, record) for record in unplaced)
 
-    def _record(self, record: Json) -> Iterator[Record]:
+    def _record(self, record: Json, line: int) -> Iterator[Record]:
         """Any but a message."""
         kind = as_text(record.get("type"))
         attachment = as_dict(record.get("attachment"))
@@ -158,8 +162,18 @@ class _ClaudeCode(JsonFormat):
             yield from self._attachment(record, attachment)
         elif kind == "system":
             yield from self._notice(record)
+        elif relayed := relayed_in(record):
+            yield from self._delegations.secondhand(record, self._relayed(relayed, line))
         else:
             yield unknown(kind, "record", None if _SILENT_RECORDS.fullmatch(kind) else _own(record))
+
+    def _relayed(self, record: Json, line: int) -> Iterator[Record]:
+        if not as_id(record.get("uuid")):  # nothing would match it with the subagent's own copy
+            yield Ignored("subagent progress without an id", unread=True)
+            return
+        parent = self._current
+        yield from self._message(record, line)
+        self._current = parent
 
     def _enter(self, record: Json) -> Generator[Record, None, Thread]:
         session = self._session(record)

@@ -47,6 +47,7 @@ class Message(Struct, frozen=True, kw_only=True):
     call_id: str | None = None  # joins a tool's call, its result and its `Outcome`
     # The id of the message that it came inside. If that was erased, so is this.
     part_of: str | None = None
+    secondhand: bool = False  # repeated from another file, whose copy stands if both are mined
 
 
 class Outcome(Struct, frozen=True):
@@ -63,6 +64,7 @@ class Usage(Struct, frozen=True):
 
     conversation: str
     request: Request
+    secondhand: bool = False  # as its messages are
 
 
 class Withdrawn(Struct, frozen=True):

@@ -11,6 +11,7 @@ from tests.support.transcripts import (
     SESSION,
     assistant,
     chain,
+    claude_record,
     claude_session,
     iso,
     tool_call,
@@ -155,3 +156,66 @@ def test_mining_again_takes_a_title_from_the_wrong_conversation(
     assert titles(memory) == expected | ({"kiln": "Kiln plans"} if "own" in order else {})
     copy = write_jsonl(tmp_path / "copy.jsonl", [SUMMARY, *(KILN if "own" in order else records)])
     assert memory.mine(copy).added == 0
+
+
+def paid(record, request, output):
+    usage = {"id": f"msg_{request:016}", "usage": {"output_tokens": output}}
+    return record | {"message": record["message"] | usage}
+
+
+def progress(record):
+    inner = {key: record[key] for key in ("type", "message", "uuid", "timestamp")}
+    data = {"type": "agent_progress", "agentId": "scout", "message": inner}
+    outer = claude_record("progress", f"p-{record['uuid']}", "", data=data, parentToolUseID="task")
+    return {key: value for key, value in outer.items() if key != "message"}
+
+
+SCOUT = [
+    record | {"isSidechain": True, "agentId": "scout", "timestamp": iso(minute)}
+    for minute, record in enumerate(
+        [
+            user("s0", "find the cones"),
+            paid(assistant("s1", "looking"), 2, 10),
+            paid(tool_call("s2", "Bash", {"command": "ls"}), 2, 20),
+            tool_result("s3", "cone six"),
+        ],
+        1,
+    )
+]
+DELEGATION = paid(tool_call("t", "Task", {"prompt": "cones"}, call="task"), 1, 1)
+PARENT = chain(
+    [
+        user("u", "which cones?"),
+        DELEGATION,
+        *(progress(SCOUT[n]) for n in (0, 2, 3)),
+        paid(assistant("silent", [], at=iso(5)), 3, 300),  # has no message to carry its tokens
+        tool_result("r", "six", call="task", at=iso(6)),
+    ]
+)
+
+
+@pytest.mark.parametrize("order", [("parent",), ("parent", "scout"), ("scout", "parent")])
+def test_a_subagents_work_counts_once(memory, tmp_path, order):
+    for name in order * 2:
+        records = PARENT if name == "parent" else SCOUT
+        path = write_jsonl(tmp_path / f"{name}.jsonl", records)
+        memory.mine(path)
+    assert rows(memory, "SELECT count(*), sum(output_tokens) FROM usage") == [(3, 321)]
+    calls = rows(memory, "SELECT tool, exit_code FROM tool_calls ORDER BY 1")
+    assert calls == [("Bash", 0), ("Task", None)]
+    found = rows(memory, "SELECT position % 100000, text FROM chunks WHERE position > 100000")
+    texts = ["find the cones", *["looking"] * ("scout" in order), "Bash\ncommand: ls", "cone six"]
+    assert sorted(found) == list(enumerate(texts, 1))
+    assert rows(memory, "SELECT text FROM chunks WHERE speaker = 'user'") == [("which cones?",)]
+
+
+def test_progress_does_not_bring_back_an_erased_conversation(memory, tmp_path):
+    memory.mine(write_jsonl(tmp_path / "s.jsonl", PARENT[:2]))
+    memory.erase(conversation=SESSION)
+    memory.mine(write_jsonl(tmp_path / "s.jsonl", PARENT[:5]))
+    assert rows(memory, "SELECT text FROM chunks") == []
+
+
+def test_progress_that_could_count_twice_is_reported(read):
+    reading = read([DELEGATION, progress(SCOUT[2] | {"uuid": None})])
+    assert (reading.ids, reading.unread) == ({"t"}, ["subagent progress without an id"])
