@@ -11,13 +11,12 @@ from contextlib import chdir, contextmanager
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
-
 from eventlog.errors import InvalidInputError, ModelUnavailableError
-from projections.embedders.embedder import Embedder, Vectors
+from projections.embedders.embedder import Embedder, RefusedTextsError, Vectors
 from projections.embedders.files import onnx_files, with_external_data
 from projections.embedders.onnx_model import OnnxEmbedder
 from projections.embedders.recipe import OVERRIDES
+from projections.embedders.refusals import gathered
 from projections.extras import install_command
 
 TEXTS_PER_TASK = 16
@@ -83,7 +82,7 @@ class RayEmbedder:
                 if not done:
                     raise TimeoutError(f"no worker has answered for {STALL_SECONDS} seconds")
                 self._ray.get(done)  # the first failure ends the wait
-            return np.concatenate(self._ray.get(tasks))
+            return gathered([row for rows in self._ray.get(tasks) for row in rows])
 
     @contextmanager
     def _failures(self) -> Iterator[None]:
@@ -136,11 +135,16 @@ def _model_files(local: OnnxEmbedder) -> tuple[dict[str, bytes], list[str]]:
     return {**contents, OVERRIDES: overrides.encode()}, files.digests
 
 
-def _embed_on_worker(identity: str, model: list[Any], texts: list[str]) -> Vectors:
+def _embed_on_worker(identity: str, model: list[Any], texts: list[str]) -> list["Vectors | str"]:
     if identity not in _loaded:
         _loaded[identity] = _load(identity, *_import_ray().get(model[0]))
-    # One at a time, since a task has one core.
-    return np.concatenate([_loaded[identity].embed_documents([text]) for text in texts])
+    rows: list[Vectors | str] = []
+    for text in texts:  # one at a time, since a task has one core
+        try:
+            rows.extend(_loaded[identity].embed_documents([text]))
+        except RefusedTextsError as refusal:
+            rows.append(str(refusal))
+    return rows
 
 
 def _load(identity: str, contents: dict[str, bytes], digests: list[str]) -> OnnxEmbedder:

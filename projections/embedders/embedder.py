@@ -59,7 +59,7 @@ def unit_rows(rows: Sequence[Any], model: str) -> Vectors:
         return np.empty((0, 0), np.float32)
     try:
         matrix = np.array(rows, np.float32)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise ModelUnavailableError(f"model {model} gave vectors of unequal length") from error
     if matrix.ndim != 2:
         raise ModelUnavailableError(f"model {model} did not give one vector for each text")

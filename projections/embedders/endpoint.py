@@ -4,21 +4,16 @@ from __future__ import annotations
 
 import json
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from eventlog.errors import ModelUnavailableError
 from eventlog.keys import derive_key
-from projections.embedders.embedder import (
-    RefusedTextsError,
-    Vectors,
-    encodable,
-    first_line,
-    unit_rows,
-)
+from projections.embedders.embedder import Vectors, encodable, first_line, unit_rows
 from projections.embedders.recipe import family_recipe
+from projections.embedders.refusals import OutageError, gathered, rows_or_causes
 
 if TYPE_CHECKING:
     import httpx2
@@ -33,15 +28,9 @@ ANSWER_SECONDS = 300.0
 RETRY_PAUSES = (0.5, 2.0, 8.0)
 MAX_PAUSE_SECONDS = 30.0
 _BUSY_STATUSES = (429, 502, 503, 504)
-# What servers answer to a text that is too long; llama.cpp says 500.
-_REFUSALS = (400, 413, 422, 500)
-# A text as short as this was not refused for its length.
-SHORTEST_PIECE = 128
+# Any other may be the answer to one text: a gateway says 502 if that crashes what is behind it.
+_OUTAGE_STATUSES = (429, 503)
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
-
-
-class _RefusedError(ModelUnavailableError):
-    """The server may accept another request."""
 
 
 class Route:
@@ -75,7 +64,7 @@ class Route:
             response = self._send(request, seconds)
         if not response.is_success:
             failure = self.failure(f"answered {response.status_code}", response.text)
-            raise _RefusedError(str(failure)) if response.status_code in _REFUSALS else failure
+            raise OutageError(failure) if response.status_code in _OUTAGE_STATUSES else failure
         try:
             return response.json()
         except ValueError as error:
@@ -106,8 +95,10 @@ class Route:
                 headers=headers,
                 timeout=httpx2.Timeout(seconds, connect=CONNECT_SECONDS),
             )
+        except (httpx2.RemoteProtocolError, httpx2.ReadError, httpx2.WriteError) as error:
+            raise self.failure("dropped the connection", first_line(error)) from error
         except (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError) as error:
-            raise self.failure("cannot be reached", first_line(error)) from error
+            raise OutageError(self.failure("cannot be reached", first_line(error))) from error
 
 
 @cache
@@ -135,37 +126,10 @@ class EndpointEmbedder:
 
     def _embed(self, prefix: str, texts: Sequence[str], *, patient: bool) -> Vectors:
         ask = partial(self._ask, prefix, patient=patient)
-        rows: list[Any] = []
-        for start in range(0, len(texts), BATCH_SIZE):
-            batch = texts[start : start + BATCH_SIZE]
-            try:
-                rows += ask(batch)
-            except _RefusedError:
-                ask(["test"])  # raises if the server refuses everything
-                rows += [self._embed_alone(ask, text) for text in batch]
-        vectors = unit_rows([row for row in rows if not isinstance(row, _RefusedError)], self.name)
-        if refused := [n for n, row in enumerate(rows) if isinstance(row, _RefusedError)]:
-            raise RefusedTextsError(str(rows[refused[0]]), refused, vectors)
-        return vectors
+        batches = (texts[start : start + BATCH_SIZE] for start in range(0, len(texts), BATCH_SIZE))
+        return gathered([row for batch in batches for row in rows_or_causes(ask, batch, self.name)])
 
-    def _embed_alone(self, ask: Callable[[list[str]], list[Any]], text: str) -> Any:
-        """A refused text gets the mean of its halves, so that all of it counts; failing that, the
-        refusal is returned."""
-        try:
-            return ask([text])[0]
-        except _RefusedError as refusal:
-            if len(text) <= SHORTEST_PIECE:
-                return refusal
-        middle = len(text) // 2
-        middle = text.find(" ", middle, middle + SHORTEST_PIECE // 4) + 1 or middle
-        halves = []
-        for half in (text[:middle], text[middle:]):
-            halves.append(self._embed_alone(ask, half))
-            if isinstance(halves[-1], _RefusedError):
-                return halves[-1]
-        return unit_rows(halves, self.name).mean(axis=0)
-
-    def _ask(self, prefix: str, texts: Sequence[str], *, patient: bool) -> list[Any]:
+    def _ask(self, prefix: str, texts: Sequence[str], *, patient: bool) -> Vectors:
         # Servers refuse an empty string.
         request = {"model": self.name, "input": [prefix + text or " " for text in texts]}
         answer = self._route.post(request, patient=patient)
@@ -174,7 +138,7 @@ class EndpointEmbedder:
                 item.get("index", position): item["embedding"]
                 for position, item in enumerate(answer["data"])
             }
-            return [rows[position] for position in range(len(texts))]
+            return unit_rows([rows[position] for position in range(len(texts))], self.name)
         except (AttributeError, LookupError, TypeError) as error:
             raise self._route.failure("did not give a vector for each text", str(answer)) from error
 

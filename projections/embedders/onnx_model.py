@@ -13,6 +13,7 @@ from projections.embedders.embedder import Vectors, encodable, first_line, unit_
 from projections.embedders.files import ModelFiles
 from projections.embedders.optimised import cpu_session
 from projections.embedders.recipe import has_dense_layer, read_recipe
+from projections.embedders.refusals import gathered, rows_or_causes
 from projections.embedders.session import CPU_PROVIDER, Session
 from projections.embedders.tokenizer import Text, Tokenizer
 
@@ -212,6 +213,9 @@ class OnnxEmbedder:
         return self._embed(self.recipe.query_prefix, [text]).ravel()
 
     def _embed(self, prefix: str, texts: Sequence[str]) -> Vectors:
+        return gathered(rows_or_causes(partial(self._ask, prefix), texts, self.name))
+
+    def _ask(self, prefix: str, texts: Sequence[str]) -> Vectors:
         prefixed = [encodable(prefix + text) for text in texts]
         return unit_rows(self.model.run(prefixed, self._pooled), self.name)
 

@@ -13,7 +13,9 @@ class Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         request = json.loads(body) if body else None
         self.server.requests.append((self.path, self.headers, request))
-        status, answer, headers = self.server.answer(self.path, request)
+        if not (reply := self.server.answer(self.path, request)):
+            return  # which drops the connection
+        status, answer, headers = reply
         content = answer if isinstance(answer, bytes) else json.dumps(answer).encode()
         self.send_response(status)
         for name, value in {"Content-Length": len(content), **headers}.items():

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from eventlog.errors import ModelUnavailableError
-from projections.embedders.embedder import load_embedder
+from projections.embedders import endpoint
+from projections.embedders.embedder import RefusedTextsError, load_embedder
 from projections.embedders.endpoint import complete
 from projections.embedders.rerankers import load_reranker
 from tests.support.conversations import talk
@@ -61,8 +62,9 @@ def test_identity_follows_server_and_model_but_not_spelling_or_key(server):
         (401, {"error": "sesame is\nwrong"}, "answered 401"),
         (200, b"<html>\n", "not answer with JSON"),
         (200, [], "a vector for each"),
-        (200, {"data": [{"embedding": [1]}]}, "a vector for each"),
-        (200, {"data": [{"embedding": [1]}, {"embedding": [1, 2]}]}, "unequal length"),
+        (403, {"error": "sesame has expired"}, "answered 403"),
+        (200, {"data": []}, "a vector for each"),
+        (200, {"data": [{"embedding": []}, {"embedding": [1, 2]}]}, "zero or not finite"),
         (200, {"data": [{"embedding": [0]}, {"embedding": [1]}]}, "zero or not finite"),
         (200, {"data": [{"embedding": [None]}, {"embedding": [1]}]}, "zero or not finite"),
     ],
@@ -71,6 +73,7 @@ def test_a_bad_answer_is_one_line_without_the_key(server, status, body, cause):
     server.answer = lambda *_: (status, body, {})
     with pytest.raises(ModelUnavailableError, match=cause) as raised:
         embedder_at(server.url, api_key="sesame").embed_documents(["a", "b"])
+    assert not isinstance(raised.value, RefusedTextsError)
     assert "sesame" not in str(raised.value)
     assert "\n" not in str(raised.value)
 
@@ -146,6 +149,55 @@ def test_a_server_that_refuses_everything_is_not_asked_for_each_text(server):
     with pytest.raises(ModelUnavailableError, match="no such model"):
         embedder_at(server.url).embed_documents(["kiln " * 200] * 100)
     assert len(server.requests) == 2
+
+
+def giving(vector):
+    def answer(texts):
+        rows = [vector if text == "poison" else [len(text), 1] for text in texts]
+        return 200, {"data": [{"embedding": row} for row in rows]}, {}
+
+    return answer
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [
+        (giving([0, 0]), "zero or not finite"),
+        (giving([None, None]), "zero or not finite"),
+        (giving([]), "zero or not finite"),
+        (giving(None), "one vector for each text"),
+        (giving([1, 2, 3]), "unequal length"),
+        (lambda _: (200, {"data": []}, {}), "a vector for each text"),
+        (lambda _: (200, b"<html>Blocked", {}), "not answer with JSON"),
+        (lambda _: (403, {}, {}), "answered 403"),
+        (lambda _: (502, {}, {"Retry-After": "0"}), "answered 502"),
+        (lambda _: None, "dropped the connection"),
+    ],
+)
+def test_however_a_text_fails_the_others_get_their_vectors(server, answer, cause):
+    server.answer = lambda path, request: (
+        answer(request["input"]) if "poison" in request["input"] else embeddings(path, request)
+    )
+    with pytest.raises(RefusedTextsError, match=cause) as raised:
+        embedder_at(server.url).embed_documents(["a", "poison", "abc"])
+    assert raised.value.refused == [1]
+    assert [x / y for x, y in raised.value.vectors] == pytest.approx([1, 3])
+
+
+@pytest.mark.parametrize("failure", [None, (401, {}, {}), (500, {}, {})])
+def test_no_text_is_blamed_for_a_server_that_fails_after_the_probe(server, failure):
+    server.answer = lambda *asked: embeddings(*asked) if len(server.requests) == 2 else failure
+    with pytest.raises(ModelUnavailableError) as raised:
+        embedder_at(server.url).embed_documents(["a", "b", "c"])
+    assert not isinstance(raised.value, RefusedTextsError)
+    assert len(server.requests) == 4
+
+
+def test_a_server_at_its_limit_is_not_asked_for_each_text(server):
+    server.answer = lambda *_: (429, {}, {"Retry-After": "0"})
+    with pytest.raises(ModelUnavailableError, match="answered 429"):
+        embedder_at(server.url).embed_documents(["a", "b"])
+    assert len(server.requests) == 1 + len(endpoint.RETRY_PAUSES)
 
 
 def test_a_refused_text_stops_no_other_and_is_reported_until_it_is_taken(

@@ -13,7 +13,7 @@ import pytest
 
 from eventlog.errors import ModelUnavailableError
 from projections.embedders import files, hub
-from projections.embedders.embedder import load_embedder
+from projections.embedders.embedder import RefusedTextsError, load_embedder
 from projections.embedders.hub import DEFAULT_MODEL
 from projections.embedders.recipe import family_recipe
 from projections.embedders.rerankers import load_reranker
@@ -211,6 +211,16 @@ def test_a_bag_of_tokens_gets_its_offsets_and_no_special_tokens(folder):
     (folder / WEIGHTS).write_bytes(graph(nodes, inputs, "embeddings"))
     vector = load_embedder(str(folder), download=False).embed_query("a b c")
     assert vector * 1037 / vector[0] == pytest.approx([1037, 1038, 1039])
+
+
+def test_a_text_whose_vector_is_zero_stops_no_other(folder):
+    # Its vector is the flat ids, and that of [PAD] is 0. Three tokens is the least it may give.
+    inputs = [tensor("input_ids", shape=["tokens"]), tensor("offsets", shape=["texts"])]
+    (folder / WEIGHTS).write_bytes(graph([node("Cast", "input_ids", "y", to=FLOAT)], inputs, "y"))
+    embedder = configured(folder, "mnemolog.json", {"document_prefix": "[PAD] [PAD] "})
+    with pytest.raises(RefusedTextsError, match="zero or not finite") as raised:
+        embedder.embed_documents(["a", "[PAD]", "b"])
+    assert (raised.value.refused, raised.value.vectors.tolist()) == ([1], [[0, 0, 1]] * 2)
 
 
 def test_a_decoder_gets_an_empty_past(folder):
