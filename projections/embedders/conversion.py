@@ -6,10 +6,11 @@ import os
 import re
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
-from eventlog.disk import make_private_folder, storage_errors
+from eventlog.disk import Disk, make_private_folder, storage_errors
 from eventlog.errors import ModelUnavailableError
 from eventlog.keys import derive_key
 from projections.embedders.files import (
@@ -21,8 +22,11 @@ from projections.embedders.files import (
     file_digest,
     find_weights,
     first_file,
+    with_external_data,
 )
 from projections.embedders.recipe import OVERRIDES, has_dense_layer, read_config
+from projections.embedders.session import Session
+from projections.embedders.tokenizer import Tokenizer
 from projections.extras import install_command
 
 # The `convert` extra of pyproject.toml.
@@ -32,6 +36,7 @@ PACKAGES = (
     "onnx>=1.24,<2",
     "onnxscript>=0.7.2,<1",
 )
+DIGESTS = "digests"  # in a converted copy, of its other files
 # What sentence-transformers reads, at the top or in a module's folder. No code and no pickles.
 _SOURCE = re.compile(
     r"(\d+_\w+/)?("
@@ -65,28 +70,56 @@ def is_needed(folder: Path) -> bool:
 
 
 def is_done(folder: Path) -> bool:
-    return has_whole_graph(_target(folder))
+    """The copy may have been damaged since, which no download would mend."""
+    return os.path.isdir(_target(folder))
 
 
-def require_extra(name: str) -> None:
+def require_extra(subject: str) -> None:
     if not all(find_spec(package.partition(">")[0].replace("-", "_")) for package in PACKAGES):
         raise ModelUnavailableError(
-            f"model {name} must be converted to ONNX, which needs mnemolog's `convert` extra: "
+            f"{subject} must be converted to ONNX, which needs mnemolog's `convert` extra: "
             f"{install_command(*PACKAGES)}"
         )
 
 
 def converted_files(name: str, folder: Path, *, convert: bool) -> ModelFiles:
     target = _target(folder)
-    if not has_whole_graph(target):
-        require_extra(name)
+    if not _is_usable(target, thoroughly=convert):
+        subject = f"the damaged copy of model {name}" if target.exists() else f"model {name}"
+        require_extra(subject)
         if not convert:
-            raise ModelUnavailableError(f"model {name} is not converted yet: run `mnemolog embed`")
+            state = "must be converted again" if target.exists() else "is not converted yet"
+            raise ModelUnavailableError(f"{subject} {state}: run `mnemolog embed`")
         _convert(name, folder, target)
     weights, full = first_file(target, WEIGHTS), first_file(target, FULL_WEIGHTS)
     assert weights
+    cure = "" if os.path.exists(target / DIGESTS) else "run `mnemolog embed`"
     # Named by its sources, since another version of PyTorch writes other bytes for the same model.
-    return ModelFiles(folder, target / TOKENIZER, weights, [target.name], lambda _: full)
+    return ModelFiles(folder, target / TOKENIZER, weights, [target.name], lambda _: full, cure=cure)
+
+
+def _is_usable(target: Path, *, thoroughly: bool) -> bool:
+    """A search trusts a copy that has no digests. A thorough look records them, if it loads."""
+    with suppress(OSError):
+        return (target / DIGESTS).read_bytes() == _digests(target)
+    if not (has_whole_graph(target) and (not thoroughly or _loads(target))):
+        return False
+    if thoroughly:
+        with suppress(OSError):  # a read-only copy stays unchecked
+            Disk().replace(target / DIGESTS, _digests(target))
+    return True
+
+
+def _loads(target: Path) -> bool:
+    with suppress(Exception):  # both libraries raise classes with no narrower common base
+        Tokenizer(target / TOKENIZER, None)
+        return all(Session(target / name) for name in WEIGHTS if os.path.isfile(target / name))
+    return False
+
+
+def _digests(target: Path) -> bytes:
+    files = (file for name in (TOKENIZER, *WEIGHTS) for file in with_external_data(target / name))
+    return "".join(f"{file_digest(f)} {f.name}\n" for f in files if os.path.isfile(f)).encode()
 
 
 def _is_weights(name: str) -> bool:
@@ -113,10 +146,9 @@ def _convert(name: str, folder: Path, target: Path) -> None:
     with storage_errors(f"convert model {name} into {target.parent}"):
         make_private_folder(target.parent)
         with FileLock(target.with_suffix(".lock")):
-            if has_whole_graph(target):  # another process did it meanwhile
+            if _is_usable(target, thoroughly=True):  # another process did it meanwhile
                 return
-            for leftover in (unfinished, target):
-                shutil.rmtree(leftover, ignore_errors=True)
+            shutil.rmtree(unfinished, ignore_errors=True)
             # Like the download's progress bar: otherwise it would look hung.
             print(f"converting {name} to ONNX, once; this takes a minute or so", file=sys.stderr)
             done = subprocess.run(
@@ -132,4 +164,7 @@ def _convert(name: str, folder: Path, target: Path) -> None:
                 lines = done.stderr.strip().splitlines() if done.returncode > 0 else []
                 cause = lines[-1] if lines else "the converter was killed; is memory short?"
                 raise ModelUnavailableError(f"cannot convert model {name}: {cause}")
+            Disk().replace(unfinished / DIGESTS, _digests(unfinished))
+            shutil.rmtree(target, ignore_errors=True)
             unfinished.rename(target)
+            _digests(target)  # so that they are remembered before the first search

@@ -50,7 +50,9 @@ def find_model(spec: str, *, download: bool) -> ModelFiles:
     if _is_folder(spec):
         return files
     full_weights = partial(_full_weights, spec, folder, download)
-    return files._replace(full_weights=full_weights, is_from_hub=True)
+    # The default's files have passed their checksums.
+    cure = "" if spec == DEFAULT_MODEL else f"delete {folder.parents[1]}, then run `mnemolog embed`"
+    return files._replace(full_weights=full_weights, is_from_hub=True, cure=cure)
 
 
 def locate_model(spec: str, *, download: bool) -> Path:
@@ -69,7 +71,10 @@ def locate_model(spec: str, *, download: bool) -> Path:
     if snapshot := _cached_snapshot(spec, lambda f: _is_ready(f) or conversion.is_needed(f)):
         return snapshot
     if not download:
-        raise ModelUnavailableError(f"model {spec} is not downloaded, or its files are damaged")
+        pinned = _snapshots(spec) / DEFAULT_REVISION
+        if all(os.path.isfile(pinned / file) for file in DEFAULT_FILES):
+            raise ModelUnavailableError(f"model {spec} is damaged: run `mnemolog embed`")
+        raise ModelUnavailableError(f"model {spec} is not downloaded")
     if _is_offline():
         raise ModelUnavailableError(f"model {spec} is not downloaded, and HF_HUB_OFFLINE is set")
     raise ModelUnavailableError(f"the download of model {spec} is incomplete or fails its checksum")
@@ -148,7 +153,7 @@ def _download_model(name: str) -> None:
             f"model {name} has neither safetensors weights, nor a {TOKENIZER} and an ONNX file "
             "with all its layers"
         )
-    conversion.require_extra(name)  # before a long download
+    conversion.require_extra(f"model {name}")  # before a long download
     _download(name, revision, [*(file for file in CONFIGS if file in available), *sources])
 
 

@@ -78,11 +78,14 @@ class OnnxModel:
     def device(self) -> Device:
         """Tries the GPU, if onnxruntime has a provider for one. Downloads nothing."""
         from projections.embedders import gpu
-        from projections.extras import install_command
+        from projections.extras import pip_command
 
         if not gpu.is_wanted():
             return Device(CPU_PROVIDER, [])
-        provider = gpu.installed_provider()
+        try:
+            provider = gpu.installed_provider()
+        except ImportError as error:
+            return Device(CPU_PROVIDER, [f"onnxruntime does not start: {first_line(error)}"])
         if provider and not (self._gpu or self.gpu_fault or self._gpu_starts):
             with self._using_gpu, self._gpu_failures(provider):
                 full = self._files.full_weights(False)
@@ -95,7 +98,8 @@ class OnnxModel:
         if self.gpu_fault:
             return Device(CPU_PROVIDER, [self.gpu_fault])
         if not provider and (card := gpu.unused_card()):
-            command = install_command("onnxruntime-gpu[cuda,cudnn]")
+            # Not `uv tool install`, which would put onnxruntime back over it.
+            command = pip_command("onnxruntime-gpu[cuda,cudnn]")
             notice = (
                 f"the GPU {card} is not used: uninstall onnxruntime, then run {command} "
                 "(or set MNEMOLOG_DEVICE=cpu)"
@@ -104,7 +108,7 @@ class OnnxModel:
         return Device(provider or CPU_PROVIDER, [])
 
     def _start(self) -> None:
-        with self._starting, self._failures("load"):
+        with self._starting, self._failures("load", self._files.cure):
             if not self._is_started:
                 tokenizer = self.get_ready()
                 self._cpu = cpu_session(self._files.weights)
@@ -158,12 +162,12 @@ class OnnxModel:
             self.gpu_fault = f"the GPU ({provider}) is not used: {first_line(error)}"
 
     @contextmanager
-    def _failures(self, action: str) -> Iterator[None]:
+    def _failures(self, action: str, cure: str = "") -> Iterator[None]:
         try:
             yield
         except Exception as error:  # both libraries raise classes with no narrower common base
             message = f"cannot {action} model {self._name}: {first_line(error)}"
-            raise ModelUnavailableError(message) from error
+            raise ModelUnavailableError(f"{message}: {cure}" if cure else message) from error
 
 
 def _begun(load: Callable[[], Tokenizer]) -> Callable[[], Tokenizer]:

@@ -1,8 +1,10 @@
 """Models that come without an ONNX file. Converting one takes the `convert` extra, and minutes:
 `make test-convert` runs those tests."""
 
+import hashlib
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -11,7 +13,7 @@ import numpy as np
 import pytest
 
 from eventlog.errors import ModelUnavailableError
-from projections.embedders import conversion, hub
+from projections.embedders import conversion, files, hub
 from projections.embedders.embedder import load_embedder
 from projections.embedders.rerankers import load_reranker
 from tests.support.onnx_graphs import FLOAT, graph, node, tensor
@@ -81,6 +83,80 @@ def test_a_failed_conversion_says_why_and_leaves_nothing(source, monkeypatch, tm
     with pytest.raises(ModelUnavailableError, match=r"cannot convert model .*: \w"):
         load_embedder(str(source), download=True)
     assert [path for path in tmp_path.glob("home/**/converted/*") if path.is_dir()] == []
+
+
+@pytest.fixture(scope="module")
+def snapshot():
+    return hub.locate_model(hub.DEFAULT_MODEL, download=True)
+
+
+@pytest.fixture
+def conversions(snapshot, source, monkeypatch):
+    """Stands in for the exporter, with the default model's files, and lists its runs."""
+    runs = []
+
+    def export(command, **_):
+        runs.append(shutil.copytree(snapshot, command[-1], ignore=lambda *_: ["model.onnx"]))
+        return subprocess.CompletedProcess(command, 0)
+
+    monkeypatch.setattr(conversion, "PACKAGES", ())
+    monkeypatch.setattr(subprocess, "run", export)
+    return runs
+
+
+def flip_a_byte(path):
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2] ^= 1
+    path.write_bytes(content)
+
+
+def truncate(path):
+    os.truncate(path, 5)
+
+
+@pytest.mark.parametrize(
+    ("name", "damage"),
+    [
+        (files.WEIGHTS[0], flip_a_byte),
+        (files.WEIGHTS[0], truncate),
+        (files.WEIGHTS[0], os.unlink),
+        (files.TOKENIZER, flip_a_byte),
+        (conversion.DIGESTS, truncate),
+    ],
+)
+def test_a_damaged_copy_is_refused_then_converted_again(source, conversions, name, damage):
+    first = load_embedder(str(source), download=True)
+    vector = first.embed_query(TEXTS[0])
+    damage(first.files.tokenizer.parent / name)
+    with pytest.raises(ModelUnavailableError, match=r"damaged .*: run `mnemolog embed`"):
+        load_embedder(str(source), download=False)
+    second = load_embedder(str(source), download=True)
+    assert (len(conversions), second.identity) == (2, first.identity)
+    assert np.array_equal(second.embed_query(TEXTS[0]), vector)
+
+
+def test_a_search_hashes_no_converted_file(source, conversions, monkeypatch):
+    monkeypatch.setattr(files, "SETTLED_SECONDS", -1)
+    monkeypatch.setattr(files, "REMEMBER_BYTES", 0)
+    load_embedder(str(source), download=True)
+    monkeypatch.delattr(hashlib, "file_digest")
+    load_embedder(str(source), download=False)
+
+
+def test_a_copy_without_digests_gets_them_if_it_loads_and_else_is_replaced(source, conversions):
+    copy = load_embedder(str(source), download=True).files.tokenizer.parent
+    digests = (copy / conversion.DIGESTS).read_bytes()
+    (copy / conversion.DIGESTS).unlink()
+    load_embedder(str(source), download=False).embed_query("x")
+    load_embedder(str(source), download=True)
+    assert (len(conversions), (copy / conversion.DIGESTS).read_bytes()) == (1, digests)
+
+    (copy / conversion.DIGESTS).unlink()
+    truncate(copy / files.WEIGHTS[0])
+    with pytest.raises(ModelUnavailableError, match=r"cannot load .*: run `mnemolog embed`"):
+        load_embedder(str(source), download=False).embed_query("x")
+    load_embedder(str(source), download=True).embed_query("x")
+    assert len(conversions) == 2
 
 
 def test_a_graph_that_lacks_the_dense_layer_gives_way_to_a_conversion(source):
