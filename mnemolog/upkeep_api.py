@@ -48,7 +48,9 @@ class UpkeepApi(MemoryCore):
 
         if self._store.log.origins():
             self._shared.require_writable()
-        return embed_missing(self._store, self._vectors(download=download), progress)
+        vectors = self._vectors(download=download)
+        # Hooks and servers, which download nothing, also make no request that they do not need.
+        return embed_missing(self._store, vectors, progress, may_probe=download)
 
     @public
     def rebuild(

@@ -20,6 +20,9 @@ from mnemolog import Memory, MnemologError
 from mnemolog.choices import lacks_choices
 from mnemolog.location import CONFIG_NAME
 from projections.catalog.leap import SKEW
+from projections.embedders.embedder import load_embedder
+from projections.embedders.refusals import PROBE
+from projections.vectors.cache import DimensionError
 
 FAULTS_SHOWN = 5
 _OWN = (
@@ -147,14 +150,17 @@ class _Examiner:
             yield from self._future()
         for notice in dict.fromkeys([*notices, *status.notices]):
             if "keyword only" in notice:
-                is_chosen = (os.environ.get("MNEMOLOG_MODEL") or memory.settings.model) == "none"
-                yield Check("model", "off", notice) if is_chosen else self._embed("warning", notice)
+                yield self._absent_model(notice)
             elif cure := _CURE_IN_A_NOTICE.search(notice):
                 yield self._cure(cure[1].split(), "store", "warning", notice)
             elif "mnemolog verify" not in notice:  # which has just said more
                 yield Check("store", "warning", notice)
-        if status.provider == "endpoint" and (cause := self._endpoint_fault()):
-            yield Check("model", "broken", cause, "start or mend that server")
+        if (
+            status.model
+            and status.provider
+            and (failed := self._try(status.model, status.provider))
+        ):
+            yield failed
         elif status.model and status.pending:
             yield self._embed("ok", f"{status.pending:,} chunks await a vector")
         elif status.model:
@@ -167,12 +173,37 @@ class _Examiner:
             detail = f"memories such as {chunk.id} are dated in the future, up to {chunk.at}"
             yield Check("store", "off", f"{detail}: they show only from then on, or with --as-of")
 
-    def _endpoint_fault(self) -> str | None:
+    def _absent_model(self, notice: str) -> Check:
+        if (os.environ.get("MNEMOLOG_MODEL") or self._memory.settings.model) == "none":
+            return Check("model", "off", notice)
+        if "is not downloaded" in notice or "is not converted yet" in notice:
+            return self._embed("warning", notice)
+        return self._broken_model(notice)
+
+    def _try(self, model: str, provider: str) -> Check | None:
+        """`status` starts no model."""
         try:
-            self._memory.search("test", mode="vector", limit=1)
+            if provider == "endpoint":  # whose vector must also fit the stored ones
+                self._memory.search(PROBE, mode="vector", limit=1)
+            else:
+                load_embedder(model, download=False).embed_query(PROBE)
+        except DimensionError as error:
+            endpoint = self._memory.settings.endpoint
+            if "@" in endpoint or "?" in endpoint:  # either may hold a secret
+                return Check("model", "broken", str(error), "run that, with your name and URL")
+            words = ["rebuild", "--model", model, "--endpoint", endpoint]
+            return self._cure(words, "model", "broken", str(error))
         except MnemologError as error:
-            return str(error)
+            if provider == "endpoint":
+                return Check("model", "broken", str(error), "start or mend that server")
+            return self._broken_model(str(error))
         return None
+
+    def _broken_model(self, cause: str) -> Check:
+        if cause.endswith(": run `mnemolog embed`"):
+            return self._embed("broken", cause)
+        advice = "mend that, or choose another model: mnemolog rebuild --model NAME"
+        return Check("model", "broken", cause, advice)
 
     def _copies(self) -> Iterator[Check]:
         for copy in self._whereabouts.copies():

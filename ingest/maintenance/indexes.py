@@ -6,7 +6,9 @@ from functools import partial
 
 from msgspec import Struct, field
 
+from eventlog.errors import ModelUnavailableError
 from projections.store import Store
+from projections.vectors.cache import DimensionError
 from projections.vectors.index import VectorIndex
 
 Progress = Callable[[str, int, int | None], None]
@@ -31,8 +33,12 @@ class Estimate(Struct, frozen=True, kw_only=True):
     seconds: float  # to embed them here
 
 
-def embed_missing(store: Store, vectors: VectorIndex, progress: Progress | None) -> Embedding:
+def embed_missing(
+    store: Store, vectors: VectorIndex, progress: Progress | None, *, may_probe: bool
+) -> Embedding:
     count = vectors.embed_pending(progress and partial(progress, "embedding"), ask_again=True)
+    if may_probe and not count:
+        _notice_a_changed_model(vectors)
     if store.log.origins():
         vectors.graph.save()
     return Embedding(embedded=count, model=vectors.embedder.name)
@@ -55,6 +61,11 @@ def rebuild(
             from projections.embedders.cluster import RayEmbedder
 
             cluster = connections.enter_context(RayEmbedder(vectors.embedder, ray))
+        if vectors and is_new_model:
+            try:
+                vectors.require_same_dimension()
+            except DimensionError:
+                vectors.graph.discard(vectors.cache.hashes())
         if vectors and announce:
             count, texts, seconds = vectors.trial(cluster)
             announce(Estimate(model=vectors.embedder.name, texts=texts, seconds=seconds))
@@ -63,11 +74,24 @@ def rebuild(
         store.rebuild(keep_graphs=is_new_model or not vectors)
         if vectors:
             report = progress and partial(progress, "embedding")
-            count += vectors.embed_pending(report, cluster=cluster, ask_again=True)
+            count += vectors.embed_pending(
+                report, cluster=cluster, ask_again=True, must_take_some=is_new_model
+            )
             # That may have taken hours, in which others went on writing.
             count += vectors.embed_pending(report, cluster=cluster)
     if vectors:
         vectors.graph.save(force=True)
+        if not (count or is_new_model):
+            _notice_a_changed_model(vectors)
     with store.reading() as view:
         events = sum(view.totals().values())
     return Rebuilt(events=events, embedded=count, model=vectors.embedder.name if vectors else None)
+
+
+def _notice_a_changed_model(vectors: VectorIndex) -> None:
+    """For when there was nothing to embed, so that a server which is down is no failure."""
+    try:
+        vectors.require_same_dimension()
+    except ModelUnavailableError as error:
+        if isinstance(error, DimensionError):
+            raise

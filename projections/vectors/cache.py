@@ -15,7 +15,7 @@ from zlib import crc32
 import msgspec
 
 from eventlog.disk import storage_errors, touch_private
-from eventlog.errors import InvalidInputError, StorageError
+from eventlog.errors import InvalidInputError, ModelUnavailableError, StorageError
 from eventlog.keys import random_key
 from eventlog.locks import PATIENCE_SECONDS
 from projections.catalog.database import (
@@ -54,6 +54,16 @@ _OTHERS = "hash NOT IN (SELECT value FROM json_each(?))"
 _INSERT = "INSERT INTO vectors VALUES (?, ?, ?, ?) ON CONFLICT (hash) DO NOTHING"
 _ROW_KEY = struct.Struct("<qq")
 _ATTEMPTS = 3
+
+
+class DimensionError(ModelUnavailableError, InvalidInputError):
+    """A server has put another model behind the same name. Release 0.1 raised the second base."""
+
+    def __init__(self, given: int, stored: int) -> None:
+        super().__init__(
+            f"the model gave {given} dimensions, but the stored vectors have {stored}: put the "
+            "earlier model back, or embed anew with `mnemolog rebuild --model NAME --endpoint URL`"
+        )
 
 
 class Rows(NamedTuple):
@@ -144,10 +154,7 @@ class EmbeddingCache:
             with self._writing(database):
                 for *_, stored in _checked(_after(database, 0, 1)):
                     if len(stored) != vectors[0].nbytes:
-                        raise InvalidInputError(
-                            f"the model gave {vectors.shape[1]} dimensions, "
-                            f"but {self.folder} holds vectors of {len(stored) // 4}"
-                        )
+                        raise DimensionError(vectors.shape[1], len(stored) // 4)
                 # Only new rows are numbered, so that cursors differ by a count of rows.
                 known = {row[1] for row in _find(database, blobs)}
                 pairs = (pair for pair in blobs.items() if pair[0] not in known)

@@ -12,13 +12,15 @@ from typing import TYPE_CHECKING, NamedTuple
 import msgspec
 from msgspec import Struct
 
+from eventlog.errors import ModelUnavailableError
 from eventlog.reader import Position
 from projections.catalog.catalog import Catalog
 from projections.catalog.records import MACHINE_KINDS, Scope
 from projections.catalog.view import CatalogView
 from projections.embedders.embedder import Embedder, RefusedTextsError
 from projections.embedders.onnx_model import OnnxEmbedder
-from projections.vectors.cache import EmbeddingCache
+from projections.embedders.refusals import PROBE
+from projections.vectors.cache import DimensionError, EmbeddingCache
 from projections.vectors.neighbours import VectorGraph, scan_notices
 
 if TYPE_CHECKING:
@@ -164,6 +166,19 @@ class VectorIndex(ModelVectors):
     def is_local(self) -> bool:
         return isinstance(self.embedder, OnnxEmbedder)
 
+    @property
+    def is_remote(self) -> bool:
+        from projections.embedders.endpoint import EndpointEmbedder
+
+        return isinstance(self.embedder, EndpointEmbedder)
+
+    def require_same_dimension(self) -> None:
+        """Asks an endpoint for one vector. A local model's identity changes with its weights."""
+        if self.is_remote and (stored := self.cache.rows_after(0, 1).vectors.size):
+            given = self.embedder.embed_query(PROBE).size
+            if given != stored:
+                raise DimensionError(given, stored)
+
     def get_ready(self) -> None:
         if isinstance(self.embedder, OnnxEmbedder):
             self.embedder.model.get_ready()
@@ -179,10 +194,12 @@ class VectorIndex(ModelVectors):
         *,
         cluster: "RayEmbedder | None" = None,
         ask_again: bool = False,
+        must_take_some: bool = False,
     ) -> int:
         """Returns how many texts it embedded. Holds no lock, and an interruption loses little.
 
-        Texts that the model has refused before are tried only with `ask_again`.
+        Texts that the model has refused before are tried only with `ask_again`. With
+        `must_take_some`, it is an error if it refuses them all and has never taken one.
         """
         self._catalog.apply()
         with self._catalog.reading() as view:
@@ -203,6 +220,9 @@ class VectorIndex(ModelVectors):
             # A sixteenth of the work done at most, in case the texts or the model slow down.
             affordable = embedded * BATCH_SECONDS / (time.monotonic() - began + 0.001)
             size = max(EMBED_BATCH, min(int(affordable), done // 16, LARGEST_BATCH))
+        if must_take_some and refusals and not self.cache.cursor():
+            cause = next(iter(refusals.values()))
+            raise ModelUnavailableError(f"model {self.embedder.name} refused every text: {cause}")
         if progress and hashes:
             progress(len(hashes), len(hashes))
         reached = msgspec.structs.replace(reached, refused=self._refused_spans(refusals, left))
@@ -260,9 +280,7 @@ class VectorIndex(ModelVectors):
 
     def condition(self) -> tuple[str | None, list[str]]:
         """What runs the model, and what keeps search from being as quick or whole as it can be."""
-        from projections.embedders.endpoint import EndpointEmbedder
-
-        provider = "endpoint" if isinstance(self.embedder, EndpointEmbedder) else None
+        provider = "endpoint" if self.is_remote else None
         notices: list[str] = []
         if isinstance(self.embedder, OnnxEmbedder):
             provider, notices = self.embedder.model.device()

@@ -10,11 +10,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from eventlog.disk import make_private_folder, storage_errors
-from eventlog.errors import InvalidInputError
 from eventlog.locks import try_hold
 from projections.extras import install_command
 from projections.generations import LOCK, POINTER, Generations
-from projections.vectors.cache import EmbeddingCache, Rows
+from projections.vectors.cache import DimensionError, EmbeddingCache, Rows
 from projections.vectors.saved_graph import (
     MANIFEST,
     SavedGraph,
@@ -328,6 +327,4 @@ def scan_notices() -> list[str]:
 
 def _check_dimension(query: NDArray[np.float32], dimension: int) -> None:
     if query.shape != (dimension,):
-        raise InvalidInputError(
-            f"the model gave {query.size} dimensions, but the stored vectors have {dimension}"
-        )
+        raise DimensionError(query.size, dimension)

@@ -11,7 +11,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from cli.install.store_checks import check_store
 from eventlog.errors import ModelUnavailableError
+from mnemolog import Memory
 from projections.embedders import files, hub
 from projections.embedders.embedder import RefusedTextsError, load_embedder
 from projections.embedders.hub import DEFAULT_MODEL
@@ -139,6 +141,45 @@ def test_queries_and_documents_get_their_own_prefix(default, folder):
 def test_an_unusable_folder_names_its_fault(folder, name, content, cause):
     with pytest.raises(ModelUnavailableError, match=cause):
         configured(folder, name, content).embed_query("x")
+
+
+def verdict(memory):
+    with Memory(memory.path) as reopened:
+        (check,) = (check for check in check_store(reopened) if check.subject == "model")
+    return check
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [(WEIGHTS, "cannot load"), ("tokenizer.json", "cannot load"), ("mnemolog.json", "cannot read")],
+)
+def test_doctor_starts_the_model(memory, folder, monkeypatch, name, cause):
+    monkeypatch.setenv("MNEMOLOG_MODEL", str(folder))
+    assert verdict(memory).state == "ok"
+    (folder / name).write_text("damage")
+    check = verdict(memory)
+    assert check.state == "broken" and cause in check.detail and "rebuild --model" in check.fix
+
+
+def test_doctor_reports_a_runtime_that_does_not_start(memory, folder, monkeypatch):
+    monkeypatch.setenv("MNEMOLOG_MODEL", str(folder))
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    check = verdict(memory)
+    assert check.state == "broken" and "onnxruntime" in check.detail
+
+
+def test_doctor_tells_a_damaged_download_from_none(memory, folder, monkeypatch):
+    monkeypatch.setenv("MNEMOLOG_MODEL", DEFAULT_MODEL)
+    assert verdict(memory).state == "warning"
+    os.truncate(folder / WEIGHTS, 1000)
+    shutil.copytree(folder, hub._snapshots(DEFAULT_MODEL) / hub.DEFAULT_REVISION)
+    check = verdict(memory)
+    assert (check.state, check.command[1]) == ("broken", "embed")
+
+    monkeypatch.setenv("MNEMOLOG_MODEL", "some/model")
+    shutil.copytree(folder, hub._snapshots("some/model") / "0")
+    check = verdict(memory)
+    assert check.state == "broken" and "models--some--model, then run" in check.detail
 
 
 def test_a_remembered_digest_does_not_outlive_the_content(folder, monkeypatch):

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from cli.install.store_checks import check_store
-from mnemolog import Memory, MnemologError
+from mnemolog import Memory, MnemologError, ModelUnavailableError
 from projections.vectors.index import EMBED_BATCH
 from tests.support.conversations import talk
 from tests.support.embedders import WordEmbedder
@@ -91,6 +91,49 @@ def test_a_model_that_fails_half_way_is_not_taken_up(memory, models, server):
     with pytest.raises(MnemologError, match="out of memory"):
         memory.rebuild(model="new", endpoint=server.url)
     assert_served_by(memory, "old")
+
+
+@pytest.mark.parametrize("announce", [None, lambda _: None])
+def test_a_model_that_refuses_every_text_is_not_taken_up(memory, models, server, announce):
+    def answer(path, request):
+        is_refused = request["model"] == "new" and request["input"] != ["test"]
+        return (400, {"error": "filtered"}, {}) if is_refused else models.answer(path, request)
+
+    server.answer = answer
+    with pytest.raises(ModelUnavailableError, match=r"new refused every text: .*filtered"):
+        memory.rebuild(model="new", endpoint=server.url, announce=announce)
+    assert_served_by(memory, "old")
+
+
+@pytest.mark.parametrize("has_backlog", [False, True])
+def test_another_dimension_behind_the_same_name(memory, models, server, has_backlog):
+    models.old = WordEmbedder("old", dimension=200)
+    if has_backlog:
+        memory.add("A note that awaits its vector.")
+    cause = "200 dimensions, but the stored vectors have 384"
+    cure = f"{cause}.*`mnemolog rebuild --model NAME --endpoint URL`"
+
+    found = memory.search("spare key")
+    assert (found.mode, found.results[0].text) == ("keyword", WANTED)
+    assert cause in found.notices[0] and cause in memory.timeline("spare key").notices[0]
+    assert memory.similarity(WANTED, [WANTED]) == pytest.approx([1])
+    for action in (memory.embed, memory.rebuild, lambda: memory.search("key", mode="vector")):
+        with pytest.raises(ModelUnavailableError, match=cure):
+            action()
+    (check,) = (check for check in check_store(memory) if check.subject == "model")
+    assert check.state == "broken"
+    assert check.command[1:6] == ["rebuild", "--model", "old", "--endpoint", server.url]
+
+    with Memory(memory.path) as other:
+        assert other.rebuild(model="old", endpoint=server.url).embedded == len(TEXTS) + has_backlog
+    assert_served_by(memory, "old")
+
+
+def test_with_nothing_to_embed_a_server_that_is_down_is_no_failure(memory, models, server):
+    server.answer = lambda *_: None
+    server.requests.clear()
+    assert memory.embed(download=False).embedded == 0 and server.requests == []
+    assert memory.embed().embedded == memory.rebuild().embedded == 0
 
 
 def test_an_open_memory_follows_and_switching_back_embeds_only_what_is_new(memory, models, server):
