@@ -14,7 +14,7 @@ import pytest
 from cli.install.store_checks import check_store
 from eventlog.errors import ModelUnavailableError
 from mnemolog import Memory
-from projections.embedders import files, hub
+from projections.embedders import cluster, files, hub
 from projections.embedders.embedder import RefusedTextsError, load_embedder
 from projections.embedders.hub import DEFAULT_MODEL
 from projections.embedders.recipe import family_recipe
@@ -254,7 +254,7 @@ def test_a_bag_of_tokens_gets_its_offsets_and_no_special_tokens(folder):
     assert vector * 1037 / vector[0] == pytest.approx([1037, 1038, 1039])
 
 
-def test_a_text_whose_vector_is_zero_stops_no_other(folder):
+def test_a_text_whose_vector_is_zero_stops_no_other(folder, monkeypatch):
     # Its vector is the flat ids, and that of [PAD] is 0. Three tokens is the least it may give.
     inputs = [tensor("input_ids", shape=["tokens"]), tensor("offsets", shape=["texts"])]
     (folder / WEIGHTS).write_bytes(graph([node("Cast", "input_ids", "y", to=FLOAT)], inputs, "y"))
@@ -262,6 +262,10 @@ def test_a_text_whose_vector_is_zero_stops_no_other(folder):
     with pytest.raises(RefusedTextsError, match="zero or not finite") as raised:
         embedder.embed_documents(["a", "[PAD]", "b"])
     assert (raised.value.refused, raised.value.vectors.tolist()) == ([1], [[0, 0, 1]] * 2)
+
+    monkeypatch.setitem(cluster._loaded, embedder.identity, embedder)
+    vector, cause = cluster._embed_on_worker(embedder.identity, [], ["a", "[PAD]"])
+    assert (vector.tolist(), cause) == ([0, 0, 1], str(raised.value))
 
 
 def test_a_decoder_gets_an_empty_past(folder):
