@@ -198,11 +198,12 @@ def main(
     model: Model = DEFAULT_MODEL,
     held_out: Annotated[bool, Option("--held-out", help="those questions, as totals")] = False,
     mode: Annotated[Literal["hybrid", "keyword"], Option()] = "hybrid",
+    rerank: Annotated[str | None, Option(metavar="MODEL", help="a cross-encoder")] = None,
     show: Show = False,
 ) -> None:
     places = []
     for memory, case in asked(data, repositories, work, embeddings, model, held_out=held_out):
-        hits = memory.search(case.question, limit=HITS, mode=mode).results
+        hits = memory.search(case.question, limit=HITS, mode=mode, rerank=rerank).results
         place = next((n for n, hit in enumerate(hits) if answers(hit, hit.text, case, work)), HITS)
         places.append((case, place))
         if show and not held_out and place >= FIRST:
