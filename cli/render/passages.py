@@ -87,8 +87,8 @@ def origin(chunk: Chunk, within: str = "") -> Iterator[str]:
 def patch_lines(patch: Patch) -> Iterator[str]:
     since = f"since {patch.since[:12]}" if patch.since else "its first version"
     yield f"{bold(one_line(patch.path))}  {since}  {dim(patch.id)}"
-    for line in patch.diff.splitlines():
-        colour = _DIFF_COLOURS.get(line[0])
+    for line in patch.diff.split("\n"):
+        colour = _DIFF_COLOURS.get(line[:1])
         yield from (styled(part, colour) if colour else part for part in indented(line))
     if patch.omitted:
         yield dim(f"    and {patch.omitted:,} more lines")

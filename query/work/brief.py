@@ -15,7 +15,7 @@ from projections.catalog.work import Session, ToolCall
 from projections.reader import Reader
 from query.answers import joined_parts, shown_time
 from query.context.quotations import excerpt, key_sentence, sentences_of, stands_alone
-from query.work.commands import is_check
+from query.work.commands import is_check, is_script, kind_of, steps_of
 from query.work.directives import Directive, directives_in, is_choice
 from query.work.failures import (
     PASTED,
@@ -32,7 +32,7 @@ from query.work.prompts import goes_on, names_a_task
 
 LONGEST_REQUEST, LONGEST_ENDING, LONGEST_COMMAND = 240, 320, 120
 STEPS_SHOWN = 5
-MOVED_ON = 4  # requests after a failure, from which it is no longer where the work stopped
+MOVED_ON = 4  # tasks after a failure, from which it is no longer where the work stopped
 _PARTS_READ = 8
 _LAST_SENTENCES = 3
 _HEADINGS = re.compile(r"\A(?:\s*#{1,6} .*\n)+")
@@ -73,6 +73,7 @@ class FailedCommand(Struct, frozen=True, kw_only=True):
     pasted: bool  # the user ran it
     then: list[str]  # the next files changed and commands run after that
     passed: str | None  # the id of the run that worked
+    passed_as: str | None = None  # its command, if that was spelt otherwise or is a wider one
 
     def __str__(self) -> str:
         times = f" {self.attempts} times" * (self.attempts > 1) + " for the user" * self.pasted
@@ -80,7 +81,8 @@ class FailedCommand(Struct, frozen=True, kw_only=True):
         error = f': "{self.error}"' if self.error else ""
         then = f"; then {', '.join(self.then)}" if self.then else ""
         outcome = f"passed in {self.passed}" if self.passed else "not seen to pass since"
-        return f"{what}{error}{then}; {outcome}"
+        other = f"`{self.passed_as}` " * bool(self.passed_as)
+        return f"{what}{error}{then}; {other}{outcome}"
 
 
 class Digest:
@@ -174,16 +176,18 @@ class Digest:
 
     def unsolved(self) -> list[FailedCommand]:
         """Without what was presumably done otherwise or given up, and each error once."""
-        asked = [_place(span) for span, _ in islice(self.requests(latest_first=True), MOVED_ON)]
+        tasks = (span for span, text in self.requests(latest_first=True) if names_a_task(text))
+        left_behind = next(map(_place, islice(tasks, MOVED_ON - 1, None)), ())
 
         def matters(failure: Failure) -> bool:
             last = failure.attempts[-1]
-            if (since := sum(place > _place(last.span) for place in asked)) == MOVED_ON:
+            if _place(last.span) < left_behind:
                 return False
-            if "\n" in (last.command or "") or " -c " in (last.command or ""):  # a script
+            if is_script(command := last.command or ""):
                 return not failure.remedy
-            is_lasting = last.tool == PASTED or failure.attempts[1:] or is_check(last.command or "")
-            return bool(is_lasting) or not since
+            is_repeated = last.tool == PASTED or failure.attempts[1:]
+            is_lasting = is_repeated or any(map(is_check, steps_of(command)))
+            return bool(is_lasting) or _place(last.span) > self._last_asked
 
         judged = zip(self._failures, self.failed_commands, strict=False)
         found = [each for failure, each in judged if not each.passed and matters(failure)]
@@ -193,10 +197,12 @@ class Digest:
 
     @property
     def _ends_checked(self) -> bool:
-        """Whether a check passed after the last edit and the user's last message."""
+        """Whether tests or a build passed after the last edit, made since the user's last words."""
         said = max(map(_place, filter(is_from_the_user, self.session.spans)), default=())
-        since = takewhile(lambda c: not c.changed and _place(c.span) > said, reversed(self._calls))
-        return any(call.failed is False and is_check(call.command or "") for call in since)
+        later = [call for call in reversed(self._calls) if _place(call.span) > said]
+        passed = (c for c in takewhile(lambda c: not c.changed, later) if c.failed is False)
+        kinds = {kind_of(step) for call in passed for step in steps_of(call.command or "")}
+        return any(call.changed for call in later) and not kinds.isdisjoint(("test", "build"))
 
     def left(self) -> list[tuple[Span, str]]:
         """The plan's open steps, and what the last reply says is not done."""
@@ -259,8 +265,10 @@ class Digest:
             remedy = self._in_the_same_turn(last, failure.remedy)
         if not success:  # what an assistant runs after its own failure may be no attempt at a fix
             remedy = [call for call in remedy if last.tool == PASTED or call.changed]
-        elif not remedy and success.command != last.command:
-            remedy = [success]
+        other = (success and success.command) or ""
+        is_same = steps_of(other) == steps_of(last.command or "")
+        if is_same and (remedy or other == last.command):  # or else an option may be the fix
+            other = ""
         return FailedCommand(
             id=(last.result or last.span).id,
             command=excerpt(failure.attempts[0].command or "", LONGEST_COMMAND),
@@ -269,6 +277,7 @@ class Digest:
             pasted=last.tool == PASTED,
             then=list(dict.fromkeys(self._steps(remedy)))[:STEPS_SHOWN],
             passed=success.span.id if success else None,
+            passed_as=excerpt(other, LONGEST_COMMAND) or None,
         )
 
     def _in_the_same_turn(self, call: ToolCall, later: list[ToolCall]) -> list[ToolCall]:

@@ -57,7 +57,8 @@ _CLAUSE = re.compile(
 _CHOICE = re.compile(
     r"(?i:(?:(?:ok|okay|yes|yeah|then)\W+)?"
     r"(?:(?:i (?:like|think|prefer)|(?:let['’]?s |i['’]d )?(?:do|go with|take|use)) )?)"
-    r"(?:(?i:option) [A-E1-9]\b|[A-E][,.)])(?![^.!\n]*\?| \w+n['’]t| (?:is|does|will) not)"
+    r"(?:(?i:option) [A-E1-9](?:[,.:)]|$| (?:is (?:fine|good|best)|because|for now|please)\b)"
+    r"|[A-E](?:[,)]|\.(?= [a-z])))(?![^.!\n]*\?)"
 )
 _FOR_NOW = re.compile(r"\b(?:yet|for now|this time|today|right now)\b")
 _UNSURE = re.compile(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from projections.catalog.records import Span
 from projections.catalog.work import Session, ToolCall
 from projections.reader import Reader
-from query.work.commands import Step, covers, steps_of
+from query.work.commands import Step, covers, may_share_folder, must_pass, steps_of
 from query.work.pastes import error_in, own_words, pasted_runs
 
 PASTED = "pasted"  # the speaker of a paste, and the tool of a run that the user pasted
@@ -41,15 +41,20 @@ class Failure(NamedTuple):
 
 def failures_in(calls: Sequence[ToolCall]) -> list[Failure]:
     """Of one conversation's calls, in order. A command that passes and fails again is a new one."""
-    unsolved: dict[tuple[Step, ...], list[int]] = {}
+    unsolved: dict[tuple[Step, ...], tuple[list[int], set[Step]]] = {}  # attempts, steps to pass
     found: list[tuple[list[int], int]] = []
     for index, call in enumerate(calls):
-        steps = steps_of(call.command) if call.command and call.failed is not None else ()
-        if steps and call.failed:
-            unsolved.setdefault(steps, []).append(index)
-        elif steps:
-            found += [(unsolved.pop(each), index) for each in [*unsolved] if covers(steps, each)]
-    found += [(attempts, len(calls)) for attempts in unsolved.values()]
+        command = call.command if call.command and call.failed is not None else ""
+        if (steps := steps_of(command)) and call.failed:
+            attempts, _ = unsolved.get(steps, ([], None))
+            unsolved[steps] = [*attempts, index], must_pass(steps)
+            continue
+        for failed, (attempts, due) in list(unsolved.items()) if steps else ():
+            if may_share_folder(command, calls[attempts[-1]].command or ""):
+                due -= {each for each in due if any(covers(step, each) for step in steps)}
+            if not due:
+                found.append((unsolved.pop(failed)[0], index))
+    found += [(attempts, len(calls)) for attempts, _ in unsolved.values()]
     return [
         Failure(
             attempts=[calls[index] for index in attempts],

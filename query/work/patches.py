@@ -13,7 +13,7 @@ from projections.reader import Reader
 MOST_FILES = 10
 MOST_LINES = 60  # of one file's diff
 LONGEST_LINE = 240
-LONGEST_FILE = 10_000  # lines, since difflib's time can grow with their square
+LONGEST_FILE = 5_000  # lines, since difflib's time can grow with their square
 CONTEXT = 2
 
 
@@ -57,7 +57,8 @@ def _patch(reader: Reader, item: Item, commit: str) -> Patch | None:
     if max(len(before), len(after)) > LONGEST_FILE:
         return None
     lines = [*unified_diff(before, after, lineterm="", n=CONTEXT)][2:]
-    shown = (line[:LONGEST_LINE] + "…" * (len(line) > LONGEST_LINE) for line in lines[:MOST_LINES])
+    first = (line.removesuffix("\r") for line in lines[:MOST_LINES])
+    shown = (line[:LONGEST_LINE] + "…" * (len(line) > LONGEST_LINE) for line in first)
     return Patch(
         path=new.source,
         id=item.key,
@@ -68,4 +69,6 @@ def _patch(reader: Reader, item: Item, commit: str) -> Patch | None:
 
 
 def _lines(reader: Reader, file: FileVersion | None) -> list[str]:
-    return reader.files.text(file).splitlines() if file else []
+    """As git counts them: a form feed ends none."""
+    text = reader.files.text(file) if file else ""
+    return text.removesuffix("\n").split("\n") if text else []

@@ -121,9 +121,9 @@ def test_what_followed_a_failure_is_its_next_steps_and_no_later_work(memory, tmp
     )
     memory.mine(session.write(tmp_path))
     brief = memory.conversations("s")
-    assert [(each.command, each.then, bool(each.passed)) for each in brief.failed] == [
-        ("git push", ["ran `git push -u origin glazes`"], True),
-        ("curl example.org/glazes", [], False),
+    assert [(each.command, each.then, each.passed_as) for each in brief.failed] == [
+        ("git push", [], "git push -u origin glazes"),
+        ("curl example.org/glazes", [], None),
     ]
     assert brief.title == "Publish the glazes."
 
@@ -131,6 +131,7 @@ def test_what_followed_a_failure_is_its_next_steps_and_no_later_work(memory, tmp
 def test_picking_an_option_is_a_decision_that_only_its_conversation_tells(memory, tmp_path):
     picks = ["ok, option 2, the gas kiln", "I think B) is fine, with a flue"]
     session = Coding("s").ask("Option 1 doesn't hold the heat.").ask("A. or the gas kiln?").ask("A")
+    session.ask("I think option A is a bad idea.").ask("A. Smith says that it cracks.")
     for pick in picks:
         session.ask(pick)
     memory.mine(session.write(tmp_path))

@@ -70,7 +70,7 @@ def test_a_request_that_only_steers_is_no_task_and_comes_with_its_question(memor
 def test_unsolved_is_each_error_once_and_none_that_the_work_has_left_behind(memory, tmp_path):
     session = Coding("s").ask("Fire the kiln.").run("make lint", "error: soot", exit_code=1)
     for name in ("door", "flue", "shelf", "burner"):
-        session.ask(f"Clean the {name}.").edit(f"{name}.py")
+        session.ask(f"Clean the kiln's {name}.").edit(f"{name}.py")
     for command in ("npm run publish", "npm run build"):
         session.run(command, "error: no cone six", exit_code=1)
     memory.mine(session.write(tmp_path))
@@ -79,7 +79,18 @@ def test_unsolved_is_each_error_once_and_none_that_the_work_has_left_behind(memo
     ]
 
 
-@pytest.mark.parametrize(("command", "is_unsolved"), [("pytest", False), ("git add test.py", True)])
+def test_questions_about_a_failure_do_not_leave_it_behind(memory, tmp_path):
+    session = Coding("s").ask("Fire the kiln.").run("pytest -c ci.ini", "1 failed", exit_code=1)
+    for name in ("door", "flue", "shelf", "burner"):
+        session.edit(f"{name}.py").ask(f"Why does the {name} test fail?")
+    memory.mine(session.write(tmp_path))
+    assert any("Unsolved: `pytest" in line for line in stopped(memory))
+
+
+@pytest.mark.parametrize(
+    ("command", "is_unsolved"),
+    [("pytest", False), ("mkdir -p tests", True), ("ruff check .", True)],
+)
 def test_a_check_that_passes_settles_a_pasted_error(memory, tmp_path, command, is_unsolved):
     session = Coding("s").ask("Look:\nKeyError: 'cone'").edit("cones.py").run(command)
     memory.mine(session.write(tmp_path))

@@ -39,6 +39,16 @@ def test_a_failure_reaches_to_the_success_and_a_relapse_is_another():
         ("make test-slow", "make test", False),
         ("pytest", "make lint", False),
         ("git push", "git pull", False),
+        ("git push origin main", "git push origin v1.2", False),
+        ("git rebase main", "git rebase --abort", False),
+        ("git rebase main", "git rebase --continue", True),
+        ("git stash pop", "git stash list", False),
+        ("git commit -m x && git push", "git push", False),
+        ("pytest && ruff check .", "ruff check .", False),
+        ("cargo build", "make -C docs build", False),
+        ("./test-rig.sh verify", "make test", False),
+        ("cd web && npm run build", "cd ../api && npm run build", False),
+        ("cd web && npm run build", "cd /srv/kiln/web/ && npm run build", True),
         ("git -C kiln push", "git -C kiln pull", False),
         ("python a/run.py", "python b/run.py", False),
         ("pytest", "pytest tests/a.py", False),
@@ -52,6 +62,11 @@ def test_a_failure_reaches_to_the_success_and_a_relapse_is_another():
 def test_which_run_is_the_same_command(failed, passed, is_solved):
     (failure,) = failures_in([run(failed, True), run(passed)])
     assert bool(failure.success) == is_solved
+
+
+def test_a_chains_checks_may_pass_one_by_one():
+    calls = [run("pytest && ruff check .", True), run("ruff check ."), run("pytest")]
+    assert [failure.success for failure in failures_in(calls)] == [calls[2]]
 
 
 def test_a_lookup_that_finds_nothing_is_no_failure_and_a_run_without_an_outcome_no_success():

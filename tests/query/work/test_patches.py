@@ -84,3 +84,12 @@ def test_a_branchs_commit_is_not_given_the_changes_of_its_merge(memory, repo):
     repo.git("merge", "--no-ff", "-m", "Merge", "side", date="2023-03-10")
     memory.mine(repo.path, git_history=True)
     assert diffs(memory, first) == {} and "git show" in memory.show(first).notices[0]
+
+
+def test_lines_end_where_git_ends_them(memory, repo):
+    commit = repo.commit("2023-02-10", {"b.md": "Wood\r\n", "c.md": "one\u2028two\n"})
+    memory.mine(repo.path, git_history=True)
+    assert diffs(memory, commit) == {
+        "b.md": "@@ -1 +1 @@\n-Wood\n+Wood",
+        "c.md": "@@ -0,0 +1 @@\n+one\u2028two",
+    }
