@@ -59,7 +59,7 @@ class MessageSeen:
         if self.part_of:
             outer = self.own_keys.get(self.part_of, self.part_of)
             item = item_of(outer, state.entries(outer))
-            if state.is_erased(outer) or (item and is_censored(item)):
+            if state.is_erased(outer) or (item and _is_cut(state, item)):
                 return None
             whole = structs.replace(whole, wing=item.wing) if item else whole
         return self._added(state, whole)
@@ -97,9 +97,12 @@ class MessageSeen:
         if after.valid_from != before.valid_from and not whole.inferred:
             return self._added(state, whole)
         is_relabelled = (after.speaker, after.position) != (before.speaker, before.position)
-        if whole.parser != after.parser or not (details != had or is_relabelled):
+        # A subagent's own file takes over from its parent's copy, so that its path erases this.
+        source = whole.source if is_newer and details.agent else before.source
+        is_news = details != had or is_relabelled or source != before.source
+        if whole.parser != after.parser or not is_news:
             return None
-        whole = structs.replace(whole, room=before.room, source=before.source)
+        whole = structs.replace(whole, room=before.room, source=source)
         return Effect(self._planned(state, whole), counted_as=UPDATED)
 
     def _added(self, state: StoredState, whole: ChunkAdded, retired: int = 0) -> Effect:
@@ -140,6 +143,12 @@ class MessageSeen:
         # Two parsers may cut one record differently, and only one copy may have all its output.
         ours, theirs = whole.text, state.view.whole_text(other)
         return bool(theirs) and (_longest_line(ours) in theirs or _longest_line(theirs) in ours)
+
+
+def _is_cut(state: StoredState, item: Item) -> bool:
+    """A call's erased result may have been drawn from all that happened inside the call."""
+    result = item.details.result
+    return is_censored(item) or bool(result and state.is_erased(result))
 
 
 def _extra(metadata: Mapping[str, str], details: Details) -> str | None:

@@ -209,6 +209,25 @@ def test_a_subagents_work_counts_once(memory, tmp_path, order):
     assert rows(memory, "SELECT text FROM chunks WHERE speaker = 'user'") == [("which cones?",)]
 
 
+@pytest.mark.parametrize("order", [("parent", "scout"), ("scout", "parent")])
+def test_erasing_a_subagents_file_takes_what_its_parent_repeats(memory, tmp_path, order):
+    paths = {"parent": write_jsonl(tmp_path / "parent.jsonl", PARENT)}
+    paths["scout"] = write_jsonl(tmp_path / "scout.jsonl", SCOUT)
+    for name in order:
+        memory.mine(paths[name])
+    memory.erase(source=paths["scout"])
+    memory.mine(paths["parent"])
+    assert rows(memory, "SELECT text FROM chunks WHERE position > 100000") == []
+
+
+def test_progress_stays_out_if_its_calls_result_was_erased(memory, tmp_path):
+    plain = chain([record for record in PARENT if record["type"] != "progress"])
+    memory.mine(write_jsonl(tmp_path / "s.jsonl", plain))
+    memory.erase(text="six")
+    memory.mine(write_jsonl(tmp_path / "s.jsonl", PARENT))
+    assert rows(memory, "SELECT text FROM chunks WHERE text LIKE '%six%'") == []
+
+
 def test_progress_does_not_bring_back_an_erased_conversation(memory, tmp_path):
     memory.mine(write_jsonl(tmp_path / "s.jsonl", PARENT[:2]))
     memory.erase(conversation=SESSION)
