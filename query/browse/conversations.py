@@ -18,8 +18,9 @@ from projections.catalog.work import Session
 from projections.reader import Reader
 from query.answers import DatedAnswer, shown_time, unknown_names
 from query.context.hindsight import outdated
-from query.work.brief import ChangedFile, Digest, FailedCommand, Quote
+from query.work.brief import ChangedFile, Digest, Quote
 from query.work.prompts import title_of
+from query.work.setbacks import FailedCommand
 
 _RESUME = {
     "claude-code": "claude --resume",
@@ -107,7 +108,7 @@ def brief_of(reader: Reader, given: str, filters: Filters) -> Brief:
         "decided": digest.decisions(),
         "instructed": digest.directives("rule", "limit"),
         "changed": digest.changed_files(),
-        "failed": digest.failed_commands,
+        "failed": digest.setbacks.failed_commands,
         "ended": quotes(digest.ending),
         "left": quotes(digest.left()),
     }

@@ -61,7 +61,7 @@ class Handover:
             yield from self._quoted("Last request", [(span, request)])
             if question := digest.question_behind(span, request):
                 yield _line("In answer to", question[0].id, question[1])
-        for each in reversed(digest.unsolved()[-FAILURES:]):
+        for each in reversed(digest.setbacks.unsolved()[-FAILURES:]):
             yield _line("Unsolved", each.id, str(each))
         if files := digest.changed_files():
             names = some_of([file.path for file in files], FILES)
@@ -125,7 +125,7 @@ class Handover:
 
 
 def _has_worked(digest: Digest) -> bool:
-    return bool(digest.session.files or digest.unsolved())
+    return bool(digest.session.files or digest.setbacks.unsolved())
 
 
 def _start(endings: Sequence[_Ending], branch: str | None) -> int:

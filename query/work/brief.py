@@ -2,9 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
-from itertools import islice, takewhile
 from typing import Literal
 
 from msgspec import Struct
@@ -15,25 +14,18 @@ from projections.catalog.work import Session, ToolCall
 from projections.reader import Reader
 from query.answers import joined_parts, shown_time
 from query.context.quotations import excerpt, key_sentence, sentences_of, stands_alone
-from query.work.commands import is_check, is_script, kind_of, steps_of
 from query.work.directives import Directive, directives_in, is_choice
 from query.work.failures import (
-    PASTED,
-    Failure,
-    error_of,
-    failures_in,
-    is_from_the_user,
-    judged_calls,
     was_refused,
 )
-from query.work.pastes import error_in, own_words
+from query.work.pastes import own_words
 from query.work.plans import open_steps
-from query.work.prompts import goes_on, names_a_task
+from query.work.prompts import goes_on, names_a_task, place_of
+from query.work.setbacks import LONGEST_COMMAND, Setbacks, described
 
-LONGEST_REQUEST, LONGEST_ENDING, LONGEST_COMMAND = 240, 320, 120
-STEPS_SHOWN = 5
-MOVED_ON = 4  # tasks after a failure, from which it is no longer where the work stopped
+LONGEST_REQUEST, LONGEST_ENDING = 240, 320
 _PARTS_READ = 8
+_ASKING_TOOLS = ("AskUserQuestion", "ask_user", "request_user_input")
 _LAST_SENTENCES = 3
 _HEADINGS = re.compile(r"\A(?:\s*#{1,6} .*\n)+")
 _LEAVES_WORK = re.compile(
@@ -65,26 +57,6 @@ class ChangedFile(Struct, frozen=True):
     id: str  # of the last edit
 
 
-class FailedCommand(Struct, frozen=True, kw_only=True):
-    id: str  # of the last failure's output
-    command: str | None  # None for an error that the user pasted without its command
-    attempts: int
-    error: str | None
-    pasted: bool  # the user ran it
-    then: list[str]  # the next files changed and commands run after that
-    passed: str | None  # the id of the run that worked
-    passed_as: str | None = None  # its command, if that was spelt otherwise or is a wider one
-
-    def __str__(self) -> str:
-        times = f" {self.attempts} times" * (self.attempts > 1) + " for the user" * self.pasted
-        what = f"`{self.command}` failed{times}" if self.command else "the user pasted an error"
-        error = f': "{self.error}"' if self.error else ""
-        then = f"; then {', '.join(self.then)}" if self.then else ""
-        outcome = f"passed in {self.passed}" if self.passed else "not seen to pass since"
-        other = f"`{self.passed_as}` " * bool(self.passed_as)
-        return f"{what}{error}{then}; {other}{outcome}"
-
-
 class Digest:
     """Each part is read when it is first asked for."""
 
@@ -111,7 +83,7 @@ class Digest:
         """The one that led to half of the changed files or more. Failing that, the first."""
         changed = {call.span: call.changed for call in self.session.calls if call.changed}
         first = next(self.requests(), None)
-        prompts, files, most, main = set(self._prompts), set[str](), 0, None
+        prompts, files, most, main = {*self._prompts} - {*self._picks}, set[str](), 0, None
         for span in reversed(self.session.spans):
             files.update(changed.get(span, ()))
             request = self._request(span) if files and span in prompts else None
@@ -139,7 +111,7 @@ class Digest:
 
     @cached_property
     def _last_asked(self) -> tuple[int, ...]:
-        return next((_place(span) for span, _ in self.requests(latest_first=True)), ())
+        return next((place_of(span) for span, _ in self.requests(latest_first=True)), ())
 
     def directives(self, *kinds: Directive) -> list[tuple[Span, str]]:
         return [
@@ -151,12 +123,20 @@ class Digest:
 
     def decisions(self) -> list[tuple[Span, str]]:
         found = self.directives("decision")
-        choices = (request for request in self.requests() if is_choice(request[1]))
+        choices = [request for request in self.requests() if is_choice(request[1])]
+        choices += [(s, excerpt(self._prompt_texts[s], LONGEST_REQUEST)) for s in self._picks]
         found += [(span, text) for span, text in choices if span not in dict(found)]
         for span in self._speech:
             if span.hall == "facts" and (sentence := self._deciding_sentence(span)):
                 found.append((span, sentence))
-        return sorted(dict.fromkeys(found), key=lambda pair: _place(pair[0]))
+        return sorted(dict.fromkeys(found), key=lambda pair: place_of(pair[0]))
+
+    @cached_property
+    def _picks(self) -> list[Span]:
+        """The user's answers to a question that the assistant put with a tool."""
+        asked = (call.result for call in self.session.calls if call.tool in _ASKING_TOOLS)
+        places = {result.position + 1 for result in asked if result}
+        return [span for span in self._prompts if span.position in places]
 
     def changed_files(self) -> list[ChangedFile]:
         """The latest first."""
@@ -169,40 +149,8 @@ class Digest:
         ]
 
     @cached_property
-    def failed_commands(self) -> list[FailedCommand]:
-        """In the order of their last failures."""
-        found = list(map(self._failed_command, self._failures))
-        return found + [each for each in self._reported() if each.id not in {f.id for f in found}]
-
-    def unsolved(self) -> list[FailedCommand]:
-        """Without what was presumably done otherwise or given up, and each error once."""
-        tasks = (span for span, text in self.requests(latest_first=True) if names_a_task(text))
-        left_behind = next(map(_place, islice(tasks, MOVED_ON - 1, None)), ())
-
-        def matters(failure: Failure) -> bool:
-            last = failure.attempts[-1]
-            if _place(last.span) < left_behind:
-                return False
-            if is_script(command := last.command or ""):
-                return not failure.remedy
-            is_repeated = last.tool == PASTED or failure.attempts[1:]
-            is_lasting = is_repeated or any(map(is_check, steps_of(command)))
-            return bool(is_lasting) or _place(last.span) > self._last_asked
-
-        judged = zip(self._failures, self.failed_commands, strict=False)
-        found = [each for failure, each in judged if not each.passed and matters(failure)]
-        found += self.failed_commands[len(self._failures) :] * (not self._ends_checked)
-        firsts = {each.error or each.id: each for each in reversed(found)}
-        return [each for each in found if each in firsts.values()]
-
-    @property
-    def _ends_checked(self) -> bool:
-        """Whether tests or a build passed after the last edit, made since the user's last words."""
-        said = max(map(_place, filter(is_from_the_user, self.session.spans)), default=())
-        later = [call for call in reversed(self._calls) if _place(call.span) > said]
-        passed = (c for c in takewhile(lambda c: not c.changed, later) if c.failed is False)
-        kinds = {kind_of(step) for call in passed for step in steps_of(call.command or "")}
-        return any(call.changed for call in later) and not kinds.isdisjoint(("test", "build"))
+    def setbacks(self) -> Setbacks:
+        return Setbacks(self._reader, self.session, self.requests)
 
     def left(self) -> list[tuple[Span, str]]:
         """The plan's open steps, and what the last reply says is not done."""
@@ -216,12 +164,12 @@ class Digest:
     def ending(self) -> list[tuple[Span, str]]:
         """The last reply to the last request, and any message or step that came after it."""
         replies = [span for span in self._speech if span.role == "assistant"][-1:]
-        replies = [span for span in replies if _place(span) > self._last_asked]
+        replies = [span for span in replies if place_of(span) > self._last_asked]
         found = [(s, excerpt(_HEADINGS.sub("", self._text(s)), LONGEST_ENDING)) for s in replies]
         for span in self._speech[-1:]:
             if span.role == "user" and not _THANKS.match(words := own_words(self._text(span))):
                 found.append((span, excerpt(words, LONGEST_REQUEST)))
-            later = [call for call in self.session.calls if _place(call.span) > _place(span)]
+            later = [call for call in self.session.calls if place_of(call.span) > place_of(span)]
             steps = [call for call in later if call.command or call.changed]
             if self.session.assistant != "aider":  # which applies its edits after it has replied
                 found += [(call.span, self._last_step(call)) for call in steps[-1:]]
@@ -229,22 +177,12 @@ class Digest:
 
     def _last_step(self, call: ToolCall) -> str:
         if call.changed or not call.command:
-            return ", ".join(self._steps([call]))
+            return ", ".join(described(self.session, [call]))
         outcome = {None: "with no outcome", True: "which failed", False: "which passed"}[
             call.failed
         ]
         outcome = "which was refused" if was_refused(self._reader, call) else outcome
         return f"`{excerpt(call.command, LONGEST_COMMAND)}`, {outcome}"
-
-    @cached_property
-    def _calls(self) -> list[ToolCall]:
-        return judged_calls(self._reader, self.session)
-
-    @cached_property
-    def _failures(self) -> list[Failure]:
-        return sorted(
-            failures_in(self._calls), key=lambda failure: _place(failure.attempts[-1].span)
-        )
 
     @cached_property
     def _prompt_texts(self) -> dict[Span, str]:
@@ -257,68 +195,9 @@ class Digest:
         sentence = key_sentence(words, "facts", only=True)
         return sentence if sentence and stands_alone(sentence) else None
 
-    def _failed_command(self, failure: Failure) -> FailedCommand:
-        last, success = failure.attempts[-1], failure.success
-        # Every attempt's edits are part of what passed.
-        remedy = failure._replace(attempts=failure.attempts[:1]).remedy if success else []
-        if not remedy or len(set(self._steps(remedy))) > STEPS_SHOWN:
-            remedy = self._in_the_same_turn(last, failure.remedy)
-        if not success:  # what an assistant runs after its own failure may be no attempt at a fix
-            remedy = [call for call in remedy if last.tool == PASTED or call.changed]
-        other = (success and success.command) or ""
-        is_same = steps_of(other) == steps_of(last.command or "")
-        if is_same and (remedy or other == last.command):  # or else an option may be the fix
-            other = ""
-        return FailedCommand(
-            id=(last.result or last.span).id,
-            command=excerpt(failure.attempts[0].command or "", LONGEST_COMMAND),
-            attempts=len(failure.attempts),
-            error=error_of(self._reader, last),
-            pasted=last.tool == PASTED,
-            then=list(dict.fromkeys(self._steps(remedy)))[:STEPS_SHOWN],
-            passed=success.span.id if success else None,
-            passed_as=excerpt(other, LONGEST_COMMAND) or None,
-        )
-
-    def _in_the_same_turn(self, call: ToolCall, later: list[ToolCall]) -> list[ToolCall]:
-        """Those before the user's next request."""
-        prompts = (span for span in self._prompts if _place(span) > _place(call.span))
-        end = next((_place(span) for span in prompts if self._request(span)), None)
-        return list(takewhile(lambda step: end is None or _place(step.span) < end, later))
-
-    def _steps(self, calls: Iterable[ToolCall]) -> Iterator[str]:
-        folder = self.session.folder
-        for call in calls:
-            if call.changed:
-                yield from (f"changed {relative_to(path, folder)}" for path in call.changed)
-            elif call.command and not call.command.startswith(("git add", "git commit")):
-                yield f"ran `{excerpt(call.command, LONGEST_COMMAND)}`"
-
-    def _reported(self) -> Iterator[FailedCommand]:
-        """An error in the user's last message. Of an earlier one, nothing tells how it ended."""
-        for span in list(filter(is_from_the_user, self.session.spans))[-1:]:
-            text = self._text(span)
-            typed = "" if span.speaker == PASTED else " ".join(own_words(text).split())
-            if (error := error_in(text)) and error not in typed:
-                later = (c for c in self.session.calls if _place(c.span) > _place(span))
-                then = list(dict.fromkeys(self._steps(c for c in later if c.changed)))
-                yield FailedCommand(
-                    id=span.id,
-                    command=None,
-                    attempts=1,
-                    error=error,
-                    pasted=True,
-                    then=then[-STEPS_SHOWN:],
-                    passed=None,
-                )
-
     def _text(self, span: Span) -> str:
         return joined_parts(self._reader, span, _PARTS_READ)
 
 
 def _asks_something(sentence: str) -> bool:
     return stands_alone(sentence, as_request=True) and not _THANKS.match(sentence)
-
-
-def _place(span: Span) -> tuple[int, ...]:
-    return span.at, span.position

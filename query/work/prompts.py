@@ -28,6 +28,11 @@ _ASKS_FOR = re.compile(r"\b(?:(?:can|could|would) (?:you|we)|please|let['’]?s)
 _OF_A_TASK, _OF_AN_ANSWER = 3, 9
 
 
+def place_of(span: Span) -> tuple[int, ...]:
+    """In its conversation."""
+    return span.at, span.position
+
+
 def goes_on(request: str) -> bool:
     """Whether it steers the work at hand, as "no, write the plan" does, and names none."""
     return len(telling_words(request)) < (_OF_AN_ANSWER if _ANSWERS.match(request) else _OF_A_TASK)

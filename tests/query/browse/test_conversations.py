@@ -139,6 +139,15 @@ def test_picking_an_option_is_a_decision_that_only_its_conversation_tells(memory
     assert "Recent decisions" not in memory.wake_up(wing="kiln").text
 
 
+def test_the_answer_to_a_tools_question_is_a_decision_and_no_task(memory, tmp_path):
+    session = Coding("s").ask("Build a kiln.").call("AskUserQuestion", {"question": "Which fuel?"})
+    answer = "Natural gas from the street main"
+    session.records[-1]["toolUseResult"] = {"questions": [], "answers": {"Which fuel?": answer}}
+    memory.mine(session.edit("burner.py").write(tmp_path))
+    assert [quote.text for quote in memory.conversations("s").decided] == [answer]
+    assert "Task: Build a kiln." in memory.wake_up(wing="kiln").text
+
+
 def test_the_list_and_the_ways_to_name_a_conversation(memory, tmp_path):
     for number, name in enumerate(("kiln-a", "kiln-b", "loom")):
         memory.mine(Coding(name, minute=60 * number).ask(f"Fix the {name}.").write(tmp_path))

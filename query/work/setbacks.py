@@ -1,0 +1,168 @@
+"""A conversation's failures as a brief tells them, and which of them are still unsolved."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from itertools import islice, takewhile
+
+from msgspec import Struct
+
+from projections.catalog.paths import relative_to
+from projections.catalog.records import Span
+from projections.catalog.work import Session, ToolCall
+from projections.reader import Reader
+from query.answers import joined_parts
+from query.context.quotations import excerpt
+from query.work.commands import is_check, is_script, kind_of, steps_of
+from query.work.failures import (
+    PASTED,
+    Failure,
+    error_of,
+    failures_in,
+    is_from_the_user,
+    judged_calls,
+)
+from query.work.pastes import error_in, own_words
+from query.work.prompts import names_a_task, place_of
+
+LONGEST_COMMAND = 120
+STEPS_SHOWN = 5
+MOVED_ON = 4  # tasks after a failure, from which it is no longer where the work stopped
+_PARTS_READ = 8
+
+
+class FailedCommand(Struct, frozen=True, kw_only=True):
+    id: str  # of the last failure's output
+    command: str | None  # None for an error that the user pasted without its command
+    attempts: int
+    error: str | None
+    pasted: bool  # the user ran it
+    then: list[str]  # the next files changed and commands run after that
+    passed: str | None  # the id of the run that worked
+    passed_as: str | None = None  # its command, if that was spelt otherwise or is a wider one
+
+    def __str__(self) -> str:
+        times = f" {self.attempts} times" * (self.attempts > 1) + " for the user" * self.pasted
+        what = f"`{self.command}` failed{times}" if self.command else "the user pasted an error"
+        error = f': "{self.error}"' if self.error else ""
+        then = f"; then {', '.join(self.then)}" if self.then else ""
+        outcome = f"passed in {self.passed}" if self.passed else "not seen to pass since"
+        other = f"`{self.passed_as}` " * bool(self.passed_as)
+        return f"{what}{error}{then}; {other}{outcome}"
+
+
+class Setbacks:
+    def __init__(
+        self, reader: Reader, session: Session, requests: Callable[[], Iterable[tuple[Span, str]]]
+    ) -> None:
+        self._reader, self._session, self._read_requests = reader, session, requests
+
+    @cached_property
+    def failed_commands(self) -> list[FailedCommand]:
+        """In the order of their last failures."""
+        found = list(map(self._failed_command, self._failures))
+        return found + [each for each in self._reported() if each.id not in {f.id for f in found}]
+
+    def unsolved(self) -> list[FailedCommand]:
+        """Without what was presumably done otherwise or given up, and each error once."""
+        if not self.failed_commands:
+            return []
+        tasks = (span for span, text in reversed(self._requests) if names_a_task(text))
+        left_behind = next(map(place_of, islice(tasks, MOVED_ON - 1, None)), ())
+
+        def matters(failure: Failure) -> bool:
+            last = failure.attempts[-1]
+            if place_of(last.span) < left_behind:
+                return False
+            if is_script(command := last.command or ""):
+                return not failure.remedy
+            is_repeated = last.tool == PASTED or failure.attempts[1:]
+            is_lasting = is_repeated or any(map(is_check, steps_of(command)))
+            is_last = all(place_of(last.span) > place_of(span) for span, _ in self._requests[-1:])
+            return bool(is_lasting) or is_last
+
+        judged = zip(self._failures, self.failed_commands, strict=False)
+        found = [each for failure, each in judged if not each.passed and matters(failure)]
+        found += self.failed_commands[len(self._failures) :] * (not self._ends_checked)
+        firsts = {each.error or each.id: each for each in reversed(found)}
+        return [each for each in found if each in firsts.values()]
+
+    @property
+    def _ends_checked(self) -> bool:
+        """Whether tests or a build passed after the last edit, made since the user's last words."""
+        said = max(map(place_of, filter(is_from_the_user, self._session.spans)), default=())
+        later = [call for call in reversed(self._calls) if place_of(call.span) > said]
+        passed = (c for c in takewhile(lambda c: not c.changed, later) if c.failed is False)
+        kinds = {kind_of(step) for call in passed for step in steps_of(call.command or "")}
+        return any(call.changed for call in later) and not kinds.isdisjoint(("test", "build"))
+
+    @cached_property
+    def _calls(self) -> list[ToolCall]:
+        return judged_calls(self._reader, self._session)
+
+    @cached_property
+    def _failures(self) -> list[Failure]:
+        return sorted(
+            failures_in(self._calls), key=lambda failure: place_of(failure.attempts[-1].span)
+        )
+
+    def _failed_command(self, failure: Failure) -> FailedCommand:
+        last, success = failure.attempts[-1], failure.success
+        # Every attempt's edits are part of what passed.
+        remedy = failure._replace(attempts=failure.attempts[:1]).remedy if success else []
+        if not remedy or len(set(described(self._session, remedy))) > STEPS_SHOWN:
+            remedy = self._in_the_same_turn(last, failure.remedy)
+        if not success:  # what an assistant runs after its own failure may be no attempt at a fix
+            remedy = [call for call in remedy if last.tool == PASTED or call.changed]
+        other = (success and success.command) or ""
+        is_same = steps_of(other) == steps_of(last.command or "")
+        if is_same and (remedy or other == last.command):  # or else an option may be the fix
+            other = ""
+        return FailedCommand(
+            id=(last.result or last.span).id,
+            command=excerpt(failure.attempts[0].command or "", LONGEST_COMMAND),
+            attempts=len(failure.attempts),
+            error=error_of(self._reader, last),
+            pasted=last.tool == PASTED,
+            then=list(dict.fromkeys(described(self._session, remedy)))[:STEPS_SHOWN],
+            passed=success.span.id if success else None,
+            passed_as=excerpt(other, LONGEST_COMMAND) or None,
+        )
+
+    def _in_the_same_turn(self, call: ToolCall, later: list[ToolCall]) -> list[ToolCall]:
+        """Those before the user's next request."""
+        asked = (place_of(span) for span, _ in self._requests)
+        end = next((place for place in asked if place > place_of(call.span)), None)
+        return list(takewhile(lambda step: end is None or place_of(step.span) < end, later))
+
+    def _reported(self) -> Iterator[FailedCommand]:
+        """An error in the user's last message. Of an earlier one, nothing tells how it ended."""
+        for span in list(filter(is_from_the_user, self._session.spans))[-1:]:
+            text = joined_parts(self._reader, span, _PARTS_READ)
+            typed = "" if span.speaker == PASTED else " ".join(own_words(text).split())
+            if (error := error_in(text)) and error not in typed:
+                later = (c for c in self._session.calls if place_of(c.span) > place_of(span))
+                then = list(
+                    dict.fromkeys(described(self._session, (c for c in later if c.changed)))
+                )
+                yield FailedCommand(
+                    id=span.id,
+                    command=None,
+                    attempts=1,
+                    error=error,
+                    pasted=True,
+                    then=then[-STEPS_SHOWN:],
+                    passed=None,
+                )
+
+    @cached_property
+    def _requests(self) -> list[tuple[Span, str]]:
+        return list(self._read_requests())
+
+
+def described(session: Session, calls: Iterable[ToolCall]) -> Iterator[str]:
+    folder = session.folder
+    for call in calls:
+        if call.changed:
+            yield from (f"changed {relative_to(path, folder)}" for path in call.changed)
+        elif call.command and not call.command.startswith(("git add", "git commit")):
+            yield f"ran `{excerpt(call.command, LONGEST_COMMAND)}`"
