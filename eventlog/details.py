@@ -55,6 +55,16 @@ class Details(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return structs.replace(self, **news)
 
 
+class CommitDetails(Struct, omit_defaults=True):
+    """A commit's `extra`. Mining finds a project's commits by these fields in this order."""
+
+    commit: str
+    project: str
+    paths: list[str]
+    # The path whose history the user asked for; absent if a refresh stored the commit.
+    within: str | None = None
+
+
 NO_DETAILS = Details()
 _decode = msgspec.json.Decoder(Details).decode
 

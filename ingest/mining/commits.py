@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
-from msgspec import Struct, structs
+from msgspec import structs
 
 from eventlog import times
+from eventlog.details import CommitDetails
 from eventlog.events import ChunkAdded, ChunkRestored, ChunkRetired
 from eventlog.keys import derive_key
 from ingest.batches import Effect, StoredState
@@ -25,19 +26,7 @@ from projections.catalog.records import COMMIT
 from projections.catalog.view import CatalogView
 
 _OF_PROJECT = "key IN (SELECT key FROM aliases) AND instr(payload, ?1)"
-
-
-class _Details(Struct, omit_defaults=True):
-    """A commit's `extra`."""
-
-    commit: str
-    project: str
-    paths: list[str]
-    # The path whose history the user asked for; absent if a refresh stored the commit.
-    within: str | None = None
-
-
-_decode_details = msgspec.json.Decoder(_Details).decode
+_decode_details = msgspec.json.Decoder(CommitDetails).decode
 
 
 class _StoredCommit(NamedTuple):
@@ -75,7 +64,7 @@ def mined_histories(view: CatalogView, project: str) -> set[str]:
 
 def _headers(
     view: CatalogView, project: str, condition: str
-) -> Iterator[tuple[ChunkAdded, _Details]]:
+) -> Iterator[tuple[ChunkAdded, CommitDetails]]:
     mark = b'"project":%b,"paths":' % msgspec.json.encode(project)
     for entry in view.standing(view.entries_where(condition, mark), times.FOREVER):
         match entry.payload:
@@ -203,6 +192,6 @@ class CommitMiner:
             valid_from=at,
             redactions=cleaned.redactions,
             aliases=(id,),
-            extra=msgspec.json.encode(_Details(id, project.name, paths, within)).decode(),
+            extra=msgspec.json.encode(CommitDetails(id, project.name, paths, within)).decode(),
         )
         return _CommitSeen(whole, cleaned, 0)

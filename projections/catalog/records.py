@@ -62,6 +62,11 @@ class Span(NamedTuple):
     functions: str = ""  # those that a chunk of code lies in, joined like `people`
 
 
+def place_of(span: Span) -> tuple[int, ...]:
+    """In its conversation."""
+    return span.at, span.position
+
+
 _ID, _KIND, SOURCE = (
     Span._fields.index(name) - len(Span._fields) for name in ("id", "kind", "source")
 )

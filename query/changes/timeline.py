@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from msgspec import structs
 
 from eventlog.times import BEGINNING, FOREVER
-from projections.catalog.records import Filters, Span
+from projections.catalog.records import Filters, Span, place_of
 from projections.dates.periods import find_dates
 from projections.reader import Reader
 from projections.text.analysis import terms_of
@@ -112,7 +112,7 @@ def _with_notes(reader: Reader, chain: Chain, wing: str | None) -> list[_Answer]
         texts = reader.texts(linked)
         answers |= {s.key: _Answer(s, Claim(s, texts[s.chunk], chain.topic).text) for s in linked}
         waiting += linked
-    return sorted(answers.values(), key=lambda answer: (answer.span.at, answer.span.position))
+    return sorted(answers.values(), key=lambda answer: place_of(answer.span))
 
 
 def _decisions(reader: Reader, topic: Topic, spans: list[Span]) -> list[_Answer]:

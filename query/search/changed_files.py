@@ -8,7 +8,7 @@ from msgspec import Struct, structs
 from eventlog import times
 from eventlog.times import BEGINNING
 from projections.catalog.paths import normalised
-from projections.catalog.records import COMMIT, Filters, Span
+from projections.catalog.records import COMMIT, Filters, Span, place_of
 from projections.reader import Reader
 from query.answers import shown_time
 from query.search.question import files_named
@@ -72,4 +72,4 @@ def _is_later_work(reader: Reader, edit: Span, said: Span) -> bool:
     if edit.conversation != said.conversation:
         return True
     prompts = reader.work.prompts_before(edit, 1)
-    return any((prompt.at, prompt.position) > (said.at, said.position) for prompt in prompts)
+    return any(place_of(prompt) > place_of(said) for prompt in prompts)

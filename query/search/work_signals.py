@@ -9,7 +9,7 @@ from functools import lru_cache
 from heapq import nlargest
 from typing import Literal, NamedTuple
 
-from projections.catalog.records import Span
+from projections.catalog.records import Span, place_of
 from projections.text.analysis import camel_parts, terms_of
 from query.search.candidates import Candidate, Pool
 from query.search.intent import Sought, asks_for_a_version, shape_asked
@@ -369,10 +369,10 @@ def _lateness(contenders: list[Candidate]) -> dict[int, float]:
             talks[span.conversation].append(span)
     lateness = {}
     for spans in talks.values():
-        places = sorted({(span.at, span.position) for span in spans})
+        places = sorted(set(map(place_of, spans)))
         middle = (len(places) - 1) / 2
         for span in spans if middle else ():
-            lateness[span.span] = places.index((span.at, span.position)) / middle - 1
+            lateness[span.span] = places.index(place_of(span)) / middle - 1
     return lateness
 
 

@@ -9,22 +9,19 @@ from typing import Literal
 from msgspec import Struct
 
 from projections.catalog.paths import relative_to
-from projections.catalog.records import Span
+from projections.catalog.records import Span, place_of
 from projections.catalog.work import Session, ToolCall
 from projections.reader import Reader
 from query.answers import joined_parts, shown_time
 from query.context.quotations import excerpt, key_sentence, sentences_of, stands_alone
 from query.work.directives import Directive, directives_in, is_choice
-from query.work.failures import (
-    was_refused,
-)
+from query.work.failures import was_refused
 from query.work.pastes import own_words
 from query.work.plans import open_steps
-from query.work.prompts import goes_on, names_a_task, place_of
-from query.work.setbacks import LONGEST_COMMAND, Setbacks, described
+from query.work.prompts import goes_on, names_a_task
+from query.work.setbacks import LONGEST_COMMAND, PARTS_READ, Setbacks, described
 
 LONGEST_REQUEST, LONGEST_ENDING = 240, 320
-_PARTS_READ = 8
 _ASKING_TOOLS = ("AskUserQuestion", "ask_user", "request_user_input")
 _LAST_SENTENCES = 3
 _HEADINGS = re.compile(r"\A(?:\s*#{1,6} .*\n)+")
@@ -125,7 +122,8 @@ class Digest:
         found = self.directives("decision")
         choices = [request for request in self.requests() if is_choice(request[1])]
         choices += [(s, excerpt(self._prompt_texts[s], LONGEST_REQUEST)) for s in self._picks]
-        found += [(span, text) for span, text in choices if span not in dict(found)]
+        quoted = {span for span, _ in found}
+        found += [(span, text) for span, text in choices if span not in quoted]
         for span in self._speech:
             if span.hall == "facts" and (sentence := self._deciding_sentence(span)):
                 found.append((span, sentence))
@@ -196,7 +194,7 @@ class Digest:
         return sentence if sentence and stands_alone(sentence) else None
 
     def _text(self, span: Span) -> str:
-        return joined_parts(self._reader, span, _PARTS_READ)
+        return joined_parts(self._reader, span, PARTS_READ)
 
 
 def _asks_something(sentence: str) -> bool:

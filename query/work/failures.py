@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from projections.catalog.records import Span
+from projections.catalog.records import Span, place_of
 from projections.catalog.work import Session, ToolCall
 from projections.reader import Reader
 from query.work.commands import Step, covers, may_share_folder, must_pass, steps_of
@@ -68,7 +68,7 @@ def failures_in(calls: Sequence[ToolCall]) -> list[Failure]:
 def judged_calls(reader: Reader, session: Session) -> list[ToolCall]:
     """Its calls as their output shows them to have gone, and the runs that the user pasted."""
     calls = [*(_judged(reader, call) for call in session.calls), *_pasted_calls(reader, session)]
-    return sorted(calls, key=lambda call: (call.span.at, call.span.position))
+    return sorted(calls, key=lambda call: place_of(call.span))
 
 
 def is_from_the_user(span: Span) -> bool:

@@ -1,11 +1,11 @@
 """What a commit changed, from the stored versions of its files. Its message often does not say."""
 
-from difflib import unified_diff
 from itertools import islice
 
 import msgspec
 from msgspec import Struct
 
+from eventlog.details import CommitDetails
 from eventlog.events import ChunkAdded, FileVersion
 from projections.catalog.items import Item
 from projections.reader import Reader
@@ -25,16 +25,10 @@ class Patch(Struct, frozen=True, kw_only=True):
     omitted: int  # lines of the diff
 
 
-class _Commit(Struct):
-    commit: str
-    project: str
-    paths: list[str]
-
-
 def patches_of(reader: Reader, header: ChunkAdded, wing: str) -> tuple[list[Patch], list[str]]:
     """With a notice, if some of its files are missing."""
     try:
-        made = msgspec.json.decode(header.extra or "", type=_Commit)
+        made = msgspec.json.decode(header.extra or "", type=CommitDetails)
     except msgspec.DecodeError:  # an import of another tool's
         return [], []
     known = {(f.project, f.source): f.key for f in reader.files.called(made.paths, wing)}
@@ -48,6 +42,8 @@ def patches_of(reader: Reader, header: ChunkAdded, wing: str) -> tuple[list[Patc
 
 
 def _patch(reader: Reader, item: Item, commit: str) -> Patch | None:
+    from difflib import unified_diff
+
     # Between two commits, the hooks also store the file as it is being edited.
     committed = [version.file for version in item.versions if version.file.revision]
     if not (new := next((file for file in committed if file.revision == commit), None)):

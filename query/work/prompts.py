@@ -28,11 +28,6 @@ _ASKS_FOR = re.compile(r"\b(?:(?:can|could|would) (?:you|we)|please|let['’]?s)
 _OF_A_TASK, _OF_AN_ANSWER = 3, 9
 
 
-def place_of(span: Span) -> tuple[int, ...]:
-    """In its conversation."""
-    return span.at, span.position
-
-
 def goes_on(request: str) -> bool:
     """Whether it steers the work at hand, as "no, write the plan" does, and names none."""
     return len(telling_words(request)) < (_OF_AN_ANSWER if _ANSWERS.match(request) else _OF_A_TASK)
@@ -68,8 +63,10 @@ def prompt_behind(reader: Reader, span: Span, filters: Filters) -> Span | None:
 def has_gap(reader: Reader, prompt: Span, step: Span) -> bool:
     """Whether a message between the two is out of sight. That may have been the request."""
     between = range(prompt.position, step.position)
+    if len(between) >= _LONGEST_TURN:
+        return False
     meanwhile = Filters(
         conversation=step.conversation, since=prompt.at, until=step.at + 1, first_parts=True
     )
     seen = {span.position for span in reader.spans(meanwhile)}
-    return len(between) < _LONGEST_TURN and not seen.issuperset(between)
+    return not seen.issuperset(between)

@@ -7,7 +7,7 @@ from itertools import islice, takewhile
 from msgspec import Struct
 
 from projections.catalog.paths import relative_to
-from projections.catalog.records import Span
+from projections.catalog.records import Span, place_of
 from projections.catalog.work import Session, ToolCall
 from projections.reader import Reader
 from query.answers import joined_parts
@@ -22,12 +22,12 @@ from query.work.failures import (
     judged_calls,
 )
 from query.work.pastes import error_in, own_words
-from query.work.prompts import names_a_task, place_of
+from query.work.prompts import names_a_task
 
 LONGEST_COMMAND = 120
 STEPS_SHOWN = 5
 MOVED_ON = 4  # tasks after a failure, from which it is no longer where the work stopped
-_PARTS_READ = 8
+PARTS_READ = 8
 
 
 class FailedCommand(Struct, frozen=True, kw_only=True):
@@ -82,7 +82,8 @@ class Setbacks:
 
         judged = zip(self._failures, self.failed_commands, strict=False)
         found = [each for failure, each in judged if not each.passed and matters(failure)]
-        found += self.failed_commands[len(self._failures) :] * (not self._ends_checked)
+        if (reported := self.failed_commands[len(self._failures) :]) and not self._ends_checked:
+            found += reported
         firsts = {each.error or each.id: each for each in reversed(found)}
         return [each for each in found if each in firsts.values()]
 
@@ -137,7 +138,7 @@ class Setbacks:
     def _reported(self) -> Iterator[FailedCommand]:
         """An error in the user's last message. Of an earlier one, nothing tells how it ended."""
         for span in list(filter(is_from_the_user, self._session.spans))[-1:]:
-            text = joined_parts(self._reader, span, _PARTS_READ)
+            text = joined_parts(self._reader, span, PARTS_READ)
             typed = "" if span.speaker == PASTED else " ".join(own_words(text).split())
             if (error := error_in(text)) and error not in typed:
                 later = (c for c in self._session.calls if place_of(c.span) > place_of(span))
