@@ -52,6 +52,7 @@ class HookFolder:
         self.starts = self.path / "starts"  # a byte for each worker since the last that finished
         self._failures = self.path / "failures"
         self._saved = self.path / "saved.json"
+        self.erase_again = self.path / "erase-again"  # a save held text older than an erasure
 
     @cached_property
     def whereabouts(self) -> Whereabouts:
@@ -113,8 +114,10 @@ class HookFolder:
             failures=failures,
         )
 
-    def note_saved(self, added: dict[str, int]) -> None:
-        """`added` counts chunks by wing."""
+    def note_saved(self, added: dict[str, int], predating_erasure: int = 0) -> None:
+        """Both count chunks, `added` by wing."""
+        if predating_erasure:
+            write_disposable(self.erase_again, b"")
         now = time.time()
         latest = {wing: (now, chunks) for wing, chunks in added.items()}
         write_record(self._saved, {"at": now, "added": self._additions() | latest})
@@ -147,7 +150,7 @@ class HookFolder:
         (self._failures / record_name(subject)).unlink(missing_ok=True)
 
     def clear_failures(self) -> None:
-        for path in records_in(self._failures):
+        for path in (*records_in(self._failures), self.erase_again):
             path.unlink(missing_ok=True)
 
     def _queued(self) -> set[str]:

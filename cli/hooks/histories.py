@@ -35,7 +35,7 @@ def pick_up(hooks: HookFolder, memory: Memory) -> int:
             report = memory.mine(*paths, mode="convos", embed=False, pauses=pauses)
             added += report.added
             if report.added:
-                hooks.note_saved(report.wings)
+                hooks.note_saved(report.wings, report.predating_erasure)
             hooks.note_outcome("worker", place, report.failures)
             if report.failures:
                 continue

@@ -159,7 +159,7 @@ class Worker:
         self._hooks.note_outcome(request.event, request.subject, report.failures)
         job.has_failed = bool(report.failures)
         if not job.has_failed:
-            self._hooks.note_saved(report.wings)
+            self._hooks.note_saved(report.wings, report.predating_erasure)
         if report.added:
             self._renewed_at = -WAKE_UP_SECONDS
             if switches.desktop_toast:

@@ -16,6 +16,7 @@ from eventlog.log import EventLog
 from eventlog.store_folder import has_events, is_full, is_read_only, require_adoptable
 from eventlog.whereabouts import Copy, Whereabouts, command_for
 from ingest.maintenance.restoration import batches_only_in
+from ingest.mining.job import ERASE_AGAIN
 from mnemolog import Memory, MnemologError
 from mnemolog.choices import lacks_choices
 from mnemolog.location import CONFIG_NAME
@@ -220,7 +221,11 @@ class _Examiner:
                     yield self._cure(["repair", "--from", copy.place], copy.verb, "warning", detail)
 
     def _hooks(self) -> Iterator[Check]:
-        status = HookFolder(self._store).status()
+        hooks = HookFolder(self._store)
+        status = hooks.status()
+        if hooks.erase_again.exists():
+            clear = shlex.join(command_for(self._store, "doctor", "--clear"))
+            yield Check("hooks", "warning", ERASE_AGAIN, f"afterwards, or if it was not: {clear}")
         if status["last_saved_at"]:
             yield Check("hooks", "ok", f"last saved a conversation at {status['last_saved_at']}")
         if status["queued"]:

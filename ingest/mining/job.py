@@ -4,6 +4,7 @@ import dataclasses
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -20,6 +21,11 @@ from projections.catalog.leap import SKEW
 Mode = Literal["auto", "projects", "convos"]
 UPDATED = "updated"
 PAUSED = "said while capture was paused"
+# An erasure keeps no copy of its words, so it cannot be applied to what is stored later.
+ERASE_AGAIN = (
+    "text from before the last erasure was stored after it: "
+    "if that was to remove a secret, run `mnemolog erase --text` again"
+)
 Pauses = Callable[[str], Sequence[tuple[int, int]]]
 Progress = Callable[[str, int, int | None], None]
 
@@ -81,6 +87,7 @@ class MineReport(Struct, kw_only=True):
     redactions: int = 0
     surrogates: int = 0
     truncated: int = 0  # tool outputs cut to the limit
+    predating_erasure: int = 0  # added chunks that are older than an erasure, which missed them
     ignored: dict[str, int] = field(default_factory=dict)  # records that are not speech, by kind
     unread: dict[str, int] = field(default_factory=dict)  # those of unknown types that hold text
     operation: str | None = None  # None if nothing was written
@@ -213,6 +220,8 @@ class MineJob:
                 f"{times.iso(said)[:16]} UTC in {source}): they are stored, but show only from "
                 "then on, or with --as-of"
             )
+        if self.report.predating_erasure and not self.options.dry_run:
+            self.report.notices.append(ERASE_AGAIN)
         if unread := self.report.unread:
             kinds = ", ".join(f"{label} ({count:,})" for label, count in sorted(unread.items()))
             self.report.notices.append(
@@ -236,6 +245,8 @@ class MineJob:
         for effect, (run, key) in zip(effects, self._owners, strict=True):
             if effect:
                 self.report.count(effect)
+                if effect.added and self._predates_erasure(effect):
+                    self.report.predating_erasure += effect.added
             if run and effect:
                 run.changed = True
             elif run and key:
@@ -247,6 +258,20 @@ class MineJob:
         self._owners, self._finished = [], []
         if not self._is_staged:
             self._progress("mining", self.report.added, None)
+
+    def _predates_erasure(self, effect: Effect) -> bool:
+        if (erased_at := self._last_erasure) is None:
+            return False
+        dates = (getattr(payload, "valid_from", None) for payload in effect.payloads)
+        return any(at is not None and at <= erased_at for at in dates)
+
+    @cached_property
+    def _last_erasure(self) -> int | None:
+        """Of text, and not of a fact."""
+        sql = "SELECT max(recorded_at) FROM erased JOIN entries USING (key) WHERE horizon = ?"
+        with self.store.reading() as view:
+            at: int | None = view.value(sql, [FOREVER])
+        return at
 
     def _note_elsewhere(self, known: list[tuple[str, FileRun]]) -> None:
         asked = self.options

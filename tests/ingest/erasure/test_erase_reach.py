@@ -1,5 +1,7 @@
 """Erasure beyond the log: imported copies, the hooks' files and servers that keep running."""
 
+from datetime import UTC, datetime
+
 import httpx2
 import pytest
 
@@ -112,6 +114,41 @@ def test_hooks_neither_keep_nor_store_again_what_was_erased(memory, store, tmp_p
     host.settle()
     assert TALK[3] in found(memory, "gate")
     assert files_holding(store, SECRET) == []
+
+
+def test_a_mine_tells_of_text_that_an_erasure_came_too_early_for(memory, tmp_path):
+    def mined(texts, session, **fields):
+        talk = claude_session(texts, session=session, **fields)
+        report = memory.mine(write_jsonl(tmp_path / f"{session}.jsonl", talk))
+        return report.predating_erasure, [n for n in report.notices if "erase --text" in n]
+
+    memory.kg_add("gate", "colour", "green")
+    memory.erase(fact=("gate", "colour", "green"))
+    assert mined(TALK[:2], "first") == (0, [])
+    memory.erase(text=SECRET)
+    assert mined(TALK[:2], "first") == (0, [])
+    assert mined(TALK[2:], "later", at=datetime.now(UTC).isoformat()) == (0, [])
+
+    count, notices = mined(["Say it again.", f"It is {SECRET}."], "overlooked")
+    assert (count, len(notices)) == (2, 1)
+    memory.erase(text=SECRET)
+    assert files_holding(memory.path, SECRET) == []
+
+
+def test_doctor_tells_when_the_hooks_stored_such_text(memory, mnemolog, store, tmp_path):
+    def warnings():
+        checks = mnemolog.json("doctor")["checks"]
+        return [check["state"] for check in checks if "erase --text" in check["detail"]]
+
+    memory.add(TALK[1])
+    memory.erase(text=SECRET)
+    assert warnings() == []
+    host, talk = Host(store), write_jsonl(tmp_path / "talk.jsonl", claude_session(TALK[:2]))
+    host("session-end", talk, last_assistant_message=TALK[1])
+    host.settle()
+    assert warnings() == ["warning"]
+    mnemolog("doctor", "--clear")
+    assert warnings() == []
 
 
 def test_running_servers_stop_answering_with_it(memory, store):
