@@ -41,16 +41,19 @@ class Synced(Struct, frozen=True, kw_only=True):
 
 
 class UpkeepApi(MemoryCore):
-    @public
     def embed(self, *, download: bool = True, progress: Progress | None = None) -> Embedding:
         """Computes the vectors that are still missing. Safe to interrupt."""
+        # Hooks and servers, which download nothing, also make no request that they do not need.
+        return self._embed(progress, download=download, thorough=download)
+
+    @public
+    def _embed(self, progress: Progress | None, *, download: bool, thorough: bool) -> Embedding:
         from ingest.maintenance.indexes import embed_missing
 
         if self._store.log.origins():
             self._shared.require_writable()
         vectors = self._vectors(download=download)
-        # Hooks and servers, which download nothing, also make no request that they do not need.
-        return embed_missing(self._store, vectors, progress, may_probe=download)
+        return embed_missing(self._store, vectors, progress, thorough=thorough)
 
     @public
     def rebuild(

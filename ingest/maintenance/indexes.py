@@ -34,10 +34,12 @@ class Estimate(Struct, frozen=True, kw_only=True):
 
 
 def embed_missing(
-    store: Store, vectors: VectorIndex, progress: Progress | None, *, may_probe: bool
+    store: Store, vectors: VectorIndex, progress: Progress | None, *, thorough: bool
 ) -> Embedding:
-    count = vectors.embed_pending(progress and partial(progress, "embedding"), ask_again=True)
-    if may_probe and not count:
+    """Unless `thorough`, as for the command, it asks the model nothing that can wait."""
+    report = progress and partial(progress, "embedding")
+    count = vectors.embed_pending(report, retry="now" if thorough else "when due")
+    if thorough and not count:
         _notice_a_changed_model(vectors)
     if store.log.origins():
         vectors.graph.save()
@@ -75,7 +77,7 @@ def rebuild(
         if vectors:
             report = progress and partial(progress, "embedding")
             count += vectors.embed_pending(
-                report, cluster=cluster, ask_again=True, must_take_some=is_new_model
+                report, cluster=cluster, retry="now", must_take_some=is_new_model
             )
             # That may have taken hours, in which others went on writing.
             count += vectors.embed_pending(report, cluster=cluster)

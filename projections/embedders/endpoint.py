@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import json
 import time
 from collections.abc import Sequence
@@ -13,7 +14,13 @@ from eventlog.errors import ModelUnavailableError
 from eventlog.keys import derive_key
 from projections.embedders.embedder import Vectors, encodable, first_line, unit_rows
 from projections.embedders.recipe import family_recipe
-from projections.embedders.refusals import OutageError, gathered, rows_or_causes
+from projections.embedders.refusals import (
+    OutageError,
+    StallError,
+    gathered,
+    rows_despite_stalls,
+    rows_or_causes,
+)
 
 if TYPE_CHECKING:
     import httpx2
@@ -28,8 +35,8 @@ ANSWER_SECONDS = 300.0
 RETRY_PAUSES = (0.5, 2.0, 8.0)
 MAX_PAUSE_SECONDS = 30.0
 _BUSY_STATUSES = (429, 502, 503, 504)
-# Any other may be the answer to one text: a gateway says 502 if that crashes what is behind it.
-_OUTAGE_STATUSES = (429, 503)
+# Not 502, which a gateway says if a text crashes what is behind it. Its halves may not.
+_STALL_STATUSES = (408, 429, 503, 504)
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
@@ -64,7 +71,7 @@ class Route:
             response = self._send(request, seconds)
         if not response.is_success:
             failure = self.failure(f"answered {response.status_code}", response.text)
-            raise OutageError(failure) if response.status_code in _OUTAGE_STATUSES else failure
+            raise StallError(failure) if response.status_code in _STALL_STATUSES else failure
         try:
             return response.json()
         except ValueError as error:
@@ -95,6 +102,9 @@ class Route:
                 headers=headers,
                 timeout=httpx2.Timeout(seconds, connect=CONNECT_SECONDS),
             )
+        except (httpx2.ReadTimeout, httpx2.WriteTimeout) as error:
+            failure = self.failure(f"did not answer in {seconds:g} seconds", first_line(error))
+            raise StallError(failure) from error
         except (httpx2.RemoteProtocolError, httpx2.ReadError, httpx2.WriteError) as error:
             raise self.failure("dropped the connection", first_line(error)) from error
         except (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError) as error:
@@ -113,21 +123,29 @@ class EndpointEmbedder:
     def __init__(self, endpoint: str, model: str, *, api_key: str | None) -> None:
         self._route = Route(endpoint, "embeddings", api_key)
         self._recipe = family_recipe(model)
+        self._is_patient = True
         self.name = model
         # A server does not reveal its weights, so its address has to stand for them.
         prefixes = (self._recipe.query_prefix, self._recipe.document_prefix)
         self.identity = f"endpoint-{derive_key(self._route.address, model, *prefixes)}"
 
+    def impatient(self) -> EndpointEmbedder:
+        """The same model, waiting no longer for documents than for a query."""
+        twin = copy.copy(self)
+        twin._is_patient = False
+        return twin
+
     def embed_documents(self, texts: Sequence[str]) -> Vectors:
-        return self._embed(self._recipe.document_prefix, texts, patient=True)
+        ask_once = partial(self._ask, self._recipe.document_prefix, patient=False)
+        ask = partial(ask_once, patient=self._is_patient)
+        rows: list[Vectors | str] = []
+        for start in range(0, len(texts), BATCH_SIZE):
+            rows += rows_despite_stalls(ask, ask_once, texts[start : start + BATCH_SIZE], self.name)
+        return gathered(rows)
 
     def embed_query(self, text: str) -> Vectors:
-        return self._embed(self._recipe.query_prefix, [text], patient=False).ravel()
-
-    def _embed(self, prefix: str, texts: Sequence[str], *, patient: bool) -> Vectors:
-        ask = partial(self._ask, prefix, patient=patient)
-        batches = (texts[start : start + BATCH_SIZE] for start in range(0, len(texts), BATCH_SIZE))
-        return gathered([row for batch in batches for row in rows_or_causes(ask, batch, self.name)])
+        ask_once = partial(self._ask, self._recipe.query_prefix, patient=False)
+        return gathered(rows_or_causes(ask_once, [text], self.name)).ravel()
 
     def _ask(self, prefix: str, texts: Sequence[str], *, patient: bool) -> Vectors:
         # Servers refuse an empty string.

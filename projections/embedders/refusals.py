@@ -11,10 +11,16 @@ Ask = Callable[[Sequence[str]], Vectors]  # gives unit rows
 PROBE = "test"
 # A text as short as this was not refused for its length.
 SHORTEST_PIECE = 128
+# A limit on tokens may still let one word through.
+_LOAD_PROBE = f"{PROBE} " * (SHORTEST_PIECE // len(f"{PROBE} "))
 
 
 class OutageError(ModelUnavailableError):
     """No text is to blame, so asking for fewer would only add to the load or the wait."""
+
+
+class StallError(OutageError):
+    """A server is there, but stays busy or silent. Only a probe shows if a text is the cause."""
 
 
 def rows_or_causes(ask: Ask, texts: Sequence[str], model: str) -> list["Vectors | str"]:
@@ -23,6 +29,27 @@ def rows_or_causes(ask: Ask, texts: Sequence[str], model: str) -> list["Vectors 
         return list(rows)
     dimension = ask([PROBE]).shape[1]
     return [_alone(ask, text, dimension, model) for text in texts]
+
+
+def rows_despite_stalls(
+    ask: Ask, ask_once: Ask, texts: Sequence[str], model: str
+) -> list["Vectors | str"]:
+    """`rows_or_causes` for a server. After one stall it uses `ask_once`, which waits little.
+
+    A text that stalls is not halved: the cause may pass, and the poorer vector would stay.
+    """
+    try:
+        return rows_or_causes(ask, texts, model)
+    except StallError:
+        ask_once([_LOAD_PROBE])
+    rows: list[Vectors | str] = []
+    for text in texts:
+        try:
+            rows += rows_or_causes(ask_once, [text], model)
+        except StallError as error:
+            ask_once([_LOAD_PROBE])
+            rows.append(str(error))
+    return rows
 
 
 def gathered(rows: Sequence["Vectors | str"]) -> Vectors:

@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import msgspec
 from msgspec import Struct
 
+from eventlog import times
 from eventlog.errors import ModelUnavailableError
 from eventlog.reader import Position
 from projections.catalog.catalog import Catalog
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from projections.vectors.wings import WingTexts
 
 Progress = Callable[[int, int], None]
+Retry = Literal["never", "when due", "now"]  # for texts that the model has refused before
 
 CACHES, GRAPHS = Path("cache", "embeddings"), Path("projections", "vectors")
 # Each batch is a commit, so a fast model's batches grow while an interruption still loses little.
@@ -39,6 +41,8 @@ LOOKUP_BATCH = 20_000
 # A search embeds a backlog of up to this many spans itself, so a fresh note is found by meaning.
 SMALL_BACKLOG = 32
 TRIAL_SECONDS = 2
+# Before each retry: a passing fault is soon made good, and a lasting one does not slow every hook.
+RETRY_SECONDS = (0, 600, 3600, 86_400)
 
 _PRIORITY = """CASE WHEN kind IN ('note', 'diary') OR (kind = 'message' AND role = 'user') THEN 0
     WHEN kind IN ('message', 'commit') THEN 1 ELSE 2 END"""
@@ -51,6 +55,12 @@ class _Mark(Struct, frozen=True):
     last_span: int = 0
     position: Position = Position()
     refused: tuple[int, ...] = ()
+    retries: int = 0  # since a text was last added to those
+    tried_at: int = 0
+
+    def is_retry_due(self) -> bool:
+        pause = RETRY_SECONDS[min(self.retries, len(RETRY_SECONDS) - 1)]
+        return abs(times.now() - self.tried_at) >= pause * 1_000_000  # the clock may have gone back
 
 
 class Trial(NamedTuple):
@@ -193,44 +203,52 @@ class VectorIndex(ModelVectors):
         progress: Progress | None = None,
         *,
         cluster: "RayEmbedder | None" = None,
-        ask_again: bool = False,
+        retry: Retry = "never",
+        patient: bool = True,
         must_take_some: bool = False,
     ) -> int:
         """Returns how many texts it embedded. Holds no lock, and an interruption loses little.
 
-        Texts that the model has refused before are tried only with `ask_again`. With
-        `must_take_some`, it is an error if it refuses them all and has never taken one.
+        With `must_take_some`, it is an error if the model refuses all and has never taken one.
         """
         self._catalog.apply()
         with self._catalog.reading() as view:
             if view.folder is None:
                 return 0
-            before = self._mark(view)
-            reached = _Mark(self.cache.epoch(), view.last_span(), view.position())
-            again, left = (before.refused, ()) if ask_again else ((), before.refused)
-            generation, hashes = view.folder, self._pending(view, before.last_span, again)
-        done, start, size = 0, 0, EMBED_BATCH
+            generation, before = view.folder, self._mark(view)
+            whole = _Mark(self.cache.epoch(), view.last_span(), view.position())
+            earlier = set(self._pending(view, whole.last_span, before.refused))
+            fresh = [key for key in self._pending(view, before.last_span) if key not in earlier]
+        is_due = retry == "now" or (retry == "when due" and before.is_retry_due())
+        again = sorted(earlier) if is_due else []
         refusals: dict[int, str] = {}
-        while start < len(hashes):
-            if progress:
-                progress(start, len(hashes))
-            stop, began = start + (cluster.batch_size if cluster else size), time.monotonic()
-            embedded = self._embed(hashes[start:stop], cluster or self.embedder, refusals)
-            done, start = done + embedded, stop
-            # A sixteenth of the work done at most, in case the texts or the model slow down.
-            affordable = embedded * BATCH_SECONDS / (time.monotonic() - began + 0.001)
-            size = max(EMBED_BATCH, min(int(affordable), done // 16, LARGEST_BATCH))
-        if must_take_some and refusals and not self.cache.cursor():
-            cause = next(iter(refusals.values()))
-            raise ModelUnavailableError(f"model {self.embedder.name} refused every text: {cause}")
-        if progress and hashes:
-            progress(len(hashes), len(hashes))
-        reached = msgspec.structs.replace(reached, refused=self._refused_spans(refusals, left))
-        if isinstance(self.embedder, OnnxEmbedder) and hashes and self.embedder.model.gpu_fault:
+        reached = before
+        try:
+            done = self._embed_all([fresh, again], progress, cluster, patient, refusals)
+            if must_take_some and refusals and not self.cache.cursor():
+                name, cause = self.embedder.name, next(iter(refusals.values()))
+                raise ModelUnavailableError(f"model {name} refused every text: {cause}")
+            reached = whole
+        finally:  # or each pass that is cut short would wait for the same texts again
+            if refused := self.cache.missing(earlier.union(refusals)):
+                was_retried = not earlier.isdisjoint(refusals)
+                reached = msgspec.structs.replace(
+                    reached,
+                    epoch=whole.epoch,
+                    refused=self._spans_of(refused),
+                    retries=before.retries + was_retried if refused <= earlier else 0,
+                    tried_at=times.now() if was_retried else before.tried_at,
+                )
+            if reached != before:
+                mark = msgspec.json.encode(reached).decode()
+                self._catalog.write_meta(self._mark_name, mark, generation=generation)
+        if refusals:
+            self._notices.append(
+                f"texts that the model refused, which only their words will find: "
+                f"{len(refusals):,} ({next(iter(refusals.values()))})"
+            )
+        if isinstance(self.embedder, OnnxEmbedder) and fresh and self.embedder.model.gpu_fault:
             self._notices.append(self.embedder.model.gpu_fault)
-        if reached != before:
-            mark = msgspec.json.encode(reached).decode()
-            self._catalog.write_meta(self._mark_name, mark, generation=generation)
         return done
 
     def trial(self, cluster: "RayEmbedder | None" = None) -> Trial:
@@ -255,7 +273,7 @@ class VectorIndex(ModelVectors):
         with self._catalog.reading() as view:
             backlog = self.backlog(view, SMALL_BACKLOG + 1) if view.folder else 0
         if 0 < backlog <= SMALL_BACKLOG:
-            self.embed_pending()
+            self.embed_pending(patient=False)
         elif backlog and self.cache.cursor():
             self._mark_a_new_catalog()
 
@@ -289,18 +307,37 @@ class VectorIndex(ModelVectors):
                 notices.append("the model refuses some texts; `mnemolog embed` says why")
         return provider, notices + scan_notices()
 
-    def _refused_spans(self, refusals: dict[int, str], earlier: tuple[int, ...]) -> tuple[int, ...]:
-        """Spans and not hashes, so that the mark keeps nothing of a text that is erased."""
-        if not refusals:
-            return earlier
-        self._notices.append(
-            f"texts that the model refused, which only their words will find: {len(refusals):,} "
-            f"({next(iter(refusals.values()))})"
-        )
+    def _embed_all(
+        self,
+        groups: list[list[int]],
+        progress: Progress | None,
+        cluster: "RayEmbedder | None",
+        patient: bool,
+        refusals: dict[int, str],
+    ) -> int:
+        """No batch mixes two groups, so that texts which are tried again hold up no new one."""
+        embedder = cluster or (self.embedder if patient else _impatient(self.embedder))
+        done, tried, size, total = 0, 0, EMBED_BATCH, sum(map(len, groups))
+        for hashes in groups:
+            start = 0
+            while batch := hashes[start : start + (cluster.batch_size if cluster else size)]:
+                if progress:
+                    progress(tried, total)
+                began = time.monotonic()
+                embedded = self._embed(batch, embedder, refusals)
+                done, tried, start = done + embedded, tried + len(batch), start + len(batch)
+                # A sixteenth of the work done at most, in case the texts or the model slow down.
+                affordable = embedded * BATCH_SECONDS / (time.monotonic() - began + 0.001)
+                size = max(EMBED_BATCH, min(int(affordable), done // 16, LARGEST_BATCH))
+        if progress and total:
+            progress(total, total)
+        return done
+
+    def _spans_of(self, hashes: set[int]) -> tuple[int, ...]:
+        """A mark holds these and not hashes, so that it keeps nothing of a text that is erased."""
         sql = "SELECT span FROM spans WHERE text_hash IN (SELECT value FROM json_each(?))"
         with self._catalog.reading() as view:
-            spans = {span for (span,) in view.rows(sql, [str(list(refusals))])}
-        return tuple(sorted(spans.union(earlier)))
+            return tuple(sorted(span for (span,) in view.rows(sql, [str(list(hashes))])))
 
     def _mark_a_new_catalog(self) -> None:
         """After a heal or an upgrade. Or each search would look up every text in the cache."""
@@ -350,6 +387,12 @@ class VectorIndex(ModelVectors):
             erased = [] if unchanged else unknown_hashes(view, hashes)
         if erased:
             self.graph.discard(erased)
+
+
+def _impatient(embedder: Embedder) -> Embedder:
+    from projections.embedders.endpoint import EndpointEmbedder
+
+    return embedder.impatient() if isinstance(embedder, EndpointEmbedder) else embedder
 
 
 def unknown_hashes(view: CatalogView, hashes: Iterable[int]) -> list[int]:

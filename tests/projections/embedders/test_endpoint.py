@@ -1,14 +1,17 @@
 import json
 import socket
+import threading
 
 import numpy as np
 import pytest
 
+from eventlog import times
 from eventlog.errors import ModelUnavailableError
 from projections.embedders import endpoint
 from projections.embedders.embedder import RefusedTextsError, load_embedder
 from projections.embedders.endpoint import complete
 from projections.embedders.rerankers import load_reranker
+from projections.vectors.index import EMBED_BATCH, RETRY_SECONDS
 from tests.support.conversations import talk
 from tests.support.embedders import WordEmbedder
 
@@ -193,11 +196,121 @@ def test_no_text_is_blamed_for_a_server_that_fails_after_the_probe(server, failu
     assert len(server.requests) == 4
 
 
-def test_a_server_at_its_limit_is_not_asked_for_each_text(server):
+@pytest.fixture(params=[429, 503, 504, "silence"])
+def stall(request, monkeypatch):
+    """An answer that a server may give for one text, or for all."""
+    monkeypatch.setattr(endpoint, "RETRY_PAUSES", (0, 0, 0))
+    if request.param != "silence":
+        yield lambda: (request.param, {}, {})
+        return
+    monkeypatch.setattr(endpoint, "ANSWER_SECONDS", 0.5)
+    monkeypatch.setattr(endpoint, "QUERY_SECONDS", 0.5)
+    over = threading.Event()
+    yield lambda: over.wait() and None
+    over.set()
+
+
+def sent(server):
+    return [request["input"] for *_, request in server.requests]
+
+
+def test_a_text_that_stalls_the_server_stops_no_other_and_is_not_halved(server, stall):
+    poison = "poison " * 100
+    server.answer = lambda path, request: (
+        stall() if "poison" in str(request) else embeddings(path, request)
+    )
+    with pytest.raises(RefusedTextsError, match=r"answered|did not answer in") as raised:
+        embedder_at(server.url).embed_documents(["a", poison, "abc"])
+    assert raised.value.refused == [1]
+    assert [x / y for x, y in raised.value.vectors] == pytest.approx([1, 3])
+    assert [texts for texts in sent(server) if "poison" in texts[0]] == [[poison]]
+
+
+@pytest.mark.parametrize("spared", [None, ["test"]])
+def test_a_server_at_its_limit_is_not_asked_for_each_text(server, stall, spared):
+    server.answer = lambda path, request: (
+        embeddings(path, request) if request["input"] == spared else stall()
+    )
+    with pytest.raises(ModelUnavailableError, match=r"answered|did not answer in") as raised:
+        embedder_at(server.url).embed_documents(["kiln " * 200] * 100)
+    assert not isinstance(raised.value, RefusedTextsError)
+    assert [len(texts) for texts in sent(server) if len(texts) != endpoint.BATCH_SIZE] == [1]
+
+
+def test_no_text_is_blamed_for_a_limit_that_is_reached_after_the_probe(server, stall):
+    def answer(path, request):
+        singles = sum(len(texts) == 1 for texts in sent(server))
+        return embeddings(path, request) if singles in (1, 2) else stall()
+
+    server.answer = answer
+    with pytest.raises(ModelUnavailableError) as raised:
+        embedder_at(server.url).embed_documents(["a", "b", "c"])
+    assert not isinstance(raised.value, RefusedTextsError)
+    assert ["b"] in sent(server) and ["c"] not in sent(server)
+
+
+@pytest.fixture
+def stalling(server, memory, monkeypatch):
+    """A store with an endpoint that answers 429 to the word "poison"."""
+    server.answer = lambda path, request: (
+        (429, {}, {"Retry-After": "0"}) if "poison" in str(request) else picky(path, request)
+    )
+    monkeypatch.delenv("MNEMOLOG_MODEL")
+    memory.add("The first note.")
+    memory.rebuild(model="small", endpoint=server.url)
+    server.requests.clear()
+    return memory
+
+
+def test_hooks_try_a_failed_text_again_ever_more_rarely_and_apart(server, stalling, monkeypatch):
+    def is_tried(seconds_later):
+        at = times.now() + seconds_later * 1_000_000
+        monkeypatch.setattr(times, "now", lambda: at)
+        server.requests.clear()
+        stalling.embed(download=False)
+        return "poison" in str(sent(server))
+
+    stalling.add("A poison note.")
+    assert is_tried(0)
+    stalling.add("A harmless note.")
+    assert is_tried(0) and sent(server)[0] == ["A harmless note."]
+    for pause in (*RETRY_SECONDS[1:], RETRY_SECONDS[-1]):
+        assert not is_tried(pause - 1) and server.requests == []
+        assert is_tried(1)
+    assert "answered 429" in stalling.embed().notices[0]
+
+    server.answer = picky
+    assert is_tried(RETRY_SECONDS[-1])
+    assert (stalling.status().pending, stalling.status().notices) == (0, [])
+
+
+def test_a_pass_that_is_cut_short_remembers_what_failed(server, stalling):
+    def interrupt(_, done, __):
+        if done:
+            raise KeyboardInterrupt
+
+    for page in range(EMBED_BATCH):
+        stalling.add(f"Page {page}.")
+    stalling.add("A poison note.")
+    with pytest.raises(KeyboardInterrupt):
+        stalling.embed(progress=interrupt)
+    server.requests.clear()
+    assert stalling.embed().embedded == 1
+    assert all(len(texts) == 1 for texts in sent(server) if "poison" in str(texts))
+
+
+def test_a_search_does_not_wait_for_a_busy_server_to_take_a_new_note(server, stalling):
+    stalling.add("A fresh note on glaze.")
     server.answer = lambda *_: (429, {}, {"Retry-After": "0"})
-    with pytest.raises(ModelUnavailableError, match="answered 429"):
-        embedder_at(server.url).embed_documents(["a", "b"])
-    assert len(server.requests) == 1 + len(endpoint.RETRY_PAUSES)
+    assert stalling.search("glaze").mode == "keyword"
+    assert sent(server).count(["A fresh note on glaze."]) == 1
+
+
+def test_an_unchanged_mine_sends_nothing(server, stalling, tmp_path):
+    (file := tmp_path / "kiln.md").write_text("The kiln burns gas.")
+    assert stalling.mine(file).embedded == 1
+    server.requests.clear()
+    assert stalling.mine(file).embedded == 0 and server.requests == []
 
 
 def test_a_refused_text_stops_no_other_and_is_reported_until_it_is_taken(
