@@ -199,7 +199,7 @@ class FilesApi(UpkeepApi):
     def _embed_new(self, report: MineReport | Imported, progress: Progress | None) -> None:
         try:
             if self._store.log.origins():
-                done = self._embed(progress, download=True, thorough=False)
+                done = self._embed(progress, download=True, retry="when due")
                 report.embedded = done.embedded
                 report.notices.extend(done.notices)
         except ModelUnavailableError as error:

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from ingest.maintenance.backup import Backup
     from ingest.maintenance.indexes import Embedding, Estimate, Rebuilt
     from ingest.maintenance.sync.outgoing import Outgoing
+    from projections.vectors.index import Retry
     from query.facts.lookup import Conflict
 
 
@@ -43,17 +44,17 @@ class Synced(Struct, frozen=True, kw_only=True):
 class UpkeepApi(MemoryCore):
     def embed(self, *, download: bool = True, progress: Progress | None = None) -> Embedding:
         """Computes the vectors that are still missing. Safe to interrupt."""
-        # Hooks and servers, which download nothing, also make no request that they do not need.
-        return self._embed(progress, download=download, thorough=download)
+        # Hooks and servers, which download nothing, also do not wait for a refused text each time.
+        return self._embed(progress, download=download, retry="now" if download else "when due")
 
     @public
-    def _embed(self, progress: Progress | None, *, download: bool, thorough: bool) -> Embedding:
+    def _embed(self, progress: Progress | None, *, download: bool, retry: Retry) -> Embedding:
         from ingest.maintenance.indexes import embed_missing
 
         if self._store.log.origins():
             self._shared.require_writable()
         vectors = self._vectors(download=download)
-        return embed_missing(self._store, vectors, progress, thorough=thorough)
+        return embed_missing(self._store, vectors, progress, retry=retry)
 
     @public
     def rebuild(

@@ -58,16 +58,26 @@ class Store:
 
         return TextIndex(self.catalog, self.notices)
 
-    def vectors(self, embedder: "Embedder") -> "VectorIndex":
-        """Each model has a cache and a graph of its own, so vectors of two models never meet."""
+    def vectors(self, embedder: "Embedder", *, dimension: int | None = None) -> "VectorIndex":
+        """Each model has a cache and a graph of its own, so vectors of two models never meet.
+
+        So has each of its dimensions. Without `dimension`, it is the one in use.
+        """
+        from projections.vectors.cache import name_for_dimension
+        from projections.vectors.dimensions import name_in_use
         from projections.vectors.index import CACHES, GRAPHS, VectorIndex
 
         self._borrow(CACHES, GRAPHS)
-        if embedder.identity not in self._vectors:
-            self._vectors[embedder.identity] = VectorIndex(
-                self.log.workspace, self.catalog, embedder, self.notices, self._embed_machine_text
+        workspace = self.log.workspace
+        if dimension is None:
+            name = name_in_use(workspace / CACHES, embedder.identity)
+        else:
+            name = name_for_dimension(workspace / CACHES, embedder.identity, dimension)
+        if name not in self._vectors:
+            self._vectors[name] = VectorIndex(
+                workspace, self.catalog, embedder, name, self.notices, self._embed_machine_text
             )
-        return self._vectors[embedder.identity]
+        return self._vectors[name]
 
     @contextmanager
     def read(self, access: Access, when: AskedTime, *, searching: bool = False) -> Iterator[Reader]:
@@ -101,8 +111,8 @@ class Store:
         yield self.catalog
         yield self.text
         workspace = self.log.workspace
-        for identity in models_used(workspace):
-            with closing(ModelVectors(workspace, self.catalog, identity, self.notices)) as vectors:
+        for name in models_used(workspace):
+            with closing(ModelVectors(workspace, self.catalog, name, self.notices)) as vectors:
                 yield vectors
 
     def rebuild(self, *, keep_graphs: bool = False) -> None:

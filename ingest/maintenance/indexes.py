@@ -6,10 +6,10 @@ from functools import partial
 
 from msgspec import Struct, field
 
-from eventlog.errors import ModelUnavailableError
+from projections.embedders.refusals import PROBE
 from projections.store import Store
-from projections.vectors.cache import DimensionError
-from projections.vectors.index import VectorIndex
+from projections.vectors.dimensions import put_in_use
+from projections.vectors.index import Retry, VectorIndex
 
 Progress = Callable[[str, int, int | None], None]
 
@@ -34,13 +34,9 @@ class Estimate(Struct, frozen=True, kw_only=True):
 
 
 def embed_missing(
-    store: Store, vectors: VectorIndex, progress: Progress | None, *, thorough: bool
+    store: Store, vectors: VectorIndex, progress: Progress | None, *, retry: Retry
 ) -> Embedding:
-    """Unless `thorough`, as for the command, it asks the model nothing that can wait."""
-    report = progress and partial(progress, "embedding")
-    count = vectors.embed_pending(report, retry="now" if thorough else "when due")
-    if thorough and not count:
-        _notice_a_changed_model(vectors)
+    count = vectors.embed_pending(progress and partial(progress, "embedding"), retry=retry)
     if store.log.origins():
         vectors.graph.save()
     return Embedding(embedded=count, model=vectors.embedder.name)
@@ -63,11 +59,10 @@ def rebuild(
             from projections.embedders.cluster import RayEmbedder
 
             cluster = connections.enter_context(RayEmbedder(vectors.embedder, ray))
-        if vectors and is_new_model:
-            try:
-                vectors.require_same_dimension()
-            except DimensionError:
-                vectors.graph.discard(vectors.cache.hashes())
+        # A local model's identity changes with its weights, but an endpoint has to be asked.
+        if vectors and is_new_model and vectors.is_remote and vectors.cache.dimension():
+            dimension = vectors.embedder.embed_query(PROBE).size
+            vectors = store.vectors(vectors.embedder, dimension=dimension)
         if vectors and announce:
             count, texts, seconds = vectors.trial(cluster)
             announce(Estimate(model=vectors.embedder.name, texts=texts, seconds=seconds))
@@ -83,17 +78,8 @@ def rebuild(
             count += vectors.embed_pending(report, cluster=cluster)
     if vectors:
         vectors.graph.save(force=True)
-        if not (count or is_new_model):
-            _notice_a_changed_model(vectors)
+        if is_new_model:
+            put_in_use(vectors.cache.folder)
     with store.reading() as view:
         events = sum(view.totals().values())
     return Rebuilt(events=events, embedded=count, model=vectors.embedder.name if vectors else None)
-
-
-def _notice_a_changed_model(vectors: VectorIndex) -> None:
-    """For when there was nothing to embed, so that a server which is down is no failure."""
-    try:
-        vectors.require_same_dimension()
-    except ModelUnavailableError as error:
-        if isinstance(error, DimensionError):
-            raise

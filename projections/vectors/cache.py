@@ -28,6 +28,7 @@ from projections.catalog.database import (
 )
 from projections.generations import Generations
 from projections.kept import Kept
+from projections.vectors.dimensions import cache_name, identity_and_dimension, name_in_use
 
 if TYPE_CHECKING:
     import numpy as np
@@ -81,6 +82,7 @@ class EmbeddingCache:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.notices: list[str] = []
+        self._named_dimension = identity_and_dimension(folder.name)[1]
         self._generations = Generations(folder)
         self._lock = threading.RLock()
         self._database: sqlite3.Connection | None = None
@@ -96,6 +98,10 @@ class EmbeddingCache:
     def cursor(self) -> int:
         """The cursor after the last row."""
         return self._run(_last_arrival)
+
+    def dimension(self) -> int:
+        """0 while it would take any."""
+        return self._run(self._dimension)
 
     def hashes(self) -> list[int]:
         """Of every vector. Reads the whole cache."""
@@ -152,9 +158,8 @@ class EmbeddingCache:
 
         def write(database: sqlite3.Connection) -> None:
             with self._writing(database):
-                for *_, stored in _checked(_after(database, 0, 1)):
-                    if len(stored) != vectors[0].nbytes:
-                        raise DimensionError(vectors.shape[1], len(stored) // 4)
+                if (stored := self._dimension(database)) not in (0, vectors.shape[1]):
+                    raise DimensionError(vectors.shape[1], stored)
                 # Only new rows are numbered, so that cursors differ by a count of rows.
                 known = {row[1] for row in _find(database, blobs)}
                 pairs = (pair for pair in blobs.items() if pair[0] not in known)
@@ -218,6 +223,10 @@ class EmbeddingCache:
             if self._database:
                 self._database.close()
             self._database = None
+
+    def _dimension(self, database: sqlite3.Connection) -> int:
+        first = _checked(_after(database, 0, 1))
+        return len(first[0][3]) // 4 if first else self._named_dimension
 
     def _run(self, work: Callable[[sqlite3.Connection], Result]) -> Result:
         cause: Exception | None = None
@@ -294,6 +303,15 @@ class EmbeddingCache:
                     database.execute("INSERT INTO state VALUES (?)", (random_key(),))
                     if damaged:
                         database.executemany(_INSERT, _salvage(damaged))
+
+
+def name_for_dimension(caches: Path, identity: str, dimension: int) -> str:
+    """Of the cache in which such vectors of this model belong."""
+    further = cache_name(identity, dimension)
+    if name_in_use(caches, identity) == further:
+        return further
+    with closing(EmbeddingCache(caches / identity)) as first:
+        return identity if first.dimension() in (0, dimension) else further
 
 
 def _connect(generation: Path) -> sqlite3.Connection:

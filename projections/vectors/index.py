@@ -20,8 +20,7 @@ from projections.catalog.records import MACHINE_KINDS, Scope
 from projections.catalog.view import CatalogView
 from projections.embedders.embedder import Embedder, RefusedTextsError
 from projections.embedders.onnx_model import OnnxEmbedder
-from projections.embedders.refusals import PROBE
-from projections.vectors.cache import DimensionError, EmbeddingCache
+from projections.vectors.cache import EmbeddingCache
 from projections.vectors.neighbours import VectorGraph, scan_notices
 
 if TYPE_CHECKING:
@@ -72,12 +71,12 @@ class Trial(NamedTuple):
 class ModelVectors:
     """What is stored for one model. Looking after it needs no model, so nothing here embeds."""
 
-    def __init__(self, store: Path, catalog: Catalog, identity: str, notices: list[str]) -> None:
-        self.cache = EmbeddingCache(store / CACHES / identity)
-        self.graph = VectorGraph(store / GRAPHS / identity, self.cache)
+    def __init__(self, store: Path, catalog: Catalog, name: str, notices: list[str]) -> None:
+        self.cache = EmbeddingCache(store / CACHES / name)
+        self.graph = VectorGraph(store / GRAPHS / name, self.cache)
         self.graph.notices = self.cache.notices = notices
         self._catalog = catalog
-        self._mark_name = _mark_name(identity, machine_text=False)
+        self._mark_name = _mark_name(name, machine_text=False)
 
     def position(self) -> Position:
         with self._catalog.reading() as view:
@@ -149,13 +148,14 @@ class VectorIndex(ModelVectors):
         store: Path,
         catalog: Catalog,
         embedder: Embedder,
+        name: str,
         notices: list[str],
         machine_text: bool,
     ) -> None:
-        super().__init__(store, catalog, embedder.identity, notices)
+        super().__init__(store, catalog, name, notices)
         self.embedder = embedder
         self.machine_text = machine_text
-        self._mark_name = _mark_name(embedder.identity, machine_text)
+        self._mark_name = _mark_name(name, machine_text)
         self._embeddable = _embeddable(machine_text)
         self._notices = notices
 
@@ -181,13 +181,6 @@ class VectorIndex(ModelVectors):
         from projections.embedders.endpoint import EndpointEmbedder
 
         return isinstance(self.embedder, EndpointEmbedder)
-
-    def require_same_dimension(self) -> None:
-        """Asks an endpoint for one vector. A local model's identity changes with its weights."""
-        if self.is_remote and (stored := self.cache.rows_after(0, 1).vectors.size):
-            given = self.embedder.embed_query(PROBE).size
-            if given != stored:
-                raise DimensionError(given, stored)
 
     def get_ready(self) -> None:
         if isinstance(self.embedder, OnnxEmbedder):
@@ -429,8 +422,8 @@ def _after(also: tuple[int, ...]) -> str:
     return f"(span > ? OR span IN ({', '.join(map(str, also))}))" if also else "span > ?"
 
 
-def _mark_name(identity: str, machine_text: bool) -> str:
-    return f"vectors:{identity}:{machine_text}"
+def _mark_name(cache: str, machine_text: bool) -> str:
+    return f"vectors:{cache}:{machine_text}"
 
 
 def _embeddable(machine_text: bool) -> str:
@@ -438,6 +431,6 @@ def _embeddable(machine_text: bool) -> str:
 
 
 def models_used(store: Path) -> list[str]:
-    """The identity of every model that has a cache or a graph in the store."""
+    """The name of every cache or graph in the store: as a rule, its model's identity."""
     folders = [*(store / CACHES).glob("*"), *(store / GRAPHS).glob("*")]
     return sorted({folder.name for folder in folders if folder.is_dir()})

@@ -1,15 +1,20 @@
 """Changing a store's model, with two stub models of one dimension behind an endpoint."""
 
+import shutil
 import subprocess
 import sys
 import threading
+from contextlib import closing
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
 
 from cli.install.store_checks import check_store
+from eventlog.keys import text_hash
 from mnemolog import Memory, MnemologError, ModelUnavailableError
-from projections.vectors.index import EMBED_BATCH
+from projections.vectors.cache import EmbeddingCache
+from projections.vectors.index import CACHES, EMBED_BATCH
 from tests.support.conversations import talk
 from tests.support.embedders import WordEmbedder
 
@@ -117,7 +122,8 @@ def test_another_dimension_behind_the_same_name(memory, models, server, has_back
     assert (found.mode, found.results[0].text) == ("keyword", WANTED)
     assert cause in found.notices[0] and cause in memory.timeline("spare key").notices[0]
     assert memory.similarity(WANTED, [WANTED]) == pytest.approx([1])
-    for action in (memory.embed, memory.rebuild, lambda: memory.search("key", mode="vector")):
+    writers = [memory.embed, memory.rebuild] if has_backlog else []
+    for action in (*writers, lambda: memory.search("key", mode="vector")):
         with pytest.raises(ModelUnavailableError, match=cure):
             action()
     (check,) = (check for check in check_store(memory) if check.subject == "model")
@@ -129,11 +135,67 @@ def test_another_dimension_behind_the_same_name(memory, models, server, has_back
     assert_served_by(memory, "old")
 
 
-def test_with_nothing_to_embed_a_server_that_is_down_is_no_failure(memory, models, server):
-    server.answer = lambda *_: None
+def test_a_failed_change_of_dimension_loses_neither_models_vectors(memory, models, server):
+    first, second = models.new, WordEmbedder("new", dimension=200)
+    rebuild = partial(memory.rebuild, model="new", endpoint=server.url)
+    rebuild()
+    models.new, models.fails = second, True
+    with pytest.raises(ModelUnavailableError, match="out of memory"):
+        rebuild()
+    models.new, models.fails = first, False
+    assert_served_by(memory, "new")
+
+    models.new = second
+    assert rebuild().embedded == len(TEXTS) - EMBED_BATCH
+    assert_served_by(memory, "new")
+    assert rebuild().embedded == 0
+
+    models.new = first
+    assert "384 dimensions, but the stored vectors have 200" in memory.search("key").notices[0]
+    assert rebuild().embedded == 0
+    assert_served_by(memory, "new")
+
+
+def test_erasure_reaches_the_vectors_of_both_dimensions(memory, models, server):
+    first, note = models.old, memory.add("The code is heron-5521.")
+    memory.embed()
+    models.old = WordEmbedder("old", dimension=200)
+    memory.rebuild(model="old", endpoint=server.url)
+    memory.erase(note.id)
+    for folder in (folders := list((memory.path / CACHES).iterdir())):
+        with closing(EmbeddingCache(folder)) as cache:
+            assert set(cache.hashes()) == set(map(text_hash, TEXTS))
+    assert len(folders) == 2
+    assert_served_by(memory, "old")
+
+    models.old = first
+    assert memory.rebuild(model="old", endpoint=server.url).embedded == 0
+
+
+def test_a_deleted_cache_takes_any_dimension(memory, models, server):
+    first, models.old = models.old, WordEmbedder("old", dimension=200)
+    memory.rebuild(model="old", endpoint=server.url)
+    shutil.rmtree(memory.path / "cache")
+    models.old = first
+    assert memory.embed().embedded == len(TEXTS)
+    assert_served_by(memory, "old")
+
+
+def test_the_vectors_of_a_dimension_take_no_other(memory, models, server):
+    def put_back(*_):
+        models.old = first
+
+    first, models.old = models.old, WordEmbedder("old", dimension=200)
+    with pytest.raises(ModelUnavailableError, match="gave 384 dimensions"):
+        memory.rebuild(model="old", endpoint=server.url, progress=put_back)
+    assert_served_by(memory, "old")
+
+
+def test_with_nothing_to_embed_nothing_is_sent(memory, models, server):
     server.requests.clear()
-    assert memory.embed(download=False).embedded == 0 and server.requests == []
-    assert memory.embed().embedded == memory.rebuild().embedded == 0
+    assert memory.embed(download=False).embedded == memory.embed().embedded == 0
+    assert memory.rebuild().embedded == memory.rebuild(announce=lambda _: None).embedded == 0
+    assert server.requests == []
 
 
 def test_an_open_memory_follows_and_switching_back_embeds_only_what_is_new(memory, models, server):
