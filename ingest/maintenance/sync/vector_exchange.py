@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import hashlib
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from eventlog.disk import names_in
 from eventlog.errors import InvalidInputError
@@ -21,7 +22,8 @@ from eventlog.keys import derive_key
 from eventlog.locks import hold
 from eventlog.replication.storage import Stamp
 from ingest.maintenance.sync.remote import Exchange, Remote
-from projections.vectors.cache import EmbeddingCache
+from projections.vectors.cache import DimensionError, EmbeddingCache, name_for_dimension
+from projections.vectors.dimensions import identity_and_dimension
 from projections.vectors.index import CACHES, restore_marks
 
 if TYPE_CHECKING:
@@ -42,7 +44,7 @@ _FLOAT_BYTES = 4
 
 class Header(Struct, frozen=True):
     identity: str
-    dimension: int
+    dimension: Annotated[int, Meta(gt=0)]
     hashes: list[int]
     # How far the writer's log reached. It held every one of these texts.
     batches: dict[str, int]
@@ -100,9 +102,8 @@ def exchange_vectors(exchange: Exchange) -> None:
     for checked in (ledger.packs, ledger.damaged_packs):
         for name in [name for name, stamp in checked.items() if listing.get(name) != stamp]:
             del checked[name]
-    models: dict[str, dict[str, Stamp]] = {
-        name: {} for name in names_in(store.path / CACHES) if _IDENTITY.fullmatch(name)
-    }
+    local = (identity_and_dimension(name)[0] for name in names_in(store.path / CACHES))
+    models: dict[str, dict[str, Stamp]] = {name: {} for name in local if _IDENTITY.fullmatch(name)}
     for name, stamp in listing.items():
         if match := _PACK.fullmatch(name):
             models.setdefault(match[1], {})[name] = stamp
@@ -111,15 +112,17 @@ def exchange_vectors(exchange: Exchange) -> None:
     # An erasure waits, or it could pass through the cache just before its vector arrives.
     with hold(store.log.lock_path("erasure"), timeout=None):
         for identity, stamps in sorted(models.items()):
-            with closing(EmbeddingCache(store.path / CACHES / identity)) as cache:
-                _Model(exchange, cache, stamps).settle()
-                exchange.notices += cache.notices
+            with closing(_Model(exchange, identity, stamps)) as model:
+                model.settle()
 
 
 class _Model:
-    def __init__(self, exchange: Exchange, cache: EmbeddingCache, stamps: dict[str, Stamp]) -> None:
+    """Its packs may be of several dimensions, each of which has a cache of its own."""
+
+    def __init__(self, exchange: Exchange, identity: str, stamps: dict[str, Stamp]) -> None:
         self._exchange, self._remote, self._ledger = exchange, exchange.remote, exchange.ledger
-        self._cache, self._identity = cache, cache.folder.name
+        self._identity, self._folder = identity, exchange.store.path / CACHES
+        self._caches: dict[str, EmbeddingCache] = {}
         self._stamps = stamps
         self._headers: dict[str, Header] = {}  # of the packs believed intact
         self._batches: dict[str, int] = {}
@@ -127,21 +130,50 @@ class _Model:
         self._is_settled = True
 
     def settle(self) -> None:
+        for name in (self._identity, *names_in(self._folder)):
+            if identity_and_dimension(name)[0] == self._identity:
+                self._open(name)
         with self._exchange.store.reading() as view:
             self._batches = dict(sorted(view.position().batches.items()))
-            before = self._state(self._cache.cursor())
+            before = self._state(self._cursors())
             if self._ledger.settled.get(self._identity) == before:
                 return
             texts = {key for (key,) in view.rows("SELECT DISTINCT text_hash FROM spans")}
         self._read_headers()
-        self._receive(texts)
-        cursor = self._cache.cursor()  # first, so that what arrives from now on is sent next time
-        self._send(texts)
+        for dimension in self._dimensions():
+            self._receive(dimension, texts)
+        cursors = self._cursors()  # first, so that what arrives from now on is sent next time
+        for dimension in self._dimensions():
+            self._send(dimension, texts)
         if self._is_settled:
-            self._ledger.settled[self._identity] = self._state(cursor)
+            self._ledger.settled[self._identity] = self._state(cursors)
 
-    def _state(self, cursor: int) -> str:
-        sides = [self._batches, self._stamps, self._cache.epoch(), cursor]
+    def close(self) -> None:
+        for cache in self._caches.values():
+            cache.close()
+            self._exchange.notices += cache.notices
+
+    def _open(self, name: str) -> EmbeddingCache:
+        return self._caches.setdefault(name, EmbeddingCache(self._folder / name))
+
+    def _cache_for(self, dimension: int) -> EmbeddingCache:
+        return self._open(name_for_dimension(self._folder, self._identity, dimension))
+
+    def _dimensions(self) -> list[int]:
+        """The remote's commonest first, since a store without vectors goes on to use that one."""
+        counts = Counter({cache.dimension(): 0 for cache in self._caches.values()})
+        for header in self._headers.values():
+            counts[header.dimension] += len(header.hashes)
+        return [dimension for dimension, _ in counts.most_common() if dimension]
+
+    def _headers_of(self, dimension: int) -> dict[str, Header]:
+        return {name: h for name, h in self._headers.items() if h.dimension == dimension}
+
+    def _cursors(self) -> dict[str, tuple[str, int]]:
+        return {name: (cache.epoch(), cache.cursor()) for name, cache in self._caches.items()}
+
+    def _state(self, cursors: dict[str, tuple[str, int]]) -> str:
+        sides = [self._batches, self._stamps, cursors]
         return derive_key(msgspec.json.encode(sides, order="sorted").decode())
 
     def _read_headers(self) -> None:
@@ -152,37 +184,39 @@ class _Model:
             with self._skipping(name):
                 self._headers[name] = read_header(self._remote, name, stamp.size)
 
-    def _receive(self, texts: set[int]) -> None:
+    def _receive(self, dimension: int, texts: set[int]) -> None:
         """Takes only vectors of texts that the log holds, so never that of an erased one."""
         before = self._exchange.vectors_added
-        lacking = texts.difference(self._cache.hashes()) if self._headers else set()
-        for name, header in list(self._headers.items()):
+        cache, headers = self._cache_for(dimension), self._headers_of(dimension)
+        lacking = texts.difference(cache.hashes()) if headers else set()
+        for name, header in headers.items():
             rows = [row for row, key in enumerate(header.hashes) if key in lacking]
             if rows or name not in self._ledger.packs:
                 with self._skipping(name):
                     vectors = _read_vectors(self._remote, name, header)
                     hashes = [header.hashes[row] for row in rows]
-                    self._cache.put(hashes, vectors[rows])
+                    cache.put(hashes, vectors[rows])
                     self._ledger.packs[name] = self._stamps[name]
                     self._exchange.vectors_added += len(hashes)
                     lacking.difference_update(hashes)
                 self._exchange.progress("receiving vectors", self._exchange.vectors_added, None)
         if self._exchange.vectors_added > before:
-            restore_marks(self._exchange.store.catalog, self._cache)
+            restore_marks(self._exchange.store.catalog, cache)
 
-    def _send(self, texts: set[int]) -> None:
+    def _send(self, dimension: int, texts: set[int]) -> None:
+        cache, headers = self._cache_for(dimension), self._headers_of(dimension)
         # Where this log reaches as far as its writer's did, a text unknown here was erased.
-        judged = {name: h for name, h in self._headers.items() if self._reaches(h.batches)}
+        judged = {name: h for name, h in headers.items() if self._reaches(h.batches)}
         small = [name for name, header in judged.items() if len(header.hashes) < SMALL_PACK]
         replaced = {name for name, header in judged.items() if not texts.issuperset(header.hashes)}
         replaced.update(name for name in judged if self._counts_a_moved_branch(name))
         replaced.update(small if len(small) > MOST_SMALL_PACKS else ())
-        kept = self._hashes_in(self._headers.keys() - replaced)
+        kept = self._hashes_in(headers.keys() - replaced)
         moved = self._hashes_in(replaced)
         unsent = sorted(texts - kept)
-        unsent = sorted(set(unsent) - self._cache.missing(unsent))
+        unsent = sorted(set(unsent) - cache.missing(unsent))
         for start in range(0, len(unsent), PACK_VECTORS):
-            hashes, vectors = self._cache.get(unsent[start : start + PACK_VECTORS])
+            hashes, vectors = cache.get(unsent[start : start + PACK_VECTORS])
             if hashes:
                 header = Header(self._identity, vectors.shape[1], list(hashes), self._batches)
                 self._write(*_encode_pack(header, vectors))
@@ -227,6 +261,8 @@ class _Model:
             return
         except FileNotFoundError:
             pass  # another machine has just replaced it
+        except DimensionError:
+            pass  # another process has just begun to fill the cache; the next sync takes another
         except InvalidInputError as error:
             self._ledger.damaged_packs[name] = self._stamps[name]
             self._exchange.problems.append(

@@ -119,3 +119,46 @@ def test_small_packs_are_merged(laptop, desktop, remote, monkeypatch):
         assert laptop.sync(remote, init=True).vectors_sent == 1
         assert len(pack_files(remote)) <= 3
     assert desktop.sync(remote).vectors_added == 7
+
+
+@pytest.fixture
+def wider(machine, remote, ids):
+    """Its model has the laptop's identity, as behind one endpoint, but another dimension."""
+    wider = machine("wider", dimension=48)
+    wider.add("a fourth")
+    wider.embed()
+    return wider
+
+
+def test_packs_of_another_dimension_are_not_damaged(laptop, wider, remote):
+    (pack,) = pack_files(remote)
+    assert wider.sync(remote).problems == []
+    assert wider.embed().embedded == 3
+    assert wider.sync(remote).vectors_sent == 3
+    assert laptop.sync(remote).problems == []
+    packs = pack_files(remote)
+    assert is_idle(wider.sync(remote)) and is_idle(laptop.sync(remote))
+    assert pack in packs and pack_files(remote) == packs
+    for memory in (laptop, wider):
+        assert memory.search("tin order", mode="vector").results[0].text == "order more tin"
+
+
+def test_an_erasure_reaches_the_packs_of_every_dimension(laptop, wider, remote, ids):
+    wider.sync(remote)
+    wider.embed()
+    wider.sync(remote)
+    laptop.erase(ids[2])
+    laptop.sync(remote)
+    assert packed_hashes(remote) == set(map(text_hash, [*NOTES[:2], "a fourth"]))
+    report = wider.sync(remote)
+    assert (report.vectors_sent, report.problems) == (0, [])
+
+
+def test_a_store_without_vectors_uses_the_dimension_that_has_most(machine, wider, remote):
+    wider.sync(remote)
+    wider.embed()
+    wider.sync(remote)
+    fresh = machine("fresh", dimension=48)
+    assert fresh.sync(remote).vectors_added == 3 + 4
+    assert fresh.search("tin order", mode="vector").results[0].text == "order more tin"
+    assert fresh.embed().embedded == 0
