@@ -17,11 +17,11 @@ from eventlog.store_folder import has_events, is_full, is_read_only, require_ado
 from eventlog.whereabouts import Copy, Whereabouts, command_for
 from ingest.maintenance.restoration import batches_only_in
 from ingest.mining.job import ERASE_AGAIN
-from mnemolog import Memory, MnemologError
+from mnemolog import Memory, MnemologError, ModelUnavailableError
 from mnemolog.choices import lacks_choices
 from mnemolog.location import CONFIG_NAME
 from projections.catalog.leap import SKEW
-from projections.embedders.embedder import load_embedder
+from projections.embedders.embedder import AbsentModelError, DamagedCopyError, load_embedder
 from projections.embedders.refusals import PROBE
 from projections.vectors.cache import DimensionError
 
@@ -151,7 +151,7 @@ class _Examiner:
             yield from self._future()
         for notice in dict.fromkeys([*notices, *status.notices]):
             if "keyword only" in notice:
-                yield self._absent_model(notice)
+                yield from self._no_model(notice)
             elif cure := _CURE_IN_A_NOTICE.search(notice):
                 yield self._cure(cure[1].split(), "store", "warning", notice)
             elif "mnemolog verify" not in notice:  # which has just said more
@@ -174,12 +174,14 @@ class _Examiner:
             detail = f"memories such as {chunk.id} are dated in the future, up to {chunk.at}"
             yield Check("store", "off", f"{detail}: they show only from then on, or with --as-of")
 
-    def _absent_model(self, notice: str) -> Check:
+    def _no_model(self, notice: str) -> Iterator[Check]:
         if (os.environ.get("MNEMOLOG_MODEL") or self._memory.settings.model) == "none":
-            return Check("model", "off", notice)
-        if "is not downloaded" in notice or "is not converted yet" in notice:
-            return self._embed("warning", notice)
-        return self._broken_model(notice)
+            yield Check("model", "off", notice)
+            return
+        try:  # for the error itself, of which `status` gives only the words
+            self._memory.search(PROBE, mode="vector", limit=1)
+        except ModelUnavailableError as error:
+            yield self._failed_model(error, notice)
 
     def _try(self, model: str, provider: str) -> Check | None:
         """`status` starts no model."""
@@ -197,14 +199,16 @@ class _Examiner:
         except MnemologError as error:
             if provider == "endpoint":
                 return Check("model", "broken", str(error), "start or mend that server")
-            return self._broken_model(str(error))
+            return self._failed_model(error, str(error))
         return None
 
-    def _broken_model(self, cause: str) -> Check:
-        if cause.endswith(": run `mnemolog embed`"):
-            return self._embed("broken", cause)
+    def _failed_model(self, error: MnemologError, detail: str) -> Check:
+        if isinstance(error, AbsentModelError):
+            return self._embed("warning", detail)
+        if isinstance(error, DamagedCopyError):
+            return self._embed("broken", detail)
         advice = "mend that, or choose another model: mnemolog rebuild --model NAME"
-        return Check("model", "broken", cause, advice)
+        return Check("model", "broken", detail, advice)
 
     def _copies(self) -> Iterator[Check]:
         for copy in self._whereabouts.copies():

@@ -13,6 +13,7 @@ from pathlib import Path
 from eventlog.disk import Disk, make_private_folder, storage_errors
 from eventlog.errors import ModelUnavailableError
 from eventlog.keys import derive_key
+from projections.embedders.embedder import AbsentModelError, DamagedCopyError
 from projections.embedders.files import (
     FULL_WEIGHTS,
     TOKENIZER,
@@ -88,14 +89,15 @@ def converted_files(name: str, folder: Path, *, convert: bool) -> ModelFiles:
         subject = f"the damaged copy of model {name}" if target.exists() else f"model {name}"
         require_extra(subject)
         if not convert:
-            state = "must be converted again" if target.exists() else "is not converted yet"
-            raise ModelUnavailableError(f"{subject} {state}: run `mnemolog embed`")
+            if target.exists():
+                raise DamagedCopyError(f"{subject} must be converted again")
+            raise AbsentModelError(f"{subject} is not converted yet: run `mnemolog embed`")
         _convert(name, folder, target)
     weights, full = first_file(target, WEIGHTS), first_file(target, FULL_WEIGHTS)
     assert weights
-    cure = "" if os.path.exists(target / DIGESTS) else "run `mnemolog embed`"
     # Named by its sources, since another version of PyTorch writes other bytes for the same model.
-    return ModelFiles(folder, target / TOKENIZER, weights, [target.name], lambda _: full, cure=cure)
+    files = ModelFiles(folder, target / TOKENIZER, weights, [target.name], lambda _: full)
+    return files if os.path.exists(target / DIGESTS) else files._replace(failure=DamagedCopyError)
 
 
 def _is_usable(target: Path, *, thoroughly: bool) -> bool:

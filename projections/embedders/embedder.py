@@ -33,6 +33,17 @@ class RefusedTextsError(ModelUnavailableError):
         self.vectors = vectors
 
 
+class AbsentModelError(ModelUnavailableError):
+    """It has yet to be downloaded or converted."""
+
+
+class DamagedCopyError(ModelUnavailableError):
+    """Our own copy of the model is damaged, and `embed` makes another."""
+
+    def __str__(self) -> str:
+        return f"{super().__str__()}: run `mnemolog embed`"
+
+
 def load_embedder(
     spec: str, *, download: bool, endpoint: str | None = None, api_key: str | None = None
 ) -> Embedder:

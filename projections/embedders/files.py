@@ -35,7 +35,8 @@ class ModelFiles(NamedTuple):
     # The weights for a GPU, if there are any. With True, they are downloaded if that is allowed.
     full_weights: Callable[[bool], Path | None]
     is_from_hub: bool = False
-    cure: str = ""  # if they do not load
+    # Given the cause, if they do not load.
+    failure: Callable[[str], ModelUnavailableError] = ModelUnavailableError
 
 
 def hugging_face_home() -> Path:

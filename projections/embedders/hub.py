@@ -13,7 +13,7 @@ from pathlib import Path
 
 from eventlog.errors import ModelUnavailableError
 from projections.embedders import conversion
-from projections.embedders.embedder import first_line
+from projections.embedders.embedder import AbsentModelError, DamagedCopyError, first_line
 from projections.embedders.files import (
     EXTERNAL_DATA,
     FULL_WEIGHTS,
@@ -50,9 +50,11 @@ def find_model(spec: str, *, download: bool) -> ModelFiles:
     if _is_folder(spec):
         return files
     full_weights = partial(_full_weights, spec, folder, download)
-    # The default's files have passed their checksums.
-    cure = "" if spec == DEFAULT_MODEL else f"delete {folder.parents[1]}, then run `mnemolog embed`"
-    return files._replace(full_weights=full_weights, is_from_hub=True, cure=cure)
+    files = files._replace(full_weights=full_weights, is_from_hub=True)
+    if spec == DEFAULT_MODEL:  # whose files have passed their checksums
+        return files
+    cure = f"delete {folder.parents[1]}, then run `mnemolog embed`"
+    return files._replace(failure=lambda cause: ModelUnavailableError(f"{cause}: {cure}"))
 
 
 def locate_model(spec: str, *, download: bool) -> Path:
@@ -73,10 +75,10 @@ def locate_model(spec: str, *, download: bool) -> Path:
     if not download:
         pinned = _snapshots(spec) / DEFAULT_REVISION
         if all(os.path.isfile(pinned / file) for file in DEFAULT_FILES):
-            raise ModelUnavailableError(f"model {spec} is damaged: run `mnemolog embed`")
-        raise ModelUnavailableError(f"model {spec} is not downloaded")
+            raise DamagedCopyError(f"model {spec} is damaged")
+        raise AbsentModelError(f"model {spec} is not downloaded")
     if _is_offline():
-        raise ModelUnavailableError(f"model {spec} is not downloaded, and HF_HUB_OFFLINE is set")
+        raise AbsentModelError(f"model {spec} is not downloaded, and HF_HUB_OFFLINE is set")
     raise ModelUnavailableError(f"the download of model {spec} is incomplete or fails its checksum")
 
 

@@ -108,7 +108,7 @@ class OnnxModel:
         return Device(provider or CPU_PROVIDER, [])
 
     def _start(self) -> None:
-        with self._starting, self._failures("load", self._files.cure):
+        with self._starting, self._failures("load", self._files.failure):
             if not self._is_started:
                 tokenizer = self.get_ready()
                 self._cpu = cpu_session(self._files.weights)
@@ -162,12 +162,13 @@ class OnnxModel:
             self.gpu_fault = f"the GPU ({provider}) is not used: {first_line(error)}"
 
     @contextmanager
-    def _failures(self, action: str, cure: str = "") -> Iterator[None]:
+    def _failures(
+        self, action: str, failure: Callable[[str], Exception] = ModelUnavailableError
+    ) -> Iterator[None]:
         try:
             yield
         except Exception as error:  # both libraries raise classes with no narrower common base
-            message = f"cannot {action} model {self._name}: {first_line(error)}"
-            raise ModelUnavailableError(f"{message}: {cure}" if cure else message) from error
+            raise failure(f"cannot {action} model {self._name}: {first_line(error)}") from error
 
 
 def _begun(load: Callable[[], Tokenizer]) -> Callable[[], Tokenizer]:

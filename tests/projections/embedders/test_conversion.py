@@ -14,7 +14,7 @@ import pytest
 
 from eventlog.errors import ModelUnavailableError
 from projections.embedders import conversion, files, hub
-from projections.embedders.embedder import load_embedder
+from projections.embedders.embedder import AbsentModelError, DamagedCopyError, load_embedder
 from projections.embedders.rerankers import load_reranker
 from tests.support.onnx_graphs import FLOAT, graph, node, tensor
 from tests.support.processes import ROOT
@@ -74,7 +74,7 @@ def test_without_the_extra_no_weights_are_downloaded(source, server):
 
 def test_a_search_converts_nothing(source, monkeypatch):
     monkeypatch.setattr(conversion, "PACKAGES", ())
-    with pytest.raises(ModelUnavailableError, match="not converted yet: run `mnemolog embed`"):
+    with pytest.raises(AbsentModelError, match="not converted yet: run `mnemolog embed`"):
         load_embedder(str(source), download=False)
 
 
@@ -128,7 +128,7 @@ def test_a_damaged_copy_is_refused_then_converted_again(source, conversions, nam
     first = load_embedder(str(source), download=True)
     vector = first.embed_query(TEXTS[0])
     damage(first.files.tokenizer.parent / name)
-    with pytest.raises(ModelUnavailableError, match=r"damaged .*: run `mnemolog embed`"):
+    with pytest.raises(DamagedCopyError, match=r"damaged .*: run `mnemolog embed`"):
         load_embedder(str(source), download=False)
     second = load_embedder(str(source), download=True)
     assert (len(conversions), second.identity) == (2, first.identity)
@@ -153,7 +153,7 @@ def test_a_copy_without_digests_gets_them_if_it_loads_and_else_is_replaced(sourc
 
     (copy / conversion.DIGESTS).unlink()
     truncate(copy / files.WEIGHTS[0])
-    with pytest.raises(ModelUnavailableError, match=r"cannot load .*: run `mnemolog embed`"):
+    with pytest.raises(DamagedCopyError, match=r"cannot load .*: run `mnemolog embed`"):
         load_embedder(str(source), download=False).embed_query("x")
     load_embedder(str(source), download=True).embed_query("x")
     assert len(conversions) == 2

@@ -182,6 +182,15 @@ def test_doctor_tells_a_damaged_download_from_none(memory, folder, monkeypatch):
     assert check.state == "broken" and "models--some--model, then run" in check.detail
 
 
+def test_doctor_is_not_misled_by_a_folders_name(memory, folder, monkeypatch):
+    monkeypatch.setenv(
+        "MNEMOLOG_MODEL", str(folder := folder.rename(f"{folder} is not downloaded"))
+    )
+    (folder / "mnemolog.json").write_text("damage")
+    check = verdict(memory)
+    assert check.state == "broken" and "rebuild --model" in check.fix
+
+
 def test_a_remembered_digest_does_not_outlive_the_content(folder, monkeypatch):
     monkeypatch.setattr(files, "SETTLED_SECONDS", -1)
     before = load_embedder(str(folder), download=False).identity
