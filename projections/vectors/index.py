@@ -104,14 +104,13 @@ class ModelVectors:
         self._renew_marks(*self.graph.discard(erased))
 
     def purge_in_place(self, traces: "Traces") -> bool:
-        hashes = set(self.cache.hashes_unchecked(by_index=True))
+        hashes = self.cache.hashes_unchecked(by_index=True)  # sorted, so quick to look up
         self._catalog.apply()
         with self._catalog.reading() as view:
-            sql = "SELECT json_group_array(CAST(text_hash AS INTEGER)) FROM spans"
-            known = msgspec.json.decode(view.value(sql))
-        if hashes.difference(known, traces.hashes):  # as an embedder leaves that is killed
+            # Not simply the traces' own, since the same words may have been added since.
+            erased = set(unknown_hashes(view, [*hashes, *traces.hashes]))
+        if erased - traces.hashes:  # as an embedder leaves that is killed
             return False
-        erased = traces.hashes.difference(known)  # the same words may have been added since
         self._renew_marks(*self.graph.discard(erased, in_place=True))
         return True
 
