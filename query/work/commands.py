@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 from functools import lru_cache
-
-Step = tuple[str, ...]  # a program and its arguments, without options
+from posixpath import normpath
+from typing import NamedTuple
 
 _LONGEST_COMMAND = 4_000
 _HEREDOC = re.compile(r"<<-? *(['\"]?)(\w+)\b\1.*?^[ \t]*\2$", re.MULTILINE | re.DOTALL)
@@ -38,6 +38,21 @@ _TASK_RUNNERS = ("make", "just", "mise", "task", "tox", "nox", "rake")
 _NODE_RUNNERS = ("npm", "pnpm", "yarn", "bun")
 _NODE_TOOLS = ("jest", "vitest", "mocha", "tsc", "tsgo", "eslint")
 _SET_APART = re.compile(r"integration|e2e")  # tests that the plain task leaves out
+_SUBCOMMANDS = ("run", "check", "format")
+# The options with which a check does less than without, and those with which it does more.
+_SCOPE = re.compile(
+    r" (?P<name>-[kmpt]|-run|-skip|-pl|-Dtest|--(?:ignore[\w-]*|exclude|deselect|select|skip|only"
+    r"|filter|grep|shard|project|package|test|tests|bin|test(?:Name|Path)\w+)"
+    r"|(?P<more>--?tags|--features))[= ](?P<value>\"[^\"]*\"|'[^']*'|[^\s-]\S*)"
+    r"| (?P<flag>-short|--(?:lib|bins|doc|changed|onlyChanged|workspace=\S+)"
+    r"|(?P<all>-race|--(?:all[\w-]*|workspaces?|include-ignored|strict)))(?!\S)"
+)
+
+
+class Step(NamedTuple):
+    words: tuple[str, ...]  # a program and its arguments, without options
+    narrowing: frozenset[str] = frozenset()  # a check's options that leave some of it out
+    widening: frozenset[str] = frozenset()
 
 
 @lru_cache(maxsize=1024)
@@ -55,11 +70,21 @@ def steps_of(command: str) -> tuple[Step, ...]:
             next(words, None)
     launched = (_LAUNCHER.sub("", " ".join(words), 1) for words in commands if words)
     lines = (_GIT_SETTINGS.sub("git", line) for line in launched)
-    return tuple(
-        tuple(word for word in line.split() if not word.startswith("-"))
-        for line in lines
-        if line[:1] not in "- " and not _LOOKUP.match(line)
-    )
+    return tuple(_step(line) for line in lines if line[:1] not in "- " and not _LOOKUP.match(line))
+
+
+def _step(line: str) -> Step:
+    def words(text: str) -> tuple[str, ...]:
+        return tuple(word for word in text.split() if not word.startswith("-"))
+
+    plain, check = Step(words(line)), Step(words(_SCOPE.sub("", line)))
+    if not is_check(check) or (kind_of(plain) and not kind_of(check)):  # as in `make -k test`
+        return plain
+    narrowing, widening = set[str](), set[str]()
+    for option in _SCOPE.finditer(line):
+        spelt = option["flag"] or option["name"] + "=" + option["value"].strip("\"'")
+        (widening if option["more"] or option["all"] else narrowing).add(spelt)
+    return Step(check.words, frozenset(narrowing), frozenset(widening))
 
 
 def is_script(command: str) -> bool:
@@ -76,14 +101,15 @@ def kind_of(step: Step) -> str | None:
     return next((k for k, name in _CHECKS.items() if any(map(name.fullmatch, _names(step)))), None)
 
 
-def _names(step: Step) -> Step:
+def _names(step: Step) -> tuple[str, ...]:
     """The words that may name its program or task."""
-    return step[: 3 if step[1:2] == ("run",) else 2] if step[0] not in _NO_CHECKS else ()
+    words = step.words
+    return words[: 3 if words[1:2] == ("run",) else 2] if words[0] not in _NO_CHECKS else ()
 
 
 def must_pass(steps: Sequence[Step]) -> set[Step]:
     """Of a chain that failed, its last step and those that are likely to have stopped it."""
-    return {steps[-1], *(step for step in steps if kind_of(step) or step[:2] == ("git", "commit"))}
+    return {steps[-1], *(s for s in steps if kind_of(s) or s.words[:2] == ("git", "commit"))}
 
 
 def may_share_folder(one: str, other: str) -> bool:
@@ -93,10 +119,14 @@ def may_share_folder(one: str, other: str) -> bool:
 
 
 def covers(passed: Step, failed: Step) -> bool:
-    return _is_same(passed, failed) or _includes(passed, failed)
+    """A narrower run says nothing of what it left out."""
+    if passed.narrowing and passed.narrowing != failed.narrowing:
+        return False
+    is_alike = _is_same(passed.words, failed.words) or _includes(passed, failed)
+    return (is_alike and passed.widening >= failed.widening) or _is_task_for(passed, failed)
 
 
-def _is_same(one: Step, other: Step) -> bool:
+def _is_same(one: Sequence[str], other: Sequence[str]) -> bool:
     """Also from another folder. Git is set right by more arguments, or by other paths."""
     pairs = list(zip(one, other, strict=False))
     if one[0] == "git":
@@ -108,12 +138,37 @@ def _is_same(one: Step, other: Step) -> bool:
 
 
 def _includes(whole: Step, part: Step) -> bool:
-    """A whole check stands for any part of it, and a project's task for the tool behind it."""
-    if not (kind := kind_of(whole)) or kind != kind_of(part) or whole != _names(whole):
+    """Whether it is the same check, of everything or of paths that hold the other's."""
+    if not kind_of(whole) or not kind_of(part):
         return False
-    if whole == part[: len(whole)]:
-        return True
-    is_behind = (whole[0] in _TASK_RUNNERS and part[0] not in _TASK_RUNNERS) or (
-        whole[0] in _NODE_RUNNERS and part[0] in _NODE_TOOLS
+    (check, paths), (other, within) = _aim(whole), _aim(part)
+    if check[0] in _TASK_RUNNERS and any(is_check(Step((task,))) for task in within):
+        return False  # `make test lint` names two tasks
+    return check == other and all(any(_holds(check, a, b) for a in paths) for b in within)
+
+
+def _aim(step: Step) -> tuple[tuple[str, ...], list[str]]:
+    """The words that name a check, and the paths that it is given."""
+    words = step.words
+    end = next(n for n in range(1, len(words) + 1) if kind_of(Step(words[:n])))
+    end += any(word in _SUBCOMMANDS for word in words[end : end + 1])
+    return words[:end], [normpath(word) for word in words[end:]] or ["."]
+
+
+def _holds(check: Sequence[str], folder: str, path: str) -> bool:
+    if check[0] == "go":  # which takes one package, unless `...` follows
+        if not folder.endswith("..."):
+            return folder == path
+        folder = normpath(folder.removesuffix("..."))
+    return folder in (".", path) or path.startswith((f"{folder}/", f"{folder}::"))
+
+
+def _is_task_for(task: Step, tool: Step) -> bool:
+    """A project's task stands for the tool that is likely to be behind it."""
+    runner, program, kind = task.words[0], tool.words[0], kind_of(task)
+    is_behind = (runner in _TASK_RUNNERS and program not in _TASK_RUNNERS) or (
+        runner in _NODE_RUNNERS and program in _NODE_TOOLS
     )
-    return is_behind and whole[-1] == kind and not _SET_APART.search(" ".join(part))
+    is_plain = task.words == _names(task) and task.words[-1] == kind == kind_of(tool)
+    is_set_apart = any(map(_SET_APART.search, (*tool.words, *tool.narrowing, *tool.widening)))
+    return is_behind and is_plain and not is_set_apart
