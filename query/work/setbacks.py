@@ -124,10 +124,13 @@ class Setbacks:
             attempts=len(failure.attempts),
             error=error_of(self._reader, last),
             pasted=last.tool == PASTED,
-            then=list(dict.fromkeys(described(self._session, remedy)))[:STEPS_SHOWN],
+            then=self._next_steps(remedy),
             passed=success.span.id if success else None,
             passed_as=excerpt(other, LONGEST_COMMAND) or None,
         )
+
+    def _next_steps(self, calls: Iterable[ToolCall]) -> list[str]:
+        return list(dict.fromkeys(described(self._session, calls)))[:STEPS_SHOWN]
 
     def _in_the_same_turn(self, call: ToolCall, later: list[ToolCall]) -> list[ToolCall]:
         """Those before the user's next request."""
@@ -142,16 +145,13 @@ class Setbacks:
             typed = "" if span.speaker == PASTED else " ".join(own_words(text).split())
             if (error := error_in(text)) and error not in typed:
                 later = (c for c in self._session.calls if place_of(c.span) > place_of(span))
-                then = list(
-                    dict.fromkeys(described(self._session, (c for c in later if c.changed)))
-                )
                 yield FailedCommand(
                     id=span.id,
                     command=None,
                     attempts=1,
                     error=error,
                     pasted=True,
-                    then=then[-STEPS_SHOWN:],
+                    then=self._next_steps(call for call in later if call.changed),
                     passed=None,
                 )
 

@@ -107,6 +107,15 @@ def test_tasks_that_change_one_by_one_and_an_error_without_its_command(memory, t
     assert [(each.command, each.error) for each in brief.failed] == [(None, "OSError: no probe")]
 
 
+@pytest.mark.parametrize("paste", [PASTE, ERROR])
+def test_a_pasted_error_is_followed_by_its_next_five_steps(memory, tmp_path, paste):
+    session = Coding("s").ask(paste)
+    for name in "abcdefg":
+        session.edit(name)
+    memory.mine(session.write(tmp_path))
+    assert memory.conversations("s").failed[0].then == [f"changed {name}" for name in "abcde"]
+
+
 def test_what_followed_a_failure_is_its_next_steps_and_no_later_work(memory, tmp_path):
     session = (
         Coding("s")
