@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 
 from cli.mcp.replies import Reply
+from cli.render.passages import patch_base
 from ingest.sources.injections import REPLY_MARK
 from projections.facts.intervals import describe_range
 
@@ -53,8 +54,7 @@ def _whole(reply: Reply) -> Iterator[str]:
     yield _pairs({"id": reply["id"], "said": reply["date"]} | about)
     yield from _passages([*before, reply, *after])
     for patch in filter(lambda patch: isinstance(patch, dict), patches):
-        since = f"since commit {patch['since'][:12]}" if patch["since"] else "its first version"
-        yield _one_line(f"[{patch['id']}] {patch['path']}, {since}:")
+        yield _one_line(f"[{patch['id']}] {patch['path']}, {patch_base(patch['since'])}:")
         yield patch["diff"]
         yield f"… {patch['omitted']} more lines" * bool(patch["omitted"])
 

@@ -84,9 +84,12 @@ def origin(chunk: Chunk, within: str = "") -> Iterator[str]:
         yield dim("    " + one_line(chunk.source + f":{chunk.line}" * bool(chunk.line) + within))
 
 
+def patch_base(commit: str | None) -> str:
+    return f"since commit {commit[:12]}" if commit else "its first version"
+
+
 def patch_lines(patch: Patch) -> Iterator[str]:
-    since = f"since {patch.since[:12]}" if patch.since else "its first version"
-    yield f"{bold(one_line(patch.path))}  {since}  {dim(patch.id)}"
+    yield f"{bold(one_line(patch.path))}  {patch_base(patch.since)}  {dim(patch.id)}"
     for line in patch.diff.split("\n"):
         colour = _DIFF_COLOURS.get(line[:1])
         yield from (styled(part, colour) if colour else part for part in indented(line))

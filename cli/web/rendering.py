@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from cli.render.passages import patch_base
 from cli.render.terminal import counted
 from cli.web.address import EXTENT, MOST_LISTED, SCOPE
 from cli.web.markup import Text
@@ -36,6 +37,7 @@ _TEMPLATES = Environment(
 _TEMPLATES.filters |= {
     "counted": counted,
     "abridged": abridged,
+    "patch_base": patch_base,
     "number": "{:,}".format,
     "hue": lambda name: zlib.crc32(name.encode(errors="replace")) % HUES,
     "digest": lambda value: f"{zlib.crc32(str(value).encode(errors='replace')):x}",

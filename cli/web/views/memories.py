@@ -1,10 +1,10 @@
 """The views of one memory: in its conversation, through its history, and before its erasure."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import groupby
-from operator import itemgetter
 from typing import Any, NamedTuple
 
 from markupsafe import Markup
@@ -98,8 +98,7 @@ def history(visit: Visit) -> dict[str, Any]:
     id, limit = _id(visit.address), visit.address.number("limit", VERSIONS)
     found, zone = visit.holder(lambda memory: memory.history(id)), visit.range.zone
     rows = []
-    for number, change in list(enumerate(found.changes))[-limit:]:
-        previous = _text_before(change, found.changes[:number], found.changes)
+    for change, previous in list(_with_text_before(found.changes))[-limit:]:
         is_revision = previous is not None and change.text not in (None, previous)
         rows.append(
             {
@@ -115,12 +114,18 @@ def history(visit: Visit) -> dict[str, Any]:
     return {"id": found.id, "rows": rows[::-1], "total": len(found.changes), "more": more}
 
 
-def _text_before(change: Change, earlier: list[Change], every: list[Change]) -> str | None:
+def _with_text_before(changes: list[Change]) -> Iterator[tuple[Change, str | None]]:
     """A file's versions go by their dates, since git's are recorded newest first."""
-    if change.action == "version" and change.at:
-        dated = [(each.at, each) for each in every if each.action == "version" and each.at]
-        earlier = [each for at, each in sorted(dated, key=itemgetter(0)) if at < change.at]
-    return next((e.text for e in reversed(earlier) if e.text is not None and not e.undone), None)
+    versions = {c.at: c.text for c in changes if c.action == "version" and c.at and not c.undone}
+    dates, text = sorted(versions), None
+    for change in changes:
+        if change.action == "version" and change.at:
+            older = bisect_left(dates, change.at)
+            yield change, versions[dates[older - 1]] if older else None
+        else:
+            yield change, text
+        if change.text is not None and not change.undone:
+            text = change.text
 
 
 def erase(visit: Visit) -> dict[str, Any]:

@@ -110,6 +110,8 @@ def test_a_repositorys_fact_opens_its_commit_and_its_file_as_it_was(memory, tmp_
     assert "Use 2021" in opened[0] and opened[1] == "clay==2021"
     commit = view(client, f"memory?id={repository.git('rev-parse', 'HEAD')}")
     assert texts(commit, ".call .text span") == ["-clay==2021", "+clay==2022"]
+    first = repository.git("rev-parse", "HEAD~")[:12]
+    assert texts(commit, ".call summary span") == [f"since commit {first}"]
     assert texts(follow(client, commit, ".call a"), "ins") == ["2022"]
 
 
