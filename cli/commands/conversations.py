@@ -89,4 +89,5 @@ def _brief(brief: "Brief") -> Iterator[str]:
 
 def _judged(quote: "Quote") -> str:
     by = f": replaced by {quote.replaced_by}, inferred" if quote.replaced_by else ""
-    return f"{quote.text} (outdated{by})" if quote.outdated else quote.text
+    offer = f' (in answer to "{quote.answers.text}" [{quote.answers.id}])' if quote.answers else ""
+    return quote.text + offer + f" (outdated{by})" * quote.outdated

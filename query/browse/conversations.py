@@ -94,13 +94,12 @@ def brief_of(reader: Reader, given: str, filters: Filters) -> Brief:
     def quotes(found: Iterable[tuple[Span, str]]) -> list[Quote]:
         return [digest.quote(span, text) for span, text in found]
 
-    def judged(span: Span, text: str) -> Quote:
+    def judged(span: Span, text: str, offer: tuple[Span, str] | None = None) -> Quote:
+        quote = digest.quote(span, text, offer)
         if (stale := outdated(reader, span, text)) is None:
-            return digest.quote(span, text)
+            return quote
         by, how = (stale.by[0].id, "inferred") if stale.by else (None, "stated")
-        return structs.replace(
-            digest.quote(span, text), outdated=True, replaced_by=by, replaced_how=how
-        )
+        return structs.replace(quote, outdated=True, replaced_by=by, replaced_how=how)
 
     asked = quotes(digest.requests())
     whole: dict[str, list[Any]] = {

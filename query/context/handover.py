@@ -7,15 +7,17 @@ from typing import NamedTuple
 from projections.catalog.records import STATING_KINDS, Filters, Span
 from projections.reader import Reader
 from query.answers import shown_time
-from query.context.hindsight import outdated
+from query.context.hindsight import Outdated, outdated
 from query.context.quotations import Line, some_of, stands_alone
 from query.work.brief import Digest
 from query.work.directives import directives_in
 
 CONVERSATIONS = 50  # the latest ones, among which a branch is looked for
 LOOKED_BACK = 4  # for work, behind conversations that were only talk
-FAILURES, STEPS, LIMITS, FILES = 2, 5, 2, 5
+FAILURES, STEPS, LIMITS, FILES, CHOICES = 2, 5, 2, 5, 2
+LATEST_ANSWERS = 10  # of the user's messages, among which a choice still bears on the work
 _ENDINGS: dict[str | None, str] = {"assistant": "Last reply", "user": "Then the user said"}
+_GOALS = {"message": "Task", "summary": "Task, by the assistant's summary"}
 _DETACHED = "HEAD"  # as a branch, it is none
 
 
@@ -56,8 +58,13 @@ class Handover:
 
     def _account(self, digest: Digest) -> Iterator[Line]:
         """What matters most comes first, since the budget may end anywhere."""
-        yield from self._quoted("Task", filter(None, [digest.main_request()]))
-        for span, request in islice(digest.requests(latest_first=True), 1):
+        last = dict(islice(digest.requests(latest_first=True), 1))
+        first = self._quoted("First request", islice(digest.requests(), 1), even_stale=False)
+        if goal := digest.goal():
+            yield from self._quoted(_GOALS.get(goal[0].kind, "Task, by the approved plan"), [goal])
+        elif digest.session.files and next(digest.requests(), (None,))[0] not in last:
+            yield from first
+        for span, request in last.items():
             yield from self._quoted("Last request", [(span, request)])
             if question := digest.question_behind(span, request):
                 yield _line("In answer to", question[0].id, question[1])
@@ -72,20 +79,31 @@ class Handover:
         for span, text in digest.ending:
             if span.role != "assistant" or stands_alone(text, as_request=True):
                 yield from self._quoted(_ENDINGS.get(span.role, "Cut off after"), [(span, text)])
-            yield from (_line("It adds", span.id, said) for each, said in left if each == span)
-        yield from self._quoted("First request", islice(digest.requests(), 1), even_stale=False)
+            added = (said for each, said in left if each == span and said not in text)
+            yield from (_line("It adds", span.id, said) for said in added)
+        chosen = [each for each in digest.choices(LATEST_ANSWERS) if each.span not in last]
+        for span, answer, offer in reversed(chosen[-CHOICES:]):
+            if not self._outdated(span, answer):
+                quoted = (
+                    f'{answer} (in answer to "{offer[1]}" [{offer[0].id}])' if offer else answer
+                )
+                yield _line("The user chose", span.id, quoted)
+        yield from first
         yield from self._quoted("Limit", digest.directives("limit")[-LIMITS:], even_stale=False)
 
     def _quoted(
         self, label: str, quotations: Iterable[tuple[Span, str]], *, even_stale: bool = True
     ) -> Iterator[Line]:
         for span, text in quotations:
-            # Following a sentence up is the slowest part of a wake-up.
-            is_decision = span.hall == "facts" or directives_in(text, "decision")
-            may_be = is_decision or self._is_followed(span)
-            stale = outdated(self._reader, span, text) if may_be else None
+            stale = self._outdated(span, text)
             if even_stale or not stale:
                 yield _line(f"{label} ({stale})" if stale else label, span.id, text)
+
+    def _outdated(self, span: Span, text: str) -> Outdated | None:
+        # Following a sentence up is the slowest part of a wake-up.
+        is_decision = span.hall == "facts" or directives_in(text, "decision")
+        may_be = is_decision or self._is_followed(span)
+        return outdated(self._reader, span, text) if may_be else None
 
     def _is_followed(self, span: Span) -> bool:
         """Whether anything was stated in the wing after its conversation ended."""

@@ -36,10 +36,15 @@ with work worked works would yeah yep yes you"""
 _EMPTY = frozenset(_EMPTY_WORDS.split())
 _REFERS_BACK = re.compile(
     r"^\W*(?:it(?! turn)|this|that|these|those|they|he|she|which|otherwise)\b"
-    r"|\b(?:use|with|keep|drop|adopt|do|prefer) (?:it|that|this|them|those|something|option \w"
+    r"|\b(?:use|with|keep|drop|adopt|do|prefer) (?:it|that|this|them|those|something"
     r"|the (?:first|second|former|latter|other))\b"
-    r"|\bfound the (?:bug|issue|problem|cause|culprit)\W*$"
+    r"|\boption [a-e1-9]\b|\bfound the (?:bug|issue|problem|cause|culprit)\W*$"
 )
+_PRONOUN = re.compile(
+    r"\b(?:it|them|th(?:is|at|ese|ose)"
+    r"(?=[,.!?]|$| (?:an?|as|for|from|in|into|is|on|out|to|up)\b))\b"
+)
+_NAMED_BEFORE = 3  # words, among which a pronoun may find what it stands for
 
 # For the estimate of tokens.
 _PIECE = re.compile(r"(?P<plain>[A-Z]?[a-z]+(?![A-Za-z0-9]))|(?P<code>[A-Za-z0-9]+)| (?! )|.", re.S)
@@ -89,6 +94,12 @@ def stands_alone(sentence: str, *, as_request: bool = False) -> bool:
         return False
     is_fragment = lowered.startswith("|") or lowered.endswith(":") or _REFERS_BACK.search(lowered)
     return as_request or not is_fragment
+
+
+def leans(sentence: str) -> bool:
+    """Whether a pronoun comes before anything that it could stand for: "don't check this in"."""
+    pronoun = _PRONOUN.search(lowered := sentence.lower())
+    return bool(pronoun and len(telling_words(lowered[: pronoun.start()])) < _NAMED_BEFORE)
 
 
 def excerpt(text: str, longest: int) -> str:

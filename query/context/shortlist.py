@@ -93,7 +93,10 @@ class Shortlist:
 
     def lessons(self) -> Iterator[Line]:
         halls = Filters(halls=("preferences", "discoveries", "events"))
-        yield from self._holding(self._key_sentences(self._latest(("message",), halls)))
+        # An assistant's "the build failed" or "I finished" tells of a moment in its work.
+        spans = self._latest(("message",), halls)
+        lasting = (span for span in spans if (span.role, span.hall) != ("assistant", "events"))
+        yield from self._holding(self._key_sentences(lasting))
 
     def openings(self, accounted_for: Collection[str]) -> Iterator[Line]:
         """The questions and tasks that began other conversations. A mere statement may be stale."""

@@ -4,7 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Literal
+from itertools import pairwise
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -14,16 +15,23 @@ from projections.catalog.work import Session, ToolCall
 from projections.reader import Reader
 from query.answers import joined_parts, shown_time
 from query.context.quotations import excerpt, key_sentence, sentences_of, stands_alone
-from query.work.directives import Directive, directives_in, is_choice
+from query.work.choices import (
+    CLOSING_SENTENCES,
+    closing_questions,
+    is_choice,
+    offer_taken,
+    questions_of_a_tool,
+)
+from query.work.directives import Directive, directives_in
 from query.work.failures import was_refused
+from query.work.goals import main_goal
 from query.work.pastes import own_words
 from query.work.plans import open_steps
-from query.work.prompts import goes_on, names_a_task
+from query.work.prompts import goes_on
 from query.work.setbacks import LONGEST_COMMAND, PARTS_READ, Setbacks, described
 
 LONGEST_REQUEST, LONGEST_ENDING = 240, 320
 _ASKING_TOOLS = ("AskUserQuestion", "ask_user", "request_user_input")
-_LAST_SENTENCES = 3
 _HEADINGS = re.compile(r"\A(?:\s*#{1,6} .*\n)+")
 _LEAVES_WORK = re.compile(
     r"\b(?:next steps?|still (?:to do|fail\w*|broken|needs?|open|missing)|not yet|remain(?:s|ing)"
@@ -36,6 +44,13 @@ _THANKS = re.compile(
 )
 
 
+class Offer(Struct, frozen=True):
+    """The assistant's question, or the options that an answer picked."""
+
+    id: str
+    text: str
+
+
 class Quote(Struct, frozen=True):
     """On one line. `…` stands where words are left out."""
 
@@ -46,6 +61,13 @@ class Quote(Struct, frozen=True):
     outdated: bool = False  # of a decision or an instruction
     replaced_by: str | None = None  # if that is inferred from a later statement
     replaced_how: Literal["stated", "inferred"] | None = None
+    answers: Offer | None = None  # of a decision that needs it to be understood
+
+
+class Decision(NamedTuple):
+    span: Span
+    text: str
+    offer: tuple[Span, str] | None = None
 
 
 class ChangedFile(Struct, frozen=True):
@@ -60,43 +82,31 @@ class Digest:
     def __init__(self, reader: Reader, session: Session) -> None:
         self._reader, self.session = reader, session
         is_subagent = all(session.details[span.key].agent for span in session.spans)
-        self._speech = [
-            span
-            for span in session.spans
-            if span.kind == "message" and (is_subagent or not session.details[span.key].agent)
-        ]
+        self._own = [s for s in session.spans if is_subagent or not session.details[s.key].agent]
+        self._speech = [span for span in self._own if span.kind == "message"]
         self._prompts = [span for span in self._speech if span.role == "user"]
 
-    def quote(self, span: Span, text: str) -> Quote:
+    def quote(self, span: Span, text: str, offer: tuple[Span, str] | None = None) -> Quote:
         date = shown_time(span.at, span.precision, span.zone or self._reader.zone)
-        return Quote(span.id, text, span.speaker, date)
+        answers = Offer(offer[0].id, offer[1]) if offer else None
+        return Quote(span.id, text, span.speaker, date, answers=answers)
 
     def requests(self, *, latest_first: bool = False) -> Iterator[tuple[Span, str]]:
         """The user's messages, without pasted output and mere answers such as "ok" or "B"."""
         prompts = reversed(self._prompts) if latest_first else self._prompts
         return filter(None, map(self._request, prompts))
 
-    def main_request(self) -> tuple[Span, str] | None:
-        """The one that led to half of the changed files or more. Failing that, the first."""
-        changed = {call.span: call.changed for call in self.session.calls if call.changed}
-        first = next(self.requests(), None)
-        prompts, files, most, main = {*self._prompts} - {*self._picks}, set[str](), 0, None
-        for span in reversed(self.session.spans):
-            files.update(changed.get(span, ()))
-            request = self._request(span) if files and span in prompts else None
-            if request and (request == first or names_a_task(request[1])):
-                if len(files) > most:
-                    most, main = len(files), request
-                files = set()
-        return first if main and 2 * most < len(self.session.files) else main
+    def goal(self) -> tuple[Span, str] | None:
+        requests = {span: text for span, text in self.requests() if span not in self._asked_by}
+        return main_goal(self._reader, self.session, self._own, requests)
 
     def question_behind(self, span: Span, request: str) -> tuple[Span, str] | None:
         """What the assistant had just asked, if the request cannot be understood without it."""
-        before = self._speech[: self._speech.index(span)][-1:] if goes_on(request) else []
-        for reply in (each for each in before if each.role == "assistant"):
-            closing = sentences_of(self._text(reply))[-_LAST_SENTENCES:]
-            if questions := [sentence for sentence in closing if sentence.endswith("?")]:
-                return reply, excerpt(" ".join(questions), LONGEST_REQUEST)
+        if choice := self._choice(span):
+            return choice.offer
+        if goes_on(request) and (reply := self._reply_before.get(span)):
+            questions = " ".join(closing_questions(self._text(reply)))
+            return (reply, excerpt(questions, LONGEST_REQUEST)) if questions else None
         return None
 
     def _request(self, span: Span) -> tuple[Span, str] | None:
@@ -118,23 +128,47 @@ class Digest:
             for sentence in directives_in(text, kind)
         ]
 
-    def decisions(self) -> list[tuple[Span, str]]:
+    def decisions(self) -> list[Decision]:
         found = self.directives("decision")
-        choices = [request for request in self.requests() if is_choice(request[1])]
-        choices += [(s, excerpt(self._prompt_texts[s], LONGEST_REQUEST)) for s in self._picks]
-        quoted = {span for span, _ in found}
-        found += [(span, text) for span, text in choices if span not in quoted]
         for span in self._speech:
             if span.hall == "facts" and (sentence := self._deciding_sentence(span)):
                 found.append((span, sentence))
-        return sorted(dict.fromkeys(found), key=lambda pair: place_of(pair[0]))
+        choices = list(self.choices())
+        quoted = {span for span, _ in found} | {choice.span for choice in choices}
+        found += [(s, text) for s, text in self.requests() if s not in quoted and is_choice(text)]
+        told = {choice.span: choice.text for choice in choices}
+        stated = [Decision(s, text) for s, text in found if text not in told.get(s, "")]
+        return sorted(dict.fromkeys(choices + stated), key=lambda each: place_of(each.span))
+
+    def choices(self, latest: int = 0) -> Iterator[Decision]:
+        """The answers that settle what the assistant asked, among so many messages or all."""
+        return filter(None, map(self._choice, self._prompts[-latest:]))
+
+    def _choice(self, span: Span) -> Decision | None:
+        words, offer = own_words(self._prompt_texts[span]), None
+        if call := self._asked_by.get(span):
+            if call.failed or "?" in words:  # the user declined to answer, or asked back
+                return None
+            asked, offer = call.span, questions_of_a_tool(self._text(call.span))
+        elif not (words and (reply := self._reply_before.get(span))):
+            return None
+        else:
+            asked, offer = reply, offer_taken(joined_parts(self._reader, reply), words)
+        if not (offer or call):
+            return None
+        offered = (asked, excerpt(offer, LONGEST_ENDING)) if offer else None
+        return Decision(span, excerpt(words, LONGEST_REQUEST), offered)
 
     @cached_property
-    def _picks(self) -> list[Span]:
+    def _reply_before(self) -> dict[Span, Span]:
+        return {span: said for said, span in pairwise(self._speech) if said.role == "assistant"}
+
+    @cached_property
+    def _asked_by(self) -> dict[Span, ToolCall]:
         """The user's answers to a question that the assistant put with a tool."""
-        asked = (call.result for call in self.session.calls if call.tool in _ASKING_TOOLS)
-        places = {result.position + 1 for result in asked if result}
-        return [span for span in self._prompts if span.position in places]
+        calls = (call for call in self.session.calls if call.tool in _ASKING_TOOLS)
+        places = {call.result.position + 1: call for call in calls if call.result}
+        return {span: places[span.position] for span in self._prompts if span.position in places}
 
     def changed_files(self) -> list[ChangedFile]:
         """The latest first."""
@@ -154,7 +188,7 @@ class Digest:
         """The plan's open steps, and what the last reply says is not done."""
         found = open_steps(self._reader, self.session.calls)
         for span in (span for span, _ in self.ending if span.role == "assistant"):
-            closing = sentences_of(self._text(span))[-_LAST_SENTENCES:]
+            closing = sentences_of(self._text(span))[-CLOSING_SENTENCES:]
             found += [(span, s) for s in closing if _LEAVES_WORK.search(s) and stands_alone(s)]
         return [(span, excerpt(text, LONGEST_REQUEST)) for span, text in found]
 

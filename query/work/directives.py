@@ -7,7 +7,7 @@ import re
 from functools import cache
 from typing import Literal, NamedTuple
 
-from query.context.quotations import LONGEST_SENTENCE, sentences_of, stands_alone
+from query.context.quotations import LONGEST_SENTENCE, leans, sentences_of, stands_alone
 from query.work.pastes import own_words
 
 # A `rule` holds from then on, and a `limit` only for the task at hand.
@@ -36,7 +36,13 @@ _WORDINGS: dict[Directive, _Wording] = {
     "decision": _Wording(
         "let's |lets |we |we'|go with|stick with|switch to|instead|rather than|, not ",
         r"(?:let's|lets|we'll|we will|we're going to|we want to) (?:just )?"
-        r"(?:use|keep|drop|adopt|switch|move to|stick|stay|go with|go for|go back to) "
+        r"(?:use|keep|drop|adopt|switch|stick|stay|go with|go for|go back to"
+        r"|move to(?! (?:#|the next|pr ))) "
+        r"|let'?s (?:just )?(?:rename (?!(?:this|the) branch)|store|put|split|remove"
+        r"|skip|set (?!up\b)|have one)\b"
+        r"|we (?:don't|do not) need (?!to\b)"
+        r"|(?<=i think )we should (?!(?:be|check|look|think|see|ask)\b)"
+        r"|(?<=i don't think )we (?:need|want|should) "
         r"|i(?:'d| would|'ll) go with "
         r"|we (?:\w+ly )?(?:(?:don't |do not )?want|use|do) (?!(?:to|have|not|need)\b)"
         r"|go with|stick with|switch to|use .{2,60}(?:instead|rather than|, not )",
@@ -54,15 +60,9 @@ _CLAUSE = re.compile(
     r"(?:^|[;:,] | [-–—] )\W{0,3}"
     r"(?:(?:ok|okay|yes|no|so|and|but|also|then|actually|please|i think|i know|important)[,:.]? )*"
 )
-_CHOICE = re.compile(
-    r"(?i:(?:(?:ok|okay|yes|yeah|then)\W+)?"
-    r"(?:(?:i (?:like|think|prefer)|(?:let['’]?s |i['’]d )?(?:do|go with|take|use)) )?)"
-    r"(?:(?i:option) [A-E1-9](?:[,.:)]|$| (?:is (?:fine|good|best)|because|for now|please)\b)"
-    r"|[A-E](?:[,)]|\.(?= [a-z])))(?![^.!\n]*\?)"
-)
 _FOR_NOW = re.compile(r"\b(?:yet|for now|this time|today|right now)\b")
 _UNSURE = re.compile(
-    r"^(?:if|when|why|how|what|should|could|can|do you|maybe)\b|\b(?:maybe|either)\b"
+    r"^\(|^(?:if|when|why|how|what|should|could|can|do you|maybe)\b|\b(?:maybe|either)\b"
 )
 
 
@@ -75,12 +75,8 @@ def directives_in(text: str, kind: Directive, *, is_whole: bool = True) -> list[
     if len(words) > LONGEST_TYPED or not is_whole:
         words, is_whole = words.partition("\n\n")[0], is_whole or "\n\n" in words
     sentences = sentences_of(words)[: None if is_whole else -1]
-    return [each for each in sentences if _kind_of(each) == kind and stands_alone(each)]
-
-
-def is_choice(words: str) -> bool:
-    """Whether a message picks one of the options on offer. Without those it says little."""
-    return bool(_CHOICE.match(words)) and stands_alone(words, as_request=True)
+    found = (each for each in sentences if _kind_of(each) == kind and stands_alone(each))
+    return [each for each in found if kind == "rule" or not leans(each)]
 
 
 def is_tentative(sentence: str) -> bool:

@@ -34,8 +34,12 @@ def goes_on(request: str) -> bool:
 
 
 def names_a_task(request: str) -> bool:
+    return not goes_on(request) and not only_asks(request)
+
+
+def only_asks(request: str) -> bool:
     """A question may lead to work, but says what that is only if it asks for it."""
-    return not goes_on(request) and ("?" not in request or bool(_ASKS_FOR.search(request)))
+    return "?" in request and not _ASKS_FOR.search(request)
 
 
 def title_of(reader: Reader, session: Session) -> str | None:

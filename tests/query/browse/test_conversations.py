@@ -153,8 +153,29 @@ def test_the_answer_to_a_tools_question_is_a_decision_and_no_task(memory, tmp_pa
     answer = "Natural gas from the street main"
     session.records[-1]["toolUseResult"] = {"questions": [], "answers": {"Which fuel?": answer}}
     memory.mine(session.edit("burner.py").write(tmp_path))
-    assert [quote.text for quote in memory.conversations("s").decided] == [answer]
+    decided = memory.conversations("s").decided
+    assert [(quote.text, quote.answers.text) for quote in decided] == [(answer, "Which fuel?")]
     assert "Task: Build a kiln." in memory.wake_up(wing="kiln").text
+
+
+def test_a_bare_choice_comes_with_the_option_that_it_picked(memory, mnemolog, tmp_path):
+    session = Coding("s").ask("Build a kiln.").reply("Which fuel?\nA) Gas\nB) Wood").ask("B")
+    memory.mine(session.write(tmp_path))
+    (choice,) = memory.conversations("s").decided
+    assert (choice.text, choice.answers.text) == ("B", "Which fuel? … B) Wood")
+    assert "B) Wood" in memory.show(choice.answers.id).text
+    line = f'B (in answer to "Which fuel? … B) Wood" [{choice.answers.id}]) [{choice.id}]'
+    assert line in mnemolog("conversations", "s").stdout
+    assert f"- The user chose: {line}" in memory.wake_up(wing="kiln").text
+
+
+def test_a_tools_question_that_the_user_turns_down_decides_nothing(memory, tmp_path):
+    refusal = "The user doesn't want to proceed. To go on, the user said:\nShow me the old kiln."
+    session = Coding("s").ask("Build a kiln.")
+    session.call("AskUserQuestion", {"question": "Which fuel?"}, refusal, failed=True)
+    memory.mine(session.write(tmp_path))
+    brief = memory.conversations("s")
+    assert (texts(brief.asked)[1:], brief.decided) == (["Show me the old kiln."], [])
 
 
 def test_the_list_and_the_ways_to_name_a_conversation(memory, tmp_path):

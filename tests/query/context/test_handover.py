@@ -67,6 +67,67 @@ def test_a_request_that_only_steers_is_no_task_and_comes_with_its_question(memor
     assert "found the bug" not in memory.wake_up(wing="kiln").text
 
 
+@pytest.mark.parametrize(
+    "remark",
+    [
+        "I think the flue draws badly in winter.",
+        "Make it match the door's width.",
+        "Add the same hinge to the other door.",
+        "Can we add some simple tests for hinges?",
+        "Rebase onto main and push the branch.",
+    ],
+)
+def test_a_message_that_leans_on_earlier_talk_is_no_task(memory, tmp_path, remark):
+    task, question = "Add cones to the scheduler.", "How does the scheduler work?"
+    for session in (
+        Coding("a").ask(task).edit("a.py"),
+        Coding("b", minute=20, branch="talk").ask(question).edit("a.py"),
+    ):
+        memory.mine(session.ask(remark).edit("b.py").edit("c.py").write(tmp_path))
+    last = f"- Last request: {remark}"
+    assert stopped(memory, branch="main")[1:3] == [f"- Task: {task}", last]
+    assert stopped(memory, branch="talk")[1:3] == [f"- First request: {question}", last]
+
+
+def test_an_opening_chore_gets_no_credit_for_later_work(memory, tmp_path):
+    session = Coding("s").ask("Pull the parent branch.").edit("a.py")
+    session.ask("The flue draws badly in winter.").edit("b.py").edit("c.py")
+    memory.mine(session.write(tmp_path))
+    assert stopped(memory)[1] == "- First request: Pull the parent branch."
+
+
+@pytest.mark.parametrize("is_approved", [True, False])
+def test_the_task_may_be_a_plan_if_the_user_approved_it(memory, tmp_path, is_approved):
+    session = Coding("s").ask("Why is the kiln so slow?")
+    session.call("ExitPlanMode", {"plan": "# Widen the flue"}, failed=not is_approved)
+    memory.mine(session.edit("flue.py").write(tmp_path))
+    assert ("- Task, by the approved plan: Widen the flue" in stopped(memory)) == is_approved
+
+
+def test_a_summary_gives_the_task_of_all_that_came_before_it(memory, tmp_path):
+    summary = "Summary:\n1. Primary Request and Intent:\n   - Widen the flue\n\n2. Key Concepts:\n"
+    session = Coding("s").ask("Add cones to the scheduler.").edit("flue.py").ask(summary)
+    session.records[-1]["isCompactSummary"] = True
+    memory.mine(session.ask("The door sticks in winter.").edit("door.py").write(tmp_path))
+    assert stopped(memory)[1] == "- Task, by the assistant's summary: Widen the flue"
+
+
+def test_a_reply_is_not_repeated_by_what_it_adds_at_any_budget(memory, tmp_path):
+    reply = f"The {'flue, the door, ' * 14}are done. Still to do: the glaze."
+    memory.mine(Coding("s").ask("Build a kiln.").edit("a.py").reply(reply).write(tmp_path))
+    for budget in range(150, 400, 10):
+        assert memory.wake_up(wing="kiln", budget=budget).text.count("the glaze") <= 1
+
+
+def test_a_moment_of_the_assistants_work_is_no_lasting_event(memory, tmp_path):
+    event = "We shipped the glaze release yesterday."
+    session = Coding("old").ask("Hello there.").reply(event.replace("glaze", "cone")).ask(event)
+    memory.mine(session.write(tmp_path))
+    memory.mine(Coding("new", minute=9).ask("Fix the cache.").edit("a").write(tmp_path))
+    text = memory.wake_up(wing="kiln").text
+    assert event in text and "cone" not in text
+
+
 def test_unsolved_is_each_error_once_and_none_that_the_work_has_left_behind(memory, tmp_path):
     session = Coding("s").ask("Fire the kiln.").run("make lint", "error: soot", exit_code=1)
     for name in ("door", "flue", "shelf", "burner"):
@@ -190,6 +251,16 @@ def test_a_decision_goes_when_its_fact_has_ended(memory):
         ("Bad themes must never crash the app.", "rule"),
         ("Let's not touch the parser.", "limit"),
         ("I'd go with SQLite.", "decision"),
+        ("ok, let's rename cones to witnesses", "decision"),
+        ("I think we should separate the two burners.", "decision"),
+        ("We don't need the second flue.", "decision"),
+        ("I think we should check the burners.", None),
+        ("Let's rename this branch to flue.", None),
+        ("Let's move to #12 of the kiln issues.", None),
+        ("Let's put it in the shed.", None),
+        ("Don't check this in.", None),
+        ("(We use gas in the other kilns.)", None),
+        ("I prefer wood, so option 3.", None),
     ],
 )
 def test_what_a_sentence_directs(sentence, kind):

@@ -1,0 +1,134 @@
+"""What a user's answer chose. "B" says nothing without the assistant's words that it answers."""
+
+import re
+
+from query.context.quotations import leans, sentences_of, stands_alone, telling_words
+
+CLOSING_SENTENCES = 3
+_SHORT_ANSWER = 8  # words. A longer one may share a word with the question by chance
+_CLEAR_QUESTION = 3  # telling words, which "Which approach?" lacks
+
+_LABEL = r"#?[A-E1-9]\b(?!\.\d)"
+_PICK = re.compile(
+    r"(?i:(?:(?:ok|okay|yes|yeah|then)\W+)?"
+    r"(?P<verb>i (?:like|think|prefer) "
+    r"|(?:let['’]?s |i['’]d )?(?:do|go with|take|use|tackle|implement|address|fix) )?"
+    rf"(?P<named>options? )?)(?P<labels>{_LABEL}(?:(?:,? and |, ?| ?[+&] ?){_LABEL})*|[a-e]\)?$)"
+    r"(?:[,.:;)!]|$| - "
+    r"| (?:is (?:the )?(?:fine|good|best|right|correct)|because|first|for now|please)\b)",
+    re.MULTILINE,
+)
+_ASKS_BACK = re.compile(r"[^.!,\n]*\?")
+_INITIAL = re.compile(r"[A-E]\. [A-Z]")  # of a name
+# A heading that says "Option" outranks the items of a list, which may be that option's steps.
+_ITEMS = (
+    re.compile(r"^[-*# ]*(?i:option) ([A-E1-9])\** ?[-:.(—–].*", re.MULTILINE),
+    re.compile(r"^(?:[-*|] |#+ )?\**([A-E1-9])[.)][^|\n]* [^|\n]*", re.MULTILINE),
+)
+_TOOLS_QUESTION = re.compile(r"^(?:\w+\.)?question: (.+)", re.MULTILINE)
+
+# Unlike a question about what happened.
+_PROPOSAL = re.compile(r"\b(?:want|sh(?:ould|all)|would you like)\b")
+_OPEN_CHOICE = re.compile(r"\bwhich\b|\bprefer(?:ence)?\?|what do you think")
+_ALTERNATIVES = re.compile(r"[,?] or\b")
+_CLAUSE_END = re.compile(r" - |\.\.\.|; ")
+_YES = r"(?:yes|yeah|yep|ok|okay)\W+"
+_OBJECTS = re.compile(rf"(?:no|nope|nah|{_YES}but)\b")
+_COMMITS = re.compile(
+    rf"(?:{_YES})?(?:i (?:think|feel like) )?(?:let['’]?s|we should|i['’]d (?:like|rather))\b"
+)
+# These put the choice off, or turn to something else.
+_EVADES = re.compile(
+    r"^(?:also|btw|wait|hmm+)\b|\b(?:idea|not sure|don['’]t know|wonder\w*|discuss|think about)\b"
+    r"|let['’]?s (?:\w+ )?(?:check|look|see|examine|review|summari[sz]e|test|talk)\b"
+)
+
+
+def is_choice(words: str) -> bool:
+    """Whether a message picks an option by its label, and says in its own words what that is."""
+    pick = _pick(words)
+    is_label = pick and (pick["named"] or not pick["labels"].strip("#")[0].isdigit())
+    return bool(is_label) and not _INITIAL.match(words) and stands_alone(words, as_request=True)
+
+
+def offer_taken(reply: str, answer: str) -> str | None:
+    """The options of the assistant's reply that the answer picks, or the questions it settles."""
+    if pick := _pick(answer):
+        return _options(reply, pick)
+    if _PICK.match(answer):
+        return None if "?" in answer else _numbered_questions(reply)
+    questions = " ".join(closing_questions(reply))
+    opening = _CLAUSE_END.split("".join(sentences_of(answer)[:1]))[0]
+    return questions if _settles(opening.lower(), questions.lower()) else None
+
+
+def closing_questions(reply: str) -> list[str]:
+    return [each for each in sentences_of(reply)[-CLOSING_SENTENCES:] if _is_question(each)]
+
+
+def questions_of_a_tool(call: str) -> str:
+    return " … ".join(_TOOLS_QUESTION.findall(call))
+
+
+def _settles(answer: str, questions: str) -> bool:
+    """A yes to what was proposed only lets the work go on."""
+    is_open, said = _OPEN_CHOICE.search(questions), telling_words(answer)
+    if not (is_open or _PROPOSAL.search(questions)) or "?" in answer or _EVADES.search(answer):
+        return False
+    asked = telling_words(questions)
+    is_clear = len(asked) >= _CLEAR_QUESTION and not leans(questions)
+    if not is_clear and (len(said) < _CLEAR_QUESTION or leans(answer)):
+        return False
+    if _OBJECTS.match(answer):
+        return True
+    takes_a_side = len(answer.split()) <= _SHORT_ANSWER and not set(said).isdisjoint(asked)
+    has_sides = is_open or (_ALTERNATIVES.search(questions) and not re.match(_YES, answer))
+    return bool(has_sides and said and (takes_a_side or _COMMITS.match(answer)))
+
+
+def _pick(words: str) -> re.Match[str] | None:
+    """Neither "A, or B?" nor the first item of the user's own list."""
+    if not (pick := _PICK.match(words)) or _ASKS_BACK.match(words, pick.end()):
+        return None
+    following = chr(ord(pick["labels"].rstrip(")")[-1]) + 1)
+    is_a_list = not pick.start("labels") and re.search(rf"\s{following}[.)] ", words)
+    return None if is_a_list else pick
+
+
+def _options(reply: str, pick: re.Match[str]) -> str | None:
+    """With the question that heads them."""
+    if "?" not in reply and not (pick["verb"] or pick["named"] or "option" in reply.lower()):
+        return None
+    labels = re.findall(r"\b\w\b", pick["labels"].upper())
+    for pattern in _ITEMS:
+        items = _last_list(reply, pattern)
+        if all(label in items for label in labels):
+            chosen = [items[label][0].strip("-#| ") for label in labels]
+            if pick.string.startswith(chosen[0]):  # quoted, to say something about it
+                return None
+            start = min(item.start() for item in items.values())
+            before = [each for each in sentences_of(reply[:start]) if not each.startswith("|")]
+            return " … ".join([*filter(_is_question, before[-1:]), *chosen])
+    return None
+
+
+def _numbered_questions(reply: str) -> str | None:
+    """Those that the user answers with a list."""
+    items = [item[0].lstrip("-#| ") for item in _last_list(reply, _ITEMS[1]).values()]
+    return " … ".join(items) if items[1:] and all("?" in item for item in items) else None
+
+
+def _last_list(reply: str, pattern: re.Pattern[str]) -> dict[str, re.Match[str]]:
+    """Its items by label. Numbered steps may stand among lettered options."""
+    numbered: dict[str, re.Match[str]] = {}
+    lettered: dict[str, re.Match[str]] = {}
+    for item in pattern.finditer(reply):
+        items = numbered if item[1].isdigit() else lettered
+        if item[1] in "1A":
+            items.clear()
+        items[item[1]] = item
+    return lettered or numbered
+
+
+def _is_question(sentence: str) -> bool:
+    return sentence.rstrip("*").endswith("?")

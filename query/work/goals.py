@@ -1,0 +1,92 @@
+"""What a conversation was for, in words that can be understood without it."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from projections.catalog.records import Span
+from projections.catalog.work import Session
+from projections.reader import Reader
+from query.answers import joined_parts
+from query.context.quotations import excerpt, leans
+from query.work.prompts import names_a_task, only_asks
+
+LONGEST_GOAL = 360
+_PLAN_PARTS = 2
+_PLAN = re.compile(r"\AImplement the following plan:\s*|^plan: ", re.MULTILINE)
+_PLANNING_TOOL = re.compile(r"exit_?plan_?mode", re.IGNORECASE)
+# The section with which a host's summary of the talk so far begins, up to the next one.
+_PURPOSE = re.compile(
+    r"^[#*\d. ]*(?:primary request and intent|(?:overall )?goals?|objective)\b[*: ]*\n"
+    r"(.+?)(?=^#|^\**\d\. [^\n]*:\**$|\Z)",
+    re.IGNORECASE | re.MULTILINE | re.DOTALL,
+)
+_ASKS_FOR_A_CHANGE = re.compile(
+    r"(?:^|\b(?:please|now|let['’]?s|(?:can|could) (?:you|we)|help me|(?:need|want|like) to) )"
+    r"(?:add|build|create|implement|write|rewrite|fix|refactor|remove|replace|rename|port|migrate"
+    r"|convert|make|change|move|split|support|set up|switch|upgrade|(?<=s )use)\b"
+    r"|新增|添加|實作|实现|修復|修复|重構|重构"
+)
+_SEQUEL = re.compile(
+    r"^(?:yes|yeah|yep|no|ah|oh|and|but)\b|\b(?:it|this)\W*$"
+    r"|\b(?:the (?:same|other|rest)|another|both|each|too|also|again|above|your)\b"
+    # These are about other work.
+    r"|\b(?:add|create|write) (?:\w+ ){0,3}(?:tests?|comment|plan|steps)\b"
+)
+_FIRST_SENTENCE = re.compile(r"(?<=\w{3}[.!?:]) ")  # what follows a colon is often pasted
+
+
+def main_goal(
+    reader: Reader, session: Session, own: list[Span], requests: Mapping[Span, str]
+) -> tuple[Span, str] | None:
+    """The one that led to half of the changed files or more. Failing that, the first, or none.
+
+    `own` are the session's spans without its subagents'.
+    """
+    first, plans = dict([*requests.items()][:1]), dict(_plans(reader, session, own))
+    stated = {span: text for span, text in requests.items() if _states_a_task(text)}
+    goals = {s: text for s, text in first.items() if not only_asks(text)} | stated | plans
+    summaries = (span for span in reversed(own) if span.kind == "summary")
+    summary = next(filter(None, (_purpose(reader, span) for span in summaries)), None)
+    changed = {call.span: call.changed for call in session.calls}
+    led_to: dict[tuple[Span, str], set[str]] = {}
+    files, so_far, current = set[str](), set[str](), None
+    for span in session.spans:
+        if summary and span == summary[0]:  # it stands for all that came before
+            current, led_to = span, {summary: (files := {*so_far})}
+        elif span in goals:
+            current, files = span, led_to.setdefault((span, goals[span]), set())
+        elif current in requests and span in requests and names_a_task(requests[span]):
+            # Work that a plain task has begun goes on through the remarks that follow.
+            files = files if files and current in stated else set()
+        files.update(changed.get(span, ()))
+        so_far.update(changed.get(span, ()))
+    main = max(reversed(led_to), key=lambda goal: len(led_to[goal]), default=None)
+    if not (main and so_far):
+        return None
+    if 2 * len(led_to[main]) >= len(so_far):
+        return main
+    span, text = next(iter(led_to))
+    return (span, text) if span not in requests or (span in first and span in stated) else None
+
+
+def _states_a_task(request: str) -> bool:
+    """Unlike "add the same to the other one", a remark, or a chore such as "commit and push"."""
+    opening = _FIRST_SENTENCE.split(request.lower())[0]
+    if _SEQUEL.search(opening) or leans(opening):
+        return False
+    return bool(_ASKS_FOR_A_CHANGE.search(opening)) and names_a_task(request)
+
+
+def _plans(reader: Reader, session: Session, own: list[Span]) -> Iterator[tuple[Span, str]]:
+    """Those that the user approved, here or in the conversation that handed one over."""
+    approved = [c.span for c in session.calls if c.failed is False and _PLANNING_TOOL.match(c.tool)]
+    handed_over = [span for span in own[:1] if span.kind == "attachment"]
+    for span in (*handed_over, *approved):
+        text = joined_parts(reader, span, _PLAN_PARTS)
+        if start := _PLAN.search(text):
+            yield span, excerpt(text[start.end() :].lstrip("# "), LONGEST_GOAL)
+
+
+def _purpose(reader: Reader, summary: Span) -> tuple[Span, str] | None:
+    section = _PURPOSE.search(joined_parts(reader, summary))
+    return (summary, excerpt(section[1].lstrip("- \n"), LONGEST_GOAL)) if section else None

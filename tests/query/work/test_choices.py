@@ -1,0 +1,45 @@
+import pytest
+
+from query.work.choices import offer_taken
+
+LETTERS = "Which fuel?\n\n**A) Gas** from the street\n**B) Wood**\n\nOption A seems best."
+TABLE = "Which fuel?\n\n| Option | Why |\n|---|---|\n| **A. Gas** | Even |\n| **B. Wood** | Ash |"
+HEADED = "**Option 1:** Gas\n1. Lay a pipe\n2. Light it\n\n**Option 2:** Wood\n1. Split logs"
+TWO_LISTS = "Done:\n1. Door\n2. Flue\n3. Shelf\n\nWhat next?\n1. Paint\n2. Fire"
+QUESTIONS = "Two things:\n1. Gas or wood?\n2. How many shelves?"
+EITHER = "Should I patch the flue now, or leave the crack for a later firing?"
+PROPOSAL = "Want me to replace the thermocouple wiring?"
+
+
+@pytest.mark.parametrize(
+    ("reply", "answer", "offer"),
+    [
+        (LETTERS, "A", "Which fuel? … **A) Gas** from the street"),
+        (LETTERS, "b", "Which fuel? … **B) Wood**"),
+        (LETTERS, "I think B is the right one", "Which fuel? … **B) Wood**"),
+        (LETTERS, "C", None),
+        (LETTERS, "A. or B?", None),
+        (TABLE, "B.", "Which fuel? … **B. Wood**"),
+        (HEADED, "let's implement option 2", "**Option 2:** Wood"),
+        (TWO_LISTS, "1 and 2", "What next? … 1. Paint … 2. Fire"),
+        (TWO_LISTS, "3", None),
+        (TWO_LISTS, "1. Paint is what we did last year", None),
+        (TWO_LISTS, "1. the door sticks 2. the flue smokes", None),
+        ("Done:\n1. The door\n2. The flue", "2", None),
+        (QUESTIONS, "1. wood 2. three", "1. Gas or wood? … 2. How many shelves?"),
+        (QUESTIONS, "1. is wood cheaper? 2. three", None),
+        (EITHER, "leave the crack", EITHER),
+        (EITHER, "let's wait for spring - is that safe?", EITHER),
+        (EITHER, "yes, patch the flue", None),
+        (EITHER, "how wide is the crack?", None),
+        (EITHER, "let's look at the crack first", None),
+        (EITHER, "my neighbour came by today and asked about the flue and its smoke", None),
+        (PROPOSAL, "no, the old wiring stays", PROPOSAL),
+        (PROPOSAL, "yes, but in copper", PROPOSAL),
+        (PROPOSAL, "yeah let's go ahead with the wiring", None),
+        ("Want me to do it?", "no", None),
+        ("Did the kiln crack, or only the shelf?", "the shelf", None),
+    ],
+)
+def test_what_an_answer_takes_up(reply, answer, offer):
+    assert offer_taken(reply, answer) == offer
