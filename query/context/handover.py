@@ -8,7 +8,7 @@ from projections.catalog.records import STATING_KINDS, Filters, Span
 from projections.reader import Reader
 from query.answers import shown_time
 from query.context.hindsight import Outdated, outdated
-from query.context.quotations import Line, some_of, stands_alone
+from query.context.quotations import Line, leans, some_of, stands_alone
 from query.work.brief import Digest
 from query.work.directives import directives_in
 
@@ -59,10 +59,11 @@ class Handover:
     def _account(self, digest: Digest) -> Iterator[Line]:
         """What matters most comes first, since the budget may end anywhere."""
         last = dict(islice(digest.requests(latest_first=True), 1))
-        first = self._quoted("First request", islice(digest.requests(), 1), even_stale=False)
+        opening = {span: text for span, text in islice(digest.requests(), 1) if not leans(text)}
+        first = self._quoted("First request", opening.items(), even_stale=False)
         if goal := digest.goal():
             yield from self._quoted(_GOALS.get(goal[0].kind, "Task, by the approved plan"), [goal])
-        elif digest.session.files and next(digest.requests(), (None,))[0] not in last:
+        elif digest.session.files and opening != last:
             yield from first
         for span, request in last.items():
             yield from self._quoted("Last request", [(span, request)])

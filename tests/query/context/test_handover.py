@@ -104,6 +104,13 @@ def test_the_task_may_be_a_plan_if_the_user_approved_it(memory, tmp_path, is_app
     assert ("- Task, by the approved plan: Widen the flue" in stopped(memory)) == is_approved
 
 
+def test_a_first_request_about_another_conversation_is_left_out(memory, tmp_path):
+    session = Coding("s").ask("commit this").ask("Add cones to the scheduler.").edit("a.py")
+    memory.mine(session.write(tmp_path))
+    assert stopped(memory)[1] == "- Task: Add cones to the scheduler."
+    assert "commit this" not in memory.wake_up(wing="kiln").text
+
+
 def test_a_summary_gives_the_task_of_all_that_came_before_it(memory, tmp_path):
     summary = "Summary:\n1. Primary Request and Intent:\n   - Widen the flue\n\n2. Key Concepts:\n"
     session = Coding("s").ask("Add cones to the scheduler.").edit("flue.py").ask(summary)
