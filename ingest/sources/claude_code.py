@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from eventlog.keys import derive_key
 from ingest.sources.claude_code_progress import Delegations, relayed_in
 from ingest.sources.claude_code_prompts import (
+    CLARIFICATION,
     asides_in,
     interjection_in,
     prompt_in,
@@ -321,6 +322,8 @@ class _ClaudeCode(JsonFormat):
         yield from conversation.block(id, "tool", block | {"content": output, "exit_code": code})
         if reply:
             yield from inside(id, conversation.speech(f"{id}#reply", "user", reply))
+        elif CLARIFICATION in written:  # earlier versions took it for one
+            yield Withdrawn(f"{id}#reply")
         yield from self._interjection(session, record, written)
 
     def _interjection(self, session: Thread, record: Json, text: str) -> Iterator[Record]:
@@ -438,4 +441,4 @@ def folder_of_memory(path: Path) -> str | None:
     return None
 
 
-SOURCE = _ClaudeCode.source("claude-code", 3, _recognises)
+SOURCE = _ClaudeCode.source("claude-code", 4, _recognises)

@@ -63,6 +63,11 @@ _REFUSAL = re.compile(
     r"(?:the user said|reason for the rejection): ?\n?"
 )
 _REFUSAL_NOTE = "\n\nNote: The user's next message may contain"
+# "Chat about this" refuses a question in the host's words, with any answers given so far.
+CLARIFICATION = "The user wants to clarify these questions."
+_ANSWER_SO_FAR = re.compile(
+    r'^  (?:Answer|User notes): (.*?)(?=\n  User notes: |\n- "|\Z)', re.MULTILINE | re.DOTALL
+)
 
 
 def prompt_in(text: str, record: Json) -> Prompt:
@@ -138,12 +143,17 @@ def interjection_in(text: str) -> str:
 def reply_in(output: str, block: Json, record: Json) -> tuple[str, str]:
     """A tool's output, and what the user typed to refuse that tool or to answer its question."""
     if block.get("is_error") is True and (refusal := _REFUSAL.match(output)):
-        return refusal[0].rstrip(), output[refusal.end() :].partition(_REFUSAL_NOTE)[0]
+        return refusal[0].rstrip(), _typed_in(output[refusal.end() :].partition(_REFUSAL_NOTE)[0])
     summary = as_dict(record.get("toolUseResult"))
     if "questions" not in summary:
-        return output, as_text(record.get("userFeedback"))
+        return output, _typed_in(as_text(record.get("userFeedback")))
     notes = [as_dict(note).get("notes") for note in as_dict(summary.get("annotations")).values()]
     return output, content_text([*as_dict(summary.get("answers")).values(), *notes])
+
+
+def _typed_in(feedback: str) -> str:
+    is_the_hosts = feedback.startswith(CLARIFICATION)
+    return content_text(_ANSWER_SO_FAR.findall(feedback)) if is_the_hosts else feedback
 
 
 def asides_in(attachment: Json) -> list[Aside] | None:

@@ -121,6 +121,31 @@ KILN = claude_session(["fire it", "fired"], session="kiln")
 WHEEL = claude_session(["throw it", "thrown"], session="wheel")
 
 
+@pytest.mark.parametrize(
+    ("so_far", "typed"),
+    [
+        ("(No answer provided)", []),
+        ("Answer: six,\nslowly", ["six,\nslowly"]),
+        ("(No answer provided)\n  User notes: ask Ines", ["ask Ines"]),
+        ("Answer: six\n  User notes: ask Ines", ["six\nask Ines"]),
+    ],
+)
+def test_of_a_wish_to_clarify_only_the_answers_are_the_users(
+    memory, tmp_path, mine_as_before, so_far, typed
+):
+    wish = (
+        "The user wants to clarify these questions.\n    Questions asked:\n"
+        f'- "Which cone?"\n  {so_far}\n- "Which glaze?"\n  (No answer provided)'
+    )
+    refused = tool_result("r", f"The user doesn't want to go on. And the user said:\n{wish}")
+    refused["message"]["content"][0]["is_error"] = True
+    path = write_jsonl(tmp_path / "s.jsonl", [tool_call("a", "AskUserQuestion", {}), refused])
+    mine_as_before(path, [*Conversation(SESSION).say("r#reply", "user", wish)])
+    memory.mine(path)
+    said = rows(memory, "SELECT text FROM chunks WHERE kind = 'message'")
+    assert [text for (text,) in said] == typed
+
+
 def titles(memory):
     return dict(rows(memory, "SELECT conversation, title FROM conversations"))
 
