@@ -15,6 +15,7 @@ from eventlog.keys import derive_key
 from projections.embedders.embedder import Vectors, encodable, first_line, unit_rows
 from projections.embedders.recipe import family_recipe
 from projections.embedders.refusals import (
+    CutShortError,
     OutageError,
     StallError,
     gathered,
@@ -139,8 +140,12 @@ class EndpointEmbedder:
         ask_once = partial(self._ask, self._recipe.document_prefix, patient=False)
         ask = partial(ask_once, patient=self._is_patient)
         rows: list[Vectors | str] = []
-        for start in range(0, len(texts), BATCH_SIZE):
-            rows += rows_despite_stalls(ask, ask_once, texts[start : start + BATCH_SIZE], self.name)
+        try:
+            while batch := texts[len(rows) : len(rows) + BATCH_SIZE]:
+                for row in rows_despite_stalls(ask, ask_once, batch, self.name):
+                    rows.append(row)  # one by one, so that a failure keeps those before it
+        except ModelUnavailableError as error:
+            raise CutShortError(str(error), rows) from error
         return gathered(rows)
 
     def embed_query(self, text: str) -> Vectors:

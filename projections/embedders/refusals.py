@@ -1,6 +1,6 @@
 """Keeps a text that a model fails on from stopping the others."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from eventlog.errors import ModelUnavailableError
 from projections.embedders.embedder import RefusedTextsError, Vectors, unit_rows
@@ -23,33 +23,39 @@ class StallError(OutageError):
     """A server is there, but stays busy or silent. Only a probe shows if a text is the cause."""
 
 
+class CutShortError(ModelUnavailableError):
+    """The model failed on the way. `rows` has a vector or a cause for each text before that."""
+
+    def __init__(self, message: str, rows: Sequence["Vectors | str"]) -> None:
+        super().__init__(message)
+        self.rows = rows
+
+
 def rows_or_causes(ask: Ask, texts: Sequence[str], model: str) -> list["Vectors | str"]:
     """For each text its vector, or why it has none. Raises if the fault is the model's own."""
-    if not isinstance(rows := _attempt(ask, texts), str):
-        return list(rows)
-    dimension = ask([PROBE]).shape[1]
-    return [_alone(ask, text, dimension, model) for text in texts]
+    return list(_each_row(ask, texts, model))
 
 
 def rows_despite_stalls(
     ask: Ask, ask_once: Ask, texts: Sequence[str], model: str
-) -> list["Vectors | str"]:
+) -> Iterator["Vectors | str"]:
     """`rows_or_causes` for a server. After one stall it uses `ask_once`, which waits little.
 
     A text that stalls is not halved: the cause may pass, and the poorer vector would stay.
     """
+    done = 0
     try:
-        return rows_or_causes(ask, texts, model)
+        for row in _each_row(ask, texts, model):
+            yield row
+            done += 1
     except StallError:
         ask_once([_LOAD_PROBE])
-    rows: list[Vectors | str] = []
-    for text in texts:
+    for text in texts[done:]:
         try:
-            rows += rows_or_causes(ask_once, [text], model)
+            yield from _each_row(ask_once, [text], model)
         except StallError as error:
             ask_once([_LOAD_PROBE])
-            rows.append(str(error))
-    return rows
+            yield str(error)
 
 
 def gathered(rows: Sequence["Vectors | str"]) -> Vectors:
@@ -63,6 +69,14 @@ def gathered(rows: Sequence["Vectors | str"]) -> Vectors:
     if refused := [number for number, row in enumerate(rows) if isinstance(row, str)]:
         raise RefusedTextsError(str(rows[refused[0]]), refused, vectors)
     return vectors
+
+
+def _each_row(ask: Ask, texts: Sequence[str], model: str) -> Iterator["Vectors | str"]:
+    if isinstance(rows := _attempt(ask, texts), str):
+        dimension = ask([PROBE]).shape[1]
+        yield from (_alone(ask, text, dimension, model) for text in texts)
+    else:
+        yield from rows
 
 
 def _attempt(ask: Ask, texts: Sequence[str]) -> "Vectors | str":

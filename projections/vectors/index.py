@@ -5,7 +5,7 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -18,8 +18,9 @@ from eventlog.reader import Position
 from projections.catalog.catalog import Catalog
 from projections.catalog.records import MACHINE_KINDS, Scope
 from projections.catalog.view import CatalogView
-from projections.embedders.embedder import Embedder, RefusedTextsError
+from projections.embedders.embedder import Embedder, RefusedTextsError, Vectors
 from projections.embedders.onnx_model import OnnxEmbedder
+from projections.embedders.refusals import CutShortError, gathered
 from projections.vectors.cache import EmbeddingCache
 from projections.vectors.neighbours import VectorGraph, scan_notices
 
@@ -361,14 +362,28 @@ class VectorIndex(ModelVectors):
             erasures = view.totals().get("erased")
         if not texts:
             return 0
-        keys = list(texts)
+        keys, compute = list(texts), partial(embedder.embed_documents, list(texts.values()))
         try:
-            vectors = embedder.embed_documents(list(texts.values()))
+            return self._keep(keys, compute, refusals, erasures)
+        except CutShortError as error:  # or a quota smaller than a batch would never let one in
+            if rows := error.rows:
+                self._keep(keys[: len(rows)], partial(gathered, rows), refusals, erasures)
+            raise
+
+    def _keep(
+        self,
+        keys: list[int],
+        compute: Callable[[], Vectors],
+        refusals: dict[int, str],
+        erasures_before: int | None,
+    ) -> int:
+        try:
+            vectors = compute()
         except RefusedTextsError as error:
             refusals.update((keys[number], str(error)) for number in error.refused)
             keys, vectors = [key for key in keys if key not in refusals], error.vectors
         self.cache.put(keys, vectors)
-        self._take_back_erased(keys, erasures)
+        self._take_back_erased(keys, erasures_before)
         return len(keys)
 
     def _take_back_erased(self, hashes: list[int], erasures_before: int | None) -> None:

@@ -14,6 +14,7 @@ from projections.embedders.rerankers import load_reranker
 from projections.vectors.index import EMBED_BATCH, RETRY_SECONDS
 from tests.support.conversations import talk
 from tests.support.embedders import WordEmbedder
+from tests.support.transcripts import claude_session, write_jsonl
 
 MESSAGES = [{"role": "user", "content": "hello"}]
 
@@ -297,6 +298,30 @@ def test_a_pass_that_is_cut_short_remembers_what_failed(server, stalling):
     server.requests.clear()
     assert stalling.embed().embedded == 1
     assert all(len(texts) == 1 for texts in sent(server) if "poison" in str(texts))
+
+
+@pytest.mark.parametrize(
+    ("quota", "most", "kept"),
+    [(20, 32, 19), (40, 32, 39), (20, 1, 19)],  # one text of each quota goes to a probe
+)
+def test_what_a_quota_let_through_is_kept(server, stalling, tmp_path, quota, most, kept):
+    def answer(path, request):
+        nonlocal quota
+        if (count := len(request["input"])) > most:
+            return 400, {}, {}
+        if count > quota:
+            return 429, {}, {"Retry-After": "0"}
+        quota -= count
+        return picky(path, request)
+
+    pages = claude_session([f"Page {page}." for page in range(EMBED_BATCH)])
+    stalling.mine(write_jsonl(tmp_path / "pages.jsonl", pages), embed=False)
+    server.answer = answer
+    with pytest.raises(ModelUnavailableError, match="answered 429"):
+        stalling.embed()
+    assert stalling.status().pending == EMBED_BATCH - kept
+    server.answer = picky
+    assert stalling.embed().embedded == EMBED_BATCH - kept
 
 
 def test_a_search_does_not_wait_for_a_busy_server_to_take_a_new_note(server, stalling):
