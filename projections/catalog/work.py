@@ -12,7 +12,7 @@ from msgspec import structs
 
 from eventlog.details import Details, Request
 from eventlog.events import ChunkAdded, ChunkRetired
-from projections.catalog.items import details_of, revisions_of
+from projections.catalog.items import Item, Revision, details_of, revisions_of
 from projections.catalog.paths import is_inside, name_hash, relative_to
 from projections.catalog.records import ALL, COMMIT, Filters, Span
 from projections.catalog.view import IN_LIST, listed
@@ -189,6 +189,21 @@ class Work:
             limit=most,
         )
 
+    def rewound_positions(self, conversation: str) -> set[int]:
+        """Those of its turns that were taken back."""
+        headers = (revision.header for _, revision in self._abandoned())
+        return {each.position or 0 for each in headers if each.conversation == conversation}
+
+    def _abandoned(self) -> Iterator[tuple[Item, Revision]]:
+        for key in dict.fromkeys(
+            entry.payload.key
+            for entry in self._visibility.entries_of_type(ChunkRetired)
+            if isinstance(entry.payload, ChunkRetired) and entry.payload.reason == "abandoned"
+        ):
+            item = self._visibility.item(key)
+            if item and item.revision and item.fate.hidden == "abandoned":
+                yield item, item.revision
+
     def _activity(self, filters: Filters) -> Iterator[tuple[int, str]]:
         condition, values = self._visibility.scope(filters).sql()
         return self._view.stream(
@@ -313,15 +328,8 @@ class Work:
         They count while the conversation is in sight, and go where it is moved.
         """
         wings: dict[str, list[str]] = {}
-        for key in dict.fromkeys(
-            entry.payload.key
-            for entry in self._visibility.entries_of_type(ChunkRetired)
-            if isinstance(entry.payload, ChunkRetired) and entry.payload.reason == "abandoned"
-        ):
-            item = self._visibility.item(key)
-            if not (item and item.revision and item.fate.hidden == "abandoned"):
-                continue
-            header: ChunkAdded = item.revision.header
+        for item, revision in self._abandoned():
+            header: ChunkAdded = revision.header
             id, requests = header.conversation, item.details.requests
             if not (id and requests) or place.conversation not in (None, id):
                 continue
@@ -330,7 +338,7 @@ class Work:
                 wings[id] = list(dict.fromkeys(span.wing for span in spans))
             for wing in [item.wing] if item.wing in wings[id] else wings[id][:1]:
                 if place.wing in (None, wing):
-                    said = header.valid_from or item.revision.recorded_at
+                    said = header.valid_from or revision.recorded_at
                     yield from (Usage(id, wing, each.at or said, each) for each in requests)
 
     def _first_parts(self, filters: Filters, where: str = "", *values: object) -> list[Span]:

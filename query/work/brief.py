@@ -161,7 +161,21 @@ class Digest:
 
     @cached_property
     def _reply_before(self) -> dict[Span, Span]:
-        return {span: said for said, span in pairwise(self._speech) if said.role == "assistant"}
+        """Not across a message that is out of sight, which may be the one that was answered."""
+        turns = (pair for pair in pairwise(self._speech) if pair[0].role == "assistant")
+        return {span: said for said, span in turns if not self._has_gap(said, span)}
+
+    def _has_gap(self, earlier: Span, later: Span) -> bool:
+        between = range(earlier.position + 1, later.position)
+        return any(at not in self._positions and at not in self._rewound for at in between)
+
+    @cached_property
+    def _positions(self) -> set[int]:
+        return {span.position for span in self.session.spans}
+
+    @cached_property
+    def _rewound(self) -> set[int]:
+        return self._reader.work.rewound_positions(self.session.id)
 
     @cached_property
     def _asked_by(self) -> dict[Span, ToolCall]:

@@ -6,6 +6,7 @@ from cli.mcp.native import NATIVE
 from cli.mcp.toolkit import Caller
 from mnemolog import InvalidInputError, NotFoundError
 from tests.support.coding import Coding
+from tests.support.queries import rows
 from tests.support.transcripts import iso
 
 PLAN = [
@@ -167,6 +168,26 @@ def test_a_bare_choice_comes_with_the_option_that_it_picked(memory, mnemolog, tm
     line = f'B (in answer to "Which fuel? … B) Wood" [{choice.answers.id}]) [{choice.id}]'
     assert line in mnemolog("conversations", "s").stdout
     assert f"- The user chose: {line}" in memory.wake_up(wing="kiln").text
+
+
+@pytest.mark.parametrize("hide", ["forget", "erase", "move"])
+@pytest.mark.parametrize("answer", ["B", "ok, with wide hinges"])
+def test_an_answer_is_not_given_to_an_earlier_question(memory, tmp_path, hide, answer):
+    session = Coding("s").ask("Build a kiln.").reply("A) Gas\nB) Wood\nWhich fuel?").edit("a.py")
+    memory.mine(session.reply("A) Steel\nB) Brick\nWhich door?").ask(answer).write(tmp_path))
+    ((door,),) = rows(memory, "SELECT id FROM chunks WHERE text LIKE '%Which door?'")
+    getattr(memory, hide)(door, **({"wing": "private"} if hide == "move" else {}))
+    assert memory.conversations("s", wing="kiln").decided == []
+    assert "in answer to" not in memory.wake_up(wing="kiln").text.lower()
+
+
+def test_an_answer_that_was_given_anew_keeps_its_question(memory, tmp_path):
+    session = Coding("s").ask("Build a kiln.").reply("Which fuel?\nA) Gas\nB) Wood")
+    session.ask("A").reply("Gas it is.").ask("B").reply("Wood it is.")
+    session.records[4]["parentUuid"] = session.records[1]["uuid"]
+    memory.mine(session.write(tmp_path))
+    decided = memory.conversations("s").decided
+    assert [(each.text, each.answers.text) for each in decided] == [("B", "Which fuel? … B) Wood")]
 
 
 def test_a_tools_question_that_the_user_turns_down_decides_nothing(memory, tmp_path):
