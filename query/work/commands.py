@@ -14,6 +14,7 @@ _LAUNCHER = re.compile(
     r"(?:(?:\w+=\S*|sudo|time|env|nice|timeout \S+|npx|(?:uv|poetry|pdm) run|bundle exec"
     r"|\S*python[\d.]* -m) )*(?:\S*/bin/)?"
 )
+_PROGRAM = re.compile(r"[^\s-]")  # unlike the rest of a quoted value that a variable is given
 _GIT_SETTINGS = re.compile(r"^git(?: -[Cc] \S+)+")
 # These look or move about. "No match" is their answer, and not a failure.
 _LOOKUP = re.compile(
@@ -70,7 +71,7 @@ def steps_of(command: str) -> tuple[Step, ...]:
             next(words, None)
     launched = (_LAUNCHER.sub("", " ".join(words), 1) for words in commands if words)
     lines = (_GIT_SETTINGS.sub("git", line) for line in launched)
-    return tuple(_step(line) for line in lines if line[:1] not in "- " and not _LOOKUP.match(line))
+    return tuple(_step(line) for line in lines if _PROGRAM.match(line) and not _LOOKUP.match(line))
 
 
 def _step(line: str) -> Step:

@@ -27,6 +27,8 @@ def test_a_failure_reaches_to_the_success_and_a_relapse_is_another():
         ("npm run build", "cd web && npm run build 2>&1 | head -50", True),
         ("pytest -x tests/a.py::test_b", "CI=1 uv run python -m pytest -q > out.txt", True),
         (".venv/bin/mypy src", "ruff check && mypy src && git commit -m 'a; b'", True),
+        ("make test", 'FLAGS="-O2 \n-g"; make test', True),
+        ("make test", 'FLAGS="-O2 \t-g"', False),
         ("npm install", "npm install --legacy-peer-deps", True),
         ("git push", "git push --set-upstream origin glaze", True),
         ("git add a.css b.py", "git add b.py", True),
