@@ -52,7 +52,7 @@ class HookFolder:
         self.starts = self.path / "starts"  # a byte for each worker since the last that finished
         self._failures = self.path / "failures"
         self._saved = self.path / "saved.json"
-        self.erase_again = self.path / "erase-again"  # a save held text older than an erasure
+        self.erase_again = self.path / "erase-again"  # text older than an erasure was stored
 
     @cached_property
     def whereabouts(self) -> Whereabouts:
@@ -114,10 +114,13 @@ class HookFolder:
             failures=failures,
         )
 
-    def note_saved(self, added: dict[str, int], predating_erasure: int = 0) -> None:
-        """Both count chunks, `added` by wing."""
-        if predating_erasure:
+    def note_predating_erasure(self, chunks: int) -> None:
+        """After every mine, also one that failed in part: the next will not count them again."""
+        if chunks:
             write_disposable(self.erase_again, b"")
+
+    def note_saved(self, added: dict[str, int]) -> None:
+        """`added` counts chunks by wing."""
         now = time.time()
         latest = {wing: (now, chunks) for wing, chunks in added.items()}
         write_record(self._saved, {"at": now, "added": self._additions() | latest})

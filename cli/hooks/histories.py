@@ -34,8 +34,9 @@ def pick_up(hooks: HookFolder, memory: Memory) -> int:
             pauses = kept_out(hooks, switches, anew)
             report = memory.mine(*paths, mode="convos", embed=False, pauses=pauses)
             added += report.added
+            hooks.note_predating_erasure(report.predating_erasure)
             if report.added:
-                hooks.note_saved(report.wings, report.predating_erasure)
+                hooks.note_saved(report.wings)
             hooks.note_outcome("worker", place, report.failures)
             if report.failures:
                 continue

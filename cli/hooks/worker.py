@@ -156,10 +156,11 @@ class Worker:
             leave_out=leave_out,
             session=request.session if request.is_shared else None,
         )
+        self._hooks.note_predating_erasure(report.predating_erasure)
         self._hooks.note_outcome(request.event, request.subject, report.failures)
         job.has_failed = bool(report.failures)
         if not job.has_failed:
-            self._hooks.note_saved(report.wings, report.predating_erasure)
+            self._hooks.note_saved(report.wings)
         if report.added:
             self._renewed_at = -WAKE_UP_SECONDS
             if switches.desktop_toast:
@@ -178,6 +179,7 @@ class Worker:
                 return
             head, began = refreshes.head_mark(project), time.thread_time()
             report = self._memory.refresh(project, pauses=read_pauses(hooks))
+            hooks.note_predating_erasure(report.predating_erasure)
             refreshes.note_refreshed(hooks, project, head, time.thread_time() - began)
             hooks.note_outcome("worker", project, report.failures)
             if report.added:

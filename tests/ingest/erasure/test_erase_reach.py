@@ -1,5 +1,6 @@
 """Erasure beyond the log: imported copies, the hooks' files and servers that keep running."""
 
+import os
 from datetime import UTC, datetime
 
 import httpx2
@@ -12,7 +13,7 @@ from tests.support.queries import rows
 from tests.support.repositories import Repository
 from tests.support.servers import server
 from tests.support.stores import files_holding, found
-from tests.support.transcripts import claude_session, write, write_jsonl
+from tests.support.transcripts import claude_session, epoch, write, write_jsonl
 from tests.support.webserver import bearer, web_server
 
 SECRET = "heron-5521"
@@ -149,6 +150,32 @@ def test_doctor_tells_when_the_hooks_stored_such_text(memory, mnemolog, store, t
     assert warnings() == ["warning"]
     mnemolog("doctor", "--clear")
     assert warnings() == []
+
+
+def test_doctor_tells_when_a_refresh_stored_such_text(memory, mnemolog, store, tmp_path):
+    project = write(tmp_path / "yard" / "README.md", "The yard.").parent
+    memory.mine(project)
+    memory.add(TALK[1])
+    os.utime(write(project / "gate.md", TALK[1]), (epoch(0), epoch(0)))
+    memory.erase(text=SECRET)
+    now = claude_session(TALK[2:], at=datetime.now(UTC).isoformat())
+    host = Host(store)
+    host("session-end", write_jsonl(tmp_path / "talk.jsonl", now), cwd=str(project))
+    host.settle()
+    assert found(memory, SECRET)
+    assert "erase --text" in mnemolog("doctor").stdout
+
+
+def test_such_text_is_told_of_though_another_file_of_the_save_fails(memory, store, tmp_path):
+    memory.add(TALK[1])
+    memory.erase(text=SECRET)
+    talk = write_jsonl(tmp_path / "session-1.jsonl", claude_session(TALK[:2]))
+    write(tmp_path / "session-1" / "subagents" / "agent-a.jsonl", '{"type": "user", "mess\n' * 3)
+    host = Host(store)
+    host("session-end", talk, last_assistant_message=TALK[1])
+    host.settle()
+    assert host.failures() and found(memory, SECRET)
+    assert host.folder.erase_again.exists()
 
 
 def test_running_servers_stop_answering_with_it(memory, store):
