@@ -97,7 +97,8 @@ def _readings(path):
 
 
 def _terms(folder, schema):
-    with TemporaryDirectory() as scratch:  # opening an index writes lock files
+    # Opening an index writes a lock file, which a thread of Tantivy's may write again just after.
+    with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         searcher = tantivy.Index.open(shutil.copytree(folder, f"{scratch}/index")).searcher()
         names = [field["name"] for field in schema if field["type"] == "text"]
         return repr([searcher.terms_with_prefix(name, "") for name in names])
