@@ -88,6 +88,7 @@ def _brief(brief: "Brief") -> Iterator[str]:
 
 
 def _judged(quote: "Quote") -> str:
+    from query.work.brief import with_offer
+
     by = f": replaced by {quote.replaced_by}, inferred" if quote.replaced_by else ""
-    offer = f' (in answer to "{quote.answers.text}" [{quote.answers.id}])' if quote.answers else ""
-    return quote.text + offer + f" (outdated{by})" * quote.outdated
+    return with_offer(quote.text, quote.answers) + f" (outdated{by})" * quote.outdated

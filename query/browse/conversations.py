@@ -18,7 +18,7 @@ from projections.catalog.work import Session
 from projections.reader import Reader
 from query.answers import DatedAnswer, shown_time, unknown_names
 from query.context.hindsight import outdated
-from query.work.brief import ChangedFile, Digest, Quote
+from query.work.brief import ChangedFile, Digest, Offer, Quote
 from query.work.prompts import title_of
 from query.work.setbacks import FailedCommand
 
@@ -94,7 +94,7 @@ def brief_of(reader: Reader, given: str, filters: Filters) -> Brief:
     def quotes(found: Iterable[tuple[Span, str]]) -> list[Quote]:
         return [digest.quote(span, text) for span, text in found]
 
-    def judged(span: Span, text: str, offer: tuple[Span, str] | None = None) -> Quote:
+    def judged(span: Span, text: str, offer: Offer | None = None) -> Quote:
         quote = digest.quote(span, text, offer)
         if (stale := outdated(reader, span, text)) is None:
             return quote

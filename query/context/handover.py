@@ -9,7 +9,7 @@ from projections.reader import Reader
 from query.answers import shown_time
 from query.context.hindsight import Outdated, outdated
 from query.context.quotations import Line, leans, some_of, stands_alone
-from query.work.brief import Digest
+from query.work.brief import Digest, with_offer
 from query.work.directives import directives_in
 
 CONVERSATIONS = 50  # the latest ones, among which a branch is looked for
@@ -68,7 +68,7 @@ class Handover:
         for span, request in last.items():
             yield from self._quoted("Last request", [(span, request)])
             if question := digest.question_behind(span, request):
-                yield _line("In answer to", question[0].id, question[1])
+                yield _line("In answer to", question.id, question.text)
         for each in reversed(digest.setbacks.unsolved()[-FAILURES:]):
             yield _line("Unsolved", each.id, str(each))
         if files := digest.changed_files():
@@ -85,10 +85,7 @@ class Handover:
         chosen = [each for each in digest.choices(LATEST_ANSWERS) if each.span not in last]
         for span, answer, offer in reversed(chosen[-CHOICES:]):
             if not self._outdated(span, answer):
-                quoted = (
-                    f'{answer} (in answer to "{offer[1]}" [{offer[0].id}])' if offer else answer
-                )
-                yield _line("The user chose", span.id, quoted)
+                yield _line("The user chose", span.id, with_offer(answer, offer))
         yield from first
         yield from self._quoted("Limit", digest.directives("limit")[-LIMITS:], even_stale=False)
 

@@ -51,6 +51,10 @@ class Offer(Struct, frozen=True):
     text: str
 
 
+def with_offer(answer: str, offer: Offer | None) -> str:
+    return f'{answer} (in answer to "{offer.text}" [{offer.id}])' if offer else answer
+
+
 class Quote(Struct, frozen=True):
     """On one line. `…` stands where words are left out."""
 
@@ -67,7 +71,7 @@ class Quote(Struct, frozen=True):
 class Decision(NamedTuple):
     span: Span
     text: str
-    offer: tuple[Span, str] | None = None
+    offer: Offer | None = None
 
 
 class ChangedFile(Struct, frozen=True):
@@ -86,10 +90,9 @@ class Digest:
         self._speech = [span for span in self._own if span.kind == "message"]
         self._prompts = [span for span in self._speech if span.role == "user"]
 
-    def quote(self, span: Span, text: str, offer: tuple[Span, str] | None = None) -> Quote:
+    def quote(self, span: Span, text: str, offer: Offer | None = None) -> Quote:
         date = shown_time(span.at, span.precision, span.zone or self._reader.zone)
-        answers = Offer(offer[0].id, offer[1]) if offer else None
-        return Quote(span.id, text, span.speaker, date, answers=answers)
+        return Quote(span.id, text, span.speaker, date, answers=offer)
 
     def requests(self, *, latest_first: bool = False) -> Iterator[tuple[Span, str]]:
         """The user's messages, without pasted output and mere answers such as "ok" or "B"."""
@@ -97,16 +100,18 @@ class Digest:
         return filter(None, map(self._request, prompts))
 
     def goal(self) -> tuple[Span, str] | None:
+        if not self.session.files:
+            return None
         requests = {span: text for span, text in self.requests() if span not in self._asked_by}
         return main_goal(self._reader, self.session, self._own, requests)
 
-    def question_behind(self, span: Span, request: str) -> tuple[Span, str] | None:
+    def question_behind(self, span: Span, request: str) -> Offer | None:
         """What the assistant had just asked, if the request cannot be understood without it."""
         if choice := self._choice(span):
             return choice.offer
         if goes_on(request) and (reply := self._reply_before.get(span)):
             questions = " ".join(closing_questions(self._text(reply)))
-            return (reply, excerpt(questions, LONGEST_REQUEST)) if questions else None
+            return Offer(reply.id, excerpt(questions, LONGEST_REQUEST)) if questions else None
         return None
 
     def _request(self, span: Span) -> tuple[Span, str] | None:
@@ -156,7 +161,7 @@ class Digest:
             asked, offer = reply, offer_taken(joined_parts(self._reader, reply), words)
         if not (offer or call):
             return None
-        offered = (asked, excerpt(offer, LONGEST_ENDING)) if offer else None
+        offered = Offer(asked.id, excerpt(offer, LONGEST_ENDING)) if offer else None
         return Decision(span, excerpt(words, LONGEST_REQUEST), offered)
 
     @cached_property

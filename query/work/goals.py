@@ -40,7 +40,7 @@ def main_goal(
 ) -> tuple[Span, str] | None:
     """The one that led to half of the changed files or more. Failing that, the first, or none.
 
-    `own` are the session's spans without its subagents'.
+    The session has changed some. `own` are its spans without its subagents'.
     """
     first, plans = dict([*requests.items()][:1]), dict(_plans(reader, session, own))
     stated = {span: text for span, text in requests.items() if _states_a_task(text)}
@@ -61,7 +61,7 @@ def main_goal(
         files.update(changed.get(span, ()))
         so_far.update(changed.get(span, ()))
     main = max(reversed(led_to), key=lambda goal: len(led_to[goal]), default=None)
-    if not (main and so_far):
+    if not main:
         return None
     if 2 * len(led_to[main]) >= len(so_far):
         return main
