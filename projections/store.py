@@ -65,7 +65,8 @@ class Store:
         """
         from projections.vectors.cache import name_for_dimension
         from projections.vectors.dimensions import name_in_use
-        from projections.vectors.index import CACHES, GRAPHS, VectorIndex
+        from projections.vectors.index import VectorIndex
+        from projections.vectors.stored import CACHES, GRAPHS
 
         self._borrow(CACHES, GRAPHS)
         workspace = self.log.workspace
@@ -106,7 +107,7 @@ class Store:
 
         Rebuilding, verifying, erasing and the contract suite reach whatever is listed here.
         """
-        from projections.vectors.index import ModelVectors, models_used
+        from projections.vectors.stored import ModelVectors, models_used
 
         yield self.catalog
         yield self.text
@@ -117,7 +118,7 @@ class Store:
 
     def rebuild(self, *, keep_graphs: bool = False) -> None:
         """Embeds nothing. `keep_graphs` saves the slowest step, linking the cached vectors anew."""
-        from projections.vectors.index import ModelVectors
+        from projections.vectors.stored import ModelVectors
 
         self._drop_retired()
         for projection in self.projections() if self.log.origins() else ():

@@ -3,141 +3,56 @@
 import random
 import sqlite3
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import msgspec
-from msgspec import Struct
 
 from eventlog import times
 from eventlog.errors import ModelUnavailableError
-from eventlog.reader import Position
 from projections.catalog.catalog import Catalog
-from projections.catalog.records import MACHINE_KINDS, Scope
+from projections.catalog.records import Scope
 from projections.catalog.view import CatalogView
 from projections.embedders.embedder import Embedder, RefusedTextsError, Vectors
 from projections.embedders.onnx_model import OnnxEmbedder
 from projections.embedders.refusals import CutShortError, gathered
-from projections.vectors.cache import EmbeddingCache
-from projections.vectors.neighbours import VectorGraph, scan_notices
+from projections.vectors.neighbours import scan_notices
+from projections.vectors.stored import (
+    Mark,
+    ModelVectors,
+    embeddable,
+    mark_name,
+    unknown_hashes,
+    write_mark,
+)
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-    from projections.catalog.traces import Traces
     from projections.embedders.cluster import RayEmbedder
     from projections.vectors.wings import WingTexts
 
 Progress = Callable[[int, int], None]
 Retry = Literal["never", "when due", "now"]  # for texts that the model has refused before
 
-CACHES, GRAPHS = Path("cache", "embeddings"), Path("projections", "vectors")
 # Each batch is a commit, so a fast model's batches grow while an interruption still loses little.
 EMBED_BATCH, LARGEST_BATCH, BATCH_SECONDS = 64, 4096, 0.5
 LOOKUP_BATCH = 20_000
 # A search embeds a backlog of up to this many spans itself, so a fresh note is found by meaning.
 SMALL_BACKLOG = 32
 TRIAL_SECONDS = 2
-# Before each retry: a passing fault is soon made good, and a lasting one does not slow every hook.
-RETRY_SECONDS = (0, 600, 3600, 86_400)
 
 _PRIORITY = """CASE WHEN kind IN ('note', 'diary') OR (kind = 'message' AND role = 'user') THEN 0
     WHEN kind IN ('message', 'commit') THEN 1 ELSE 2 END"""
-
-
-class _Mark(Struct, frozen=True):
-    """Every span up to `last_span` had its vector in this epoch of the cache, but the refused."""
-
-    epoch: str = ""
-    last_span: int = 0
-    position: Position = Position()
-    refused: tuple[int, ...] = ()
-    retries: int = 0  # since a text was last added to those
-    tried_at: int = 0
-
-    def is_retry_due(self) -> bool:
-        pause = RETRY_SECONDS[min(self.retries, len(RETRY_SECONDS) - 1)]
-        return abs(times.now() - self.tried_at) >= pause * 1_000_000  # the clock may have gone back
 
 
 class Trial(NamedTuple):
     embedded: int  # in the trial
     texts: int  # that were pending before it
     seconds: float  # for all of those
-
-
-class ModelVectors:
-    """What is stored for one model. Looking after it needs no model, so nothing here embeds."""
-
-    def __init__(self, store: Path, catalog: Catalog, name: str, notices: list[str]) -> None:
-        self.cache = EmbeddingCache(store / CACHES / name)
-        self.graph = VectorGraph(store / GRAPHS / name, self.cache)
-        self.graph.notices = self.cache.notices = notices
-        self._catalog = catalog
-        self._mark_name = _mark_name(name, machine_text=False)
-
-    def position(self) -> Position:
-        with self._catalog.reading() as view:
-            return self._mark(view).position
-
-    def apply(self) -> None:
-        self._restore_marks()
-        self.graph.save()
-
-    def rebuild(self) -> None:
-        self._restore_marks()
-        self.graph.rebuild()
-
-    def verify(self) -> None:
-        self.cache.verify()
-        self.graph.verify()
-
-    def purge(self) -> None:
-        hashes = self.cache.hashes_unchecked()  # first, so that the text of each is in the view
-        self._catalog.apply()
-        with self._catalog.reading() as view:
-            erased = unknown_hashes(view, hashes)
-        if self.cache.missing(erased):  # damage, and the graph may have the true hash
-            self.cache.verify()
-        self._renew_marks(*self.graph.discard(erased))
-
-    def purge_in_place(self, traces: "Traces") -> bool:
-        hashes = self.cache.hashes_unchecked(by_index=True)  # sorted, so quick to look up
-        self._catalog.apply()
-        with self._catalog.reading() as view:
-            # Not simply the traces' own, since the same words may have been added since.
-            erased = set(unknown_hashes(view, [*hashes, *traces.hashes]))
-        if erased - traces.hashes:  # as an embedder leaves that is killed
-            return False
-        self._renew_marks(*self.graph.discard(erased, in_place=True))
-        return True
-
-    def _renew_marks(self, before: str, after: str) -> None:
-        """After a discard, with the cache's epoch before and after it."""
-        names = [_mark_name(self.cache.folder.name, machine_text) for machine_text in (False, True)]
-        with self._catalog.reading() as view:
-            marks = {
-                name: mark for name in names if (mark := _read_mark(view, name)).epoch == before
-            }
-        if not marks:
-            self._restore_marks()
-        for name, mark in marks.items():  # no text that stays has lost its vector
-            renewed = msgspec.json.encode(msgspec.structs.replace(mark, epoch=after)).decode()
-            self._catalog.write_meta(name, renewed, generation=view.folder)
-
-    def close(self) -> None:
-        self.cache.close()
-
-    def _restore_marks(self) -> None:
-        self._catalog.apply()
-        restore_marks(self._catalog, self.cache)
-
-    def _mark(self, view: CatalogView) -> _Mark:
-        mark = _read_mark(view, self._mark_name)
-        return mark if mark.epoch and mark.epoch == self.cache.epoch() else _Mark()
 
 
 class VectorIndex(ModelVectors):
@@ -155,8 +70,8 @@ class VectorIndex(ModelVectors):
         super().__init__(store, catalog, name, notices)
         self.embedder = embedder
         self.machine_text = machine_text
-        self._mark_name = _mark_name(name, machine_text)
-        self._embeddable = _embeddable(machine_text)
+        self._mark_name = mark_name(name, machine_text)
+        self._embeddable = embeddable(machine_text)
         self._notices = notices
 
     @cached_property
@@ -209,7 +124,7 @@ class VectorIndex(ModelVectors):
             if view.folder is None:
                 return 0
             generation, before = view.folder, self._mark(view)
-            whole = _Mark(self.cache.epoch(), view.last_span(), view.position())
+            whole = Mark(self.cache.epoch(), view.last_span(), view.position())
             earlier = set(self._pending(view, whole.last_span, before.refused))
             fresh = [key for key in self._pending(view, before.last_span) if key not in earlier]
         is_due = retry == "now" or (retry == "when due" and before.is_retry_due())
@@ -233,8 +148,7 @@ class VectorIndex(ModelVectors):
                     tried_at=times.now() if was_retried else before.tried_at,
                 )
             if reached != before:
-                mark = msgspec.json.encode(reached).decode()
-                self._catalog.write_meta(self._mark_name, mark, generation=generation)
+                write_mark(self._catalog, self._mark_name, reached, generation)
         if refusals:
             self._notices.append(
                 f"texts that the model refused, which only their words will find: "
@@ -402,49 +316,6 @@ def _impatient(embedder: Embedder) -> Embedder:
     return embedder.impatient() if isinstance(embedder, EndpointEmbedder) else embedder
 
 
-def unknown_hashes(view: CatalogView, hashes: Iterable[int]) -> list[int]:
-    """Those that belong to no text in the catalog, on either axis."""
-    known = "SELECT 1 FROM spans WHERE text_hash = value"
-    sql = f"SELECT value FROM json_each(?) WHERE NOT EXISTS ({known})"
-    return [key for (key,) in view.rows(sql, [msgspec.json.encode(list(hashes)).decode()])]
-
-
-def restore_marks(catalog: Catalog, cache: EmbeddingCache) -> None:
-    """Works out how far embedding had come, for a new catalog or a new epoch of the cache."""
-    epoch, have = cache.epoch(), set(cache.hashes())
-    for machine_text in (False, True):
-        with catalog.reading() as view:
-            sql = f"SELECT span, text_hash FROM spans WHERE {_embeddable(machine_text)}"
-            waiting = min((span for span, key in view.rows(sql) if key not in have), default=None)
-            if waiting is None:
-                mark = _Mark(epoch, view.last_span(), view.position())
-            else:
-                mark = _Mark(epoch, waiting - 1)
-        name = _mark_name(cache.folder.name, machine_text)
-        catalog.write_meta(name, msgspec.json.encode(mark).decode(), generation=view.folder)
-
-
-def _read_mark(view: CatalogView, name: str) -> _Mark:
-    try:
-        return msgspec.json.decode(view.meta(name) or "{}", type=_Mark)
-    except msgspec.DecodeError:
-        return _Mark()
-
-
 def _after(also: tuple[int, ...]) -> str:
     """A condition for the spans after a given one, and these."""
     return f"(span > ? OR span IN ({', '.join(map(str, also))}))" if also else "span > ?"
-
-
-def _mark_name(cache: str, machine_text: bool) -> str:
-    return f"vectors:{cache}:{machine_text}"
-
-
-def _embeddable(machine_text: bool) -> str:
-    return "1" if machine_text else f"+kind NOT IN {MACHINE_KINDS}"
-
-
-def models_used(store: Path) -> list[str]:
-    """The name of every cache or graph in the store: as a rule, its model's identity."""
-    folders = [*(store / CACHES).glob("*"), *(store / GRAPHS).glob("*")]
-    return sorted({folder.name for folder in folders if folder.is_dir()})

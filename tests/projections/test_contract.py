@@ -18,7 +18,7 @@ from projections.facts.names import fact_key
 from projections.store import Store
 from projections.text.searcher import Clause, TextSearcher
 from projections.text.text_index import TextIndex
-from projections.vectors.index import ModelVectors
+from projections.vectors.stored import ModelVectors
 from projections.visibility import ALL_RECORDED, OWNER, Visibility, present
 from tests.support.embedders import WordEmbedder
 from tests.support.stores import append, files_holding, flip

@@ -13,7 +13,7 @@ from mnemolog import Memory
 from projections.catalog import database
 from projections.store import Store
 from projections.text.text_index import TextIndex
-from projections.vectors.index import ModelVectors
+from projections.vectors.stored import ModelVectors
 from tests.support.seeds import SEEDS
 from tests.support.simulation import Killed
 from tests.support.stores import files_holding, flip, found

@@ -24,7 +24,7 @@ from eventlog.replication.storage import Stamp
 from ingest.maintenance.sync.remote import Exchange, Remote
 from projections.vectors.cache import DimensionError, EmbeddingCache, name_for_dimension
 from projections.vectors.dimensions import identity_and_dimension
-from projections.vectors.index import CACHES, restore_marks
+from projections.vectors.stored import CACHES, restore_marks
 
 if TYPE_CHECKING:
     import numpy as np

@@ -11,7 +11,8 @@ from projections.embedders import endpoint
 from projections.embedders.embedder import RefusedTextsError, load_embedder
 from projections.embedders.endpoint import complete
 from projections.embedders.rerankers import load_reranker
-from projections.vectors.index import EMBED_BATCH, RETRY_SECONDS
+from projections.vectors.index import EMBED_BATCH
+from projections.vectors.stored import RETRY_SECONDS
 from tests.support.conversations import talk
 from tests.support.embedders import WordEmbedder
 from tests.support.transcripts import claude_session, write_jsonl

@@ -14,7 +14,8 @@ from cli.install.store_checks import check_store
 from eventlog.keys import text_hash
 from mnemolog import Memory, MnemologError, ModelUnavailableError
 from projections.vectors.cache import EmbeddingCache
-from projections.vectors.index import CACHES, EMBED_BATCH
+from projections.vectors.index import EMBED_BATCH
+from projections.vectors.stored import CACHES
 from tests.support.conversations import talk
 from tests.support.embedders import WordEmbedder
 
