@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 import msgspec
 from msgspec import structs
 
-from eventlog.events import Blank, ChunkAdded, ChunkRetired, Event, Payload, TimeCorrected
+from eventlog.events import Blank, ChunkAdded, Event, Payload, TimeCorrected
 from eventlog.reader import Position
 from eventlog.time_corrections import corrected
 from eventlog.times import BEGINNING
@@ -255,9 +255,8 @@ class Reader:
     def superseded(self) -> dict[str | None, list[str]]:
         """For each note, the keys of what it supersedes, to be passed to `item_by_key`."""
         older: dict[str | None, list[str]] = {}
-        for entry in self._visibility.entries_of_type(ChunkRetired):
-            if isinstance(end := entry.payload, ChunkRetired) and end.reason == "superseded":
-                older.setdefault(end.target, []).append(end.key)
+        for end in self._view.retirements("superseded", self.when.known_at):
+            older.setdefault(end.target, []).append(end.key)
         return older
 
     def dismissals(self, keys: Collection[str]) -> list[Dismissal]:

@@ -26,7 +26,7 @@ COMMANDS = [
     ("stats",),
     *(("sql", f"SELECT count(*) FROM {view}") for view in ("usage", "tool_calls", "conversations")),
 ]
-OWN_BYTES = "SELECT sum(pgsize) FROM dbstat WHERE name IN ('touches', 'entries_spending')"
+OWN_BYTES = "SELECT sum(pgsize) FROM dbstat WHERE name IN ('touches', 'spenders', 'rewinds')"
 
 
 def write_sessions(folder: Path, count: int) -> None:

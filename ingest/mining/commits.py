@@ -23,7 +23,7 @@ from ingest.text.chunker import MAX_NAME_LENGTH, Cleaned, chunks_of, revision_of
 from ingest.text.decoder import STRAY_BYTES
 from projections.catalog.items import fate_of, revisions_of
 from projections.catalog.records import COMMIT
-from projections.catalog.view import CatalogView
+from projections.catalog.view import IN_LIST, CatalogView, listed
 
 _OF_PROJECT = "key IN (SELECT key FROM aliases) AND instr(payload, ?1)"
 _decode_details = msgspec.json.Decoder(CommitDetails).decode
@@ -38,7 +38,9 @@ class _StoredCommit(NamedTuple):
 
 def _stored_commits(view: CatalogView, project: str) -> dict[str, _StoredCommit]:
     """By their ids in git, hidden ones too."""
-    hidden = {entry.payload.key for entry in view.entries_of_type(ChunkRetired)}
+    headers = list(_headers(view, project, _OF_PROJECT))
+    retired = f"SELECT key FROM entries WHERE key {IN_LIST} AND +type = 'chunk_retired'"
+    hidden = {key for (key,) in view.rows(retired, [listed(each.key for each, _ in headers)])}
     return {
         details.commit: _StoredCommit(
             header.key,
@@ -46,7 +48,7 @@ def _stored_commits(view: CatalogView, project: str) -> dict[str, _StoredCommit]
             fate_of(view.entries(header.key)).hidden if header.key in hidden else None,
             (header.speaker, header.position, header.revision),
         )
-        for header, details in _headers(view, project, _OF_PROJECT)
+        for header, details in headers
     }
 
 

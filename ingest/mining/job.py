@@ -268,7 +268,7 @@ class MineJob:
     @cached_property
     def _last_erasure(self) -> int | None:
         """Of text, and not of a fact."""
-        sql = "SELECT max(recorded_at) FROM erased JOIN entries USING (key) WHERE horizon = ?"
+        sql = "SELECT max(recorded_at) FROM erased CROSS JOIN entries USING (key) WHERE horizon = ?"
         with self.store.reading() as view:
             at: int | None = view.value(sql, [FOREVER])
         return at

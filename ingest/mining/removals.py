@@ -5,7 +5,6 @@ from functools import cached_property
 
 from msgspec import Struct
 
-from eventlog.events import ChunkRetired
 from eventlog.keys import derive_key
 from eventlog.times import FOREVER
 from ingest.sources.source import Bookmark, Ignored, Message, Record
@@ -79,11 +78,7 @@ class Removals:
     def _removed(self) -> set[str]:
         with self._store.reading() as view:
             erased = view.rows("SELECT key FROM erased WHERE horizon = ?", [FOREVER])
-            retired = [entry.payload for entry in view.entries_of_type(ChunkRetired)]
-        forgotten = (
-            e.key for e in retired if isinstance(e, ChunkRetired) and e.reason == "forgotten"
-        )
-        return {*forgotten, *(key for (key,) in erased)}
+            return {end.key for end in view.retirements("forgotten")} | {key for (key,) in erased}
 
 
 def _precedes(record: Record | Bookmark, removed: Message) -> bool:

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 from zlib import crc32
 
 import msgspec
@@ -29,6 +29,12 @@ _LARGE_TABLES |= {"fingerprints", "bookmarks"}
 _encode = msgspec.msgpack.Encoder().encode
 # The driver otherwise asks each None for an adapter of its own, which is a sixth of an insert.
 sqlite3.register_adapter(type(None), {None: None}.get)
+
+
+def retired_as(reason: Literal["forgotten", "superseded"]) -> str:
+    """A condition on `entries` that has an index. Most retirements are of neither kind."""
+    return f"+type = 'chunk_retired' AND instr(payload, CAST('{reason}' AS BLOB))"
+
 
 # Every table also gets a first column `checksum`, which SQLite fills in.
 SCHEMA = f"""
@@ -54,6 +60,11 @@ CREATE INDEX entries_by_type ON entries (type);
 CREATE INDEX entries_by_mark_target ON entries (substr(payload, -16))
     WHERE type = 'duplicate_marked';
 CREATE INDEX entries_refiled ON entries (key) WHERE instr(payload, CAST('"refiled_from"' AS BLOB));
+CREATE INDEX entries_forgotten ON entries (key) WHERE {retired_as("forgotten")};
+CREATE INDEX entries_superseded ON entries (key) WHERE {retired_as("superseded")};
+-- The turns that any event says were taken back. They may never have had a span.
+CREATE TABLE rewinds (conversation_hash INTEGER, key TEXT, PRIMARY KEY (conversation_hash, key))
+    WITHOUT ROWID;
 -- The messages that any event says carry the tokens of a request.
 CREATE TABLE spenders (key TEXT PRIMARY KEY) WITHOUT ROWID;
 -- What the log's `time_corrected` events add up to. All other tables hold the right times.

@@ -36,18 +36,22 @@ class Files:
         """Where a chunk begins, in the version that holds at the asked time."""
         return self._lines(key).get(chunk_id)
 
-    def changed(self, after: int) -> Iterator[Item]:
-        """Those that may have got a version, or been superseded, since that time."""
-        versions = (entry.payload for entry in self._visibility.entries_of_type(FileVersion))
-        keys = {v.key for v in versions if isinstance(v, FileVersion) and v.valid_from > after}
-        superseded = "SELECT key FROM spans WHERE kind = 'file' AND replaced_by IS NOT NULL"
-        keys |= {key for (key,) in self._view.rows(superseded)}
-        return filter(None, map(self._visibility.item, keys))
+    def changed(self, after: int, until: int) -> Iterator[Item]:
+        """Those that may have got a version, or been superseded, between those times."""
+        versions = "SELECT key FROM versions WHERE valid_from > ? AND valid_from <= ?"
+        keys = {key for (key,) in self._view.rows(versions, [after, until])}
+        ends = self._view.retirements("superseded", self._visibility.when.known_at)
+        keys |= {end.key for end in ends if after < (end.valid_from or after) <= until}
+        return (item for item in map(self._visibility.item, keys) if item and item.versions)
 
     def named(self, names: Sequence[str], filters: Filters) -> list[Span]:
         """The chunks of the files with these lower-case paths in their projects."""
-        where = f"key IN (SELECT key FROM files WHERE lower(source) {IN_LIST})"
-        return self._visibility.spans(filters, where, [listed(names)])
+        where = (
+            "key IN (SELECT key FROM file_names CROSS JOIN files USING (project, key) "
+            f"WHERE name_hash {IN_LIST} AND lower(source) {IN_LIST})"
+        )
+        values = [listed(map(name_hash, names)), listed(names)]
+        return self._visibility.spans(filters, where, values)
 
     def called(self, paths: Iterable[str], wing: str) -> list[FileName]:
         """Those of a wing, deleted ones too, whose name is that of one of these paths."""

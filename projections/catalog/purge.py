@@ -8,7 +8,7 @@ from projections.catalog.view import CatalogView
 from projections.facts.fact_rows import drop_erased_facts
 
 _ERASED = "key IN (SELECT key FROM erased)"
-_BY_KEY = ("aliases", "touches", "spenders", "files", "file_names")
+_BY_KEY = ("aliases", "touches", "spenders", "rewinds", "files", "file_names")
 # Not from the log, so nothing tells whose words they hold.
 _ABOUT_SOURCES = ("fingerprints", "bookmarks")
 

@@ -94,6 +94,14 @@ class SpanWriter:
             entries = self._view.all_entries_of(some)
             for key in some:
                 self._replace(stored[key], self._wanted(stored[key], entries[key], changed[key]))
+                self._note_rewind(key, entries[key])
+
+    def _note_rewind(self, key: str, entries: Sequence[Entry]) -> None:
+        ends = (entry.payload for entry in entries if isinstance(entry.payload, ChunkRetired))
+        if any(end.reason == "abandoned" for end in ends):
+            conversations = {revision.header.conversation for revision in revisions_of(entries)}
+            rows = [(text_hash(name), key) for name in conversations if name]
+            self._connection.executemany("INSERT OR IGNORE INTO rewinds VALUES (?, ?)", rows)
 
     def _wanted(self, stored: Sequence[Span], entries: Sequence[Entry], since: int) -> list[State]:
         wanted: list[State] = [span[1:] for span in stored if span.recorded_to < since]

@@ -5,12 +5,13 @@ import sqlite3
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
 from eventlog.events import (
     ChunkAdded,
+    ChunkRetired,
     DuplicateMarked,
     InferenceDismissed,
     Payload,
@@ -25,7 +26,7 @@ from eventlog.reader import Position
 from eventlog.time_corrections import Corrections
 from eventlog.times import FOREVER
 from projections.catalog import packs
-from projections.catalog.database import checked, read_meta
+from projections.catalog.database import checked, read_meta, retired_as
 from projections.catalog.items import Item, item_of, slicing_of
 from projections.catalog.records import Entry, Scope, Span, stored_span
 from projections.kept import Kept
@@ -169,6 +170,13 @@ class CatalogView:
 
     def entries_of_type(self, *kinds: type[Payload], known_at: int = FOREVER) -> list[Entry]:
         return self.standing(self.all_entries_of_type(*kinds), known_at)
+
+    def retirements(
+        self, reason: Literal["forgotten", "superseded"], known_at: int = FOREVER
+    ) -> list[ChunkRetired]:
+        entries = self.standing(self.entries_where(retired_as(reason)), known_at)
+        payloads = (entry.payload for entry in entries)
+        return [p for p in payloads if isinstance(p, ChunkRetired) and p.reason == reason]
 
     def standing(self, entries: Iterable[Entry], known_at: int) -> list[Entry]:
         return [

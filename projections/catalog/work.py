@@ -11,7 +11,8 @@ from typing import NamedTuple
 from msgspec import structs
 
 from eventlog.details import Details, Request
-from eventlog.events import ChunkAdded, ChunkRetired
+from eventlog.events import ChunkAdded
+from eventlog.keys import text_hash
 from projections.catalog.items import Item, Revision, details_of, revisions_of
 from projections.catalog.paths import is_inside, name_hash, relative_to
 from projections.catalog.records import ALL, COMMIT, Filters, Span
@@ -191,15 +192,12 @@ class Work:
 
     def rewound_positions(self, conversation: str) -> set[int]:
         """Those of its turns that were taken back."""
-        headers = (revision.header for _, revision in self._abandoned())
+        headers = (revision.header for _, revision in self._abandoned([conversation]))
         return {each.position or 0 for each in headers if each.conversation == conversation}
 
-    def _abandoned(self) -> Iterator[tuple[Item, Revision]]:
-        for key in dict.fromkeys(
-            entry.payload.key
-            for entry in self._visibility.entries_of_type(ChunkRetired)
-            if isinstance(entry.payload, ChunkRetired) and entry.payload.reason == "abandoned"
-        ):
+    def _abandoned(self, conversations: Iterable[str]) -> Iterator[tuple[Item, Revision]]:
+        rewinds = f"SELECT DISTINCT key FROM rewinds WHERE conversation_hash {IN_LIST}"
+        for (key,) in self._view.rows(rewinds, [listed(map(text_hash, conversations))]):
             item = self._visibility.item(key)
             if item and item.revision and item.fate.hidden == "abandoned":
                 yield item, item.revision
@@ -328,7 +326,7 @@ class Work:
         They count while the conversation is in sight, and go where it is moved.
         """
         wings: dict[str, list[str]] = {}
-        for item, revision in self._abandoned():
+        for item, revision in self._abandoned(self._conversations(place)):
             header: ChunkAdded = revision.header
             id, requests = header.conversation, item.details.requests
             if not (id and requests) or place.conversation not in (None, id):
@@ -340,6 +338,13 @@ class Work:
                 if place.wing in (None, wing):
                     said = header.valid_from or revision.recorded_at
                     yield from (Usage(id, wing, each.at or said, each) for each in requests)
+
+    def _conversations(self, place: Filters) -> list[str]:
+        if place.conversation:
+            return [place.conversation]
+        condition, values = self._visibility.scope(place).sql()
+        query = f"SELECT DISTINCT +conversation FROM spans WHERE {condition}"
+        return [id for (id,) in self._view.rows(query, values) if id]
 
     def _first_parts(self, filters: Filters, where: str = "", *values: object) -> list[Span]:
         wanted = structs.replace(filters, first_parts=True)

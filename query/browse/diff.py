@@ -230,7 +230,7 @@ def _statements(reader: Reader, window: Window, most: int) -> tuple[list[_Found]
 
 
 def _files(reader: Reader, window: Window) -> Iterator[_Found]:
-    for whole in reader.files.changed(window.after):
+    for whole in reader.files.changed(window.after, window.through):
         item = whole.within(window.wing) if window.wing else whole
         if item is None or item.fate.hidden:
             continue

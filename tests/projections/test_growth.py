@@ -71,6 +71,43 @@ def test_a_larger_store_takes_no_more_work_in_the_catalog(tmp_path):
         assert catalog_steps(large, Memory.status) > 3 * catalog_steps(small, Memory.status)
 
 
+def with_a_past(folder, size):
+    """Turns that were taken back and versions of a file, in a project that no call is about."""
+    memory = Memory(folder / "store", embedder=WordEmbedder())
+    for name, turns in (("kiln", 1), ("loom", size)):
+        session = Coding(name, cwd=f"/home/ada/{name}").ask("Which fuel?").reply("A) Gas\nB) Oil")
+        session.ask("Take gas.").reply("It is gas.")
+        for turn in range(turns):
+            session.instead(f"Take fuel {turn}.", turns=2 * turn + 2).reply(f"It is fuel {turn}.")
+        memory.mine(session.write(folder))
+    (folder / "loom").mkdir()
+    for number in range(size):
+        (folder / "loom" / f"{number}.md").write_text(f"Thread {number}.")
+    memory.mine(folder / "loom")
+    old = memory.add("We fire on Fridays.", wing="kiln", at="2025-01-05")
+    memory.add("We fire on Mondays.", wing="kiln", at="2025-06-01", supersedes=old.id)
+    return memory
+
+
+def test_another_projects_past_is_not_read(tmp_path):
+    def mine_a_session(memory):
+        return memory.mine(Coding("new").ask("Mend the flue.").write(memory.path.parent)).added
+
+    calls = {
+        "brief": lambda memory: memory.conversations("kiln").asked,
+        "wake-up": lambda memory: memory.wake_up(wing="kiln").text,
+        "search about a date": lambda memory: memory.search("Fridays in March 2025").results,
+        "timeline": lambda memory: memory.timeline("When do we fire?", wing="kiln"),
+        "diff": lambda memory: memory.diff("2025-05", "2025-07", wing="kiln"),
+        "mine": mine_a_session,
+    }
+    with with_a_past(tmp_path / "a", 20) as small, with_a_past(tmp_path / "b", 300) as large:
+        steps = {n: (catalog_steps(small, c), catalog_steps(large, c)) for n, c in calls.items()}
+    # Passing over a key in an index takes up to 10 instructions, and reading its events 50 or more.
+    each = {name: 100 * (most - least) / (300 - 20) for name, (least, most) in steps.items()}
+    assert max(each.values()) < 15, each
+
+
 @pytest.mark.parametrize(("seconds", "grows"), [(0, False), (1000, True)])
 def test_only_a_fast_models_batches_grow(tmp_path, monkeypatch, seconds, grows):
     monkeypatch.setattr("projections.vectors.index.BATCH_SECONDS", seconds)

@@ -39,7 +39,8 @@ def test_every_table_is_as_after_a_rebuild(memory, store, tmp_path, monkeypatch)
     monkeypatch.setattr("ingest.mining.miner.SETTLING_NANOSECONDS", -1)
     monkeypatch.setattr("ingest.mining.bookmarks.SMALLEST_BYTES", 0)
     for name in ("heron", "otter"):
-        Coding(name).ask(f"Mend {name}.").edit(f"{name}.py").reply("Done.").write(tmp_path / name)
+        session = Coding(name).ask(f"Mend {name}.").edit(f"{name}.py").reply("Done.")
+        session.ask("Undo it.").reply("Undone.").instead("Keep it.").write(tmp_path / name)
         memory.mine(tmp_path / name / "sessions", wing=name)
         memory.mine(write(tmp_path / f"{name}-project" / f"{name}.md", name).parent, wing=name)
         record = {"id": f"{name}-1", "content": f"{name} imported", "type": "note"}

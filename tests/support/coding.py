@@ -38,6 +38,12 @@ class Coding:
     def edit(self, path, **outcome):
         return self.call("Edit", {"file_path": path, "new_string": "x"}, **outcome)
 
+    def instead(self, text, *, turns=2):
+        """Asks again, after taking back so many records."""
+        parent = self.records[-turns - 1]["uuid"]
+        self.ask(text).records[-1]["parentUuid"] = parent
+        return self
+
     def write(self, folder):
         return write_jsonl(folder / "sessions" / f"{self.id}.jsonl", chain(self.records))
 

@@ -183,8 +183,7 @@ def test_an_answer_is_not_given_to_an_earlier_question(memory, tmp_path, hide, a
 
 def test_an_answer_that_was_given_anew_keeps_its_question(memory, tmp_path):
     session = Coding("s").ask("Build a kiln.").reply("Which fuel?\nA) Gas\nB) Wood")
-    session.ask("A").reply("Gas it is.").ask("B").reply("Wood it is.")
-    session.records[4]["parentUuid"] = session.records[1]["uuid"]
+    session.ask("A").reply("Gas it is.").instead("B").reply("Wood it is.")
     memory.mine(session.write(tmp_path))
     decided = memory.conversations("s").decided
     assert [(each.text, each.answers.text) for each in decided] == [("B", "Which fuel? … B) Wood")]
