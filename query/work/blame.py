@@ -23,6 +23,9 @@ _LONGEST_COMMAND = 600 * _SECOND  # tests and hooks may run before git takes the
 _LONGEST_UNCOMMITTED = 86_400 * _SECOND
 _COMMITTING = re.compile(r"\bgit\b.{0,200}\bcommit\b")
 _SHORT_HASH = 7
+# Aider first commits what the user had left uncommitted.
+_MADE = re.compile(r"(?<!before applying edits\.\n)^Commit ([0-9a-f]{7})", re.MULTILINE)
+_EDITS_AT_ONCE = 30
 _FILES_NAMED = 8
 _PROMPT_END = 160
 _GAP = " […] "
@@ -73,6 +76,7 @@ class _History(NamedTuple):
     place: Place
     edits: list[Span]
     commits: list[Commit]
+    announced: dict[str, Span]  # the edits that their host committed, by the short hash
 
 
 class _Change(NamedTuple):
@@ -87,7 +91,7 @@ def blame(
 ) -> Blame:
     calls, commits = reader.work.touching(path, filters)
     places = places_of(path, calls, commits)
-    histories = {place: _History(place, [], []) for place in sorted(meant(path, here, places))}
+    histories = {place: _History(place, [], [], {}) for place in sorted(meant(path, here, places))}
     changes: list[ToolCall | Commit] = [*calls, *commits]
     for change in changes:
         for place in {places[full] for full in paths_named(path, change)} & histories.keys():
@@ -95,6 +99,8 @@ def blame(
                 histories[place].commits.append(change)
             else:
                 histories[place].edits.append(change.span)
+    for history in histories.values():
+        history.announced.update(_announced(reader, history))
     found = [each for history in histories.values() for each in _changes(reader, history, filters)]
     found.sort(key=lambda each: (each.span.at, each.span.position, each.span.key), reverse=True)
     others = sorted(set(places.values()) - histories.keys())
@@ -102,7 +108,7 @@ def blame(
         path=path,
         files=[
             BlamedFile(wing=place.wing, path=place.path, edits=len(edits), commits=len(made))
-            for place, edits, made in histories.values()
+            for place, edits, made, _ in histories.values()
         ],
         changes=[_touch(reader, each, filters) for each in found[offset : offset + limit]],
         truncated=len(found) > offset + limit,
@@ -110,6 +116,15 @@ def blame(
         notices=_notices(path, list(histories), others)
         + ([] if places else unknown_names(reader, filters)),
     )
+
+
+def _announced(reader: Reader, history: _History) -> Iterator[tuple[str, Span]]:
+    """Aider dates only a session's start, but names the commit that it makes of each edit."""
+    for edit in (edit for edit in history.edits if history.commits and edit.inferred):
+        later = reader.work.around(edit, 0, _EDITS_AT_ONCE).spans
+        note = next((span for span in later if span.kind != "tool_call"), None)
+        if note and note.role != "user" and (made := _MADE.search(joined_parts(reader, note))):
+            yield made[1], edit
 
 
 def _changes(reader: Reader, history: _History, filters: Filters) -> Iterator[_Change]:
@@ -150,10 +165,13 @@ def _cause(
     reader: Reader, commit: Commit, message: str, history: _History, filters: Filters
 ) -> tuple[Span | None, bool]:
     """The tool call behind a commit's change of the file, and whether that is a guess."""
-    at = commit.span.at
+    at, announced = commit.span.at, history.announced
+    if edit := announced.get(commit.commit[:_SHORT_HASH]):
+        return edit, False
     earlier = [each.span.at for each in history.commits if each.span.at < at]
     first = bisect_right(history.edits, earlier[-1], key=lambda edit: edit.at) if earlier else 0
     edits = [edit for edit in history.edits[first:] if edit.at < at + _SECOND]
+    edits = [edit for edit in edits if edit not in announced.values()]
     if call := _committing_call(reader, commit, message, filters):
         # "Commit that" says less than the request for the edit.
         own = [edit for edit in edits if edit.conversation == call.span.conversation]

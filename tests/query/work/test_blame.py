@@ -3,7 +3,7 @@ import pytest
 from mnemolog import InvalidInputError, Memory
 from tests.support.coding import Coding
 from tests.support.repositories import Repository
-from tests.support.transcripts import iso
+from tests.support.transcripts import iso, write
 
 FLUE, TEST, SHOP = ("kiln", "src/flue.py"), ("kiln", "tests/flue.py"), ("shop", "src/flue.py")
 DOOR, FLAT, DEEP = ("oven", "src/Tür.cs"), ("shop", "app/till.py"), ("shop", "src/app/till.py")
@@ -144,3 +144,30 @@ def test_a_pasted_run_is_quoted_by_its_command_and_its_error(memory, tmp_path):
     paste = "❯ ./fire.sh\n" + "warming up\n" * 30 + "fatal: no flue\n" + "cooling\n" * 30 + "❯ "
     memory.mine(Coding("s").ask(paste).edit("flue.py").write(tmp_path))
     assert memory.blame("flue.py").changes[0].request.text == "./fire.sh […] fatal: no flue"
+
+
+def test_aiders_commits_go_with_the_edits_after_which_it_names_them(memory, tmp_path):
+    repository, said = (
+        Repository(tmp_path / "kiln"),
+        ["# aider chat started at 2026-01-02 03:00:00"],
+    )
+
+    def commit(message):
+        id = repository.commit(f"2026-01-02T23:0{len(said)}:00Z", {"a.py": message}, message)
+        return f"> Commit {id[:7]} {message}"
+
+    said += ["#### Build a flue.", "Built.", f"> Applied edit to a.py\n{commit('Build')}"]
+    by_hand = f"> Committing a.py before applying edits.\n{commit('Tidy')}"
+    said += ["#### Make it wider.", "Widened."]
+    said.append(f"{by_hand}\n> Applied edit to a.py\n{commit('Widen')}")
+    memory.mine(repository.path, git_history=True)
+    memory.mine(write(repository.path / ".aider.chat.history.md", "\n\n".join(said) + "\n"))
+
+    commits = [change for change in memory.blame("a.py").changes if change.kind == "commit"]
+    assert [
+        (c.message.strip(), c.request and c.request.text, c.request_inferred) for c in commits
+    ] == [
+        ("Widen", "Make it wider.", False),
+        ("Tidy", None, False),
+        ("Build", "Build a flue.", False),
+    ]
