@@ -25,7 +25,7 @@ from query.work.choices import (
 from query.work.directives import Directive, directives_in
 from query.work.failures import was_refused
 from query.work.goals import main_goal
-from query.work.pastes import own_words
+from query.work.pastes import is_template, own_words
 from query.work.plans import open_steps
 from query.work.prompts import goes_on
 from query.work.setbacks import LONGEST_COMMAND, PARTS_READ, Setbacks, described
@@ -103,7 +103,10 @@ class Digest:
         if not self.session.files:
             return None
         requests = {span: text for span, text in self.requests() if span not in self._asked_by}
-        return main_goal(self._reader, self.session, self._own, requests)
+        turns = pairwise(span for span in self._own if span.kind != "title")
+        unasked = {b for a, b in turns if a.kind == "message" and self._has_gap(a, b)}
+        unasked |= {span for span, text in self._prompt_texts.items() if is_template(text)}
+        return main_goal(self._reader, self.session, self._own, requests, unasked)
 
     def question_behind(self, span: Span, request: str) -> Offer | None:
         """What the assistant had just asked, if the request cannot be understood without it."""
@@ -205,7 +208,7 @@ class Digest:
 
     def left(self) -> list[tuple[Span, str]]:
         """The plan's open steps, and what the last reply says is not done."""
-        found = open_steps(self._reader, self.session.calls)
+        found = open_steps(self._reader, self.session)
         for span in (span for span, _ in self.ending if span.role == "assistant"):
             closing = sentences_of(self._text(span))[-CLOSING_SENTENCES:]
             found += [(span, s) for s in closing if _LEAVES_WORK.search(s) and stands_alone(s)]

@@ -3,8 +3,12 @@
 import re
 from collections.abc import Sequence
 from functools import lru_cache
-from posixpath import normpath
+from itertools import permutations, starmap
+from posixpath import basename, join, normpath
 from typing import NamedTuple
+
+from projections.catalog.paths import is_absolute, is_inside, normalised
+from projections.catalog.work import ToolCall
 
 _LONGEST_COMMAND = 4_000
 _HEREDOC = re.compile(r"<<-? *(['\"]?)(\w+)\b\1.*?^[ \t]*\2$", re.MULTILINE | re.DOTALL)
@@ -20,7 +24,9 @@ _GIT_SETTINGS = re.compile(r"^git(?: -[Cc] \S+)+")
 _LOOKUP = re.compile(
     r"(?:cd|pushd|popd|set|export|source|\.|true|exit|sleep|echo|printf|pwd|ls|tree|find|fd|cat|head"
     r"|tail|tee|less|nl|wc|sort|grep|egrep|rg|ag|awk|sed(?! -i)|jq|diff|cmp|test|\[\[?|which|type"
-    r"|command|file|stat|ps|pgrep|lsof|#\S*|if|then|else|fi|for|do|done"
+    r"|command|file|stat|ps|pgrep|lsof|netstat|#\S*|if|then|else|fi|for|do|done"
+    r"|(?i:dir|findstr|where|more|tasklist|(?:get|select|where|sort|format|measure|write)-\w+"
+    r"|test-path|set-location)"
     r"|git (?:status|log|diff|show|grep|blame|branch|rev-parse|ls-files|stash list"
     r"|config (?:--\S+ )*\S+$))"
     r"(?: |$)"
@@ -33,7 +39,9 @@ _CHECKS = {  # by a program's or a task's name
 }
 _OTHER_CHECKS = re.compile(r"spec|check|typecheck|make|mypy|cargo|(?:\./)?gradlew?|mvn")
 _NO_CHECKS = ("git", "mkdir", "rm", "cp", "mv", "touch", "chmod")  # whatever they are given
+_LAST_FILTER = re.compile(r"[^|]\| *(?:e?grep|rg|findstr) (?:\"[^\"]*\"|'[^']*'|[^;&|\"'\n])*$")
 _FOLDER = re.compile(r"(?:^|[;&(\n] *)cd +(\S+)")
+_EXPANDED = re.compile(r"[$~%`]")  # by the shell
 _INLINE_SCRIPT = re.compile(r"\n|(?:sh|python[\d.]*|node|ruby|perl) -[ce] ")
 _TASK_RUNNERS = ("make", "just", "mise", "task", "tox", "nox", "rake")
 _NODE_RUNNERS = ("npm", "pnpm", "yarn", "bun")
@@ -113,10 +121,27 @@ def must_pass(steps: Sequence[Step]) -> set[Step]:
     return {steps[-1], *(s for s in steps if kind_of(s) or s.words[:2] == ("git", "commit"))}
 
 
-def may_share_folder(one: str, other: str) -> bool:
-    """Unless both change to a folder, and those have different names."""
-    folders = (_FOLDER.findall(command[:_LONGEST_COMMAND])[-1:] for command in (one, other))
-    return len({path.strip("\"';/").rpartition("/")[2] for own in folders for path in own}) < 2
+def ends_in_a_filter(command: str) -> bool:
+    """Then its exit says only whether a line matched."""
+    return bool(_LAST_FILTER.search(command[-_LONGEST_COMMAND:].rstrip()))
+
+
+def may_share_folder(one: ToolCall, other: ToolCall) -> bool:
+    """Unless their names differ. A run from the folder above may have been the mistake."""
+    paths, moves = zip(_folder_of(one), _folder_of(other), strict=True)
+    if len(set(map(basename, paths))) < 2:
+        return True
+    if all(moves):
+        return False
+    is_known = all(is_absolute(path) and not _EXPANDED.search(path) for path in paths)
+    return not is_known or any(starmap(is_inside, permutations(paths)))
+
+
+def _folder_of(run: ToolCall) -> tuple[str, bool]:
+    """And whether the command itself changes to it."""
+    moves = _FOLDER.findall((run.command or "")[:_LONGEST_COMMAND])
+    path = normalised(moves[-1].strip("\"';")) if moves else "."
+    return path if is_absolute(path) else normalised(join(run.folder or "", path)), bool(moves)
 
 
 def covers(passed: Step, failed: Step) -> bool:

@@ -36,7 +36,7 @@ _WORDINGS: dict[Directive, _Wording] = {
     "decision": _Wording(
         "let's |lets |we |we'|go with|stick with|switch to|instead|rather than|, not ",
         r"(?:let's|lets|we'll|we will|we're going to|we want to) (?:just )?"
-        r"(?:use|keep|drop|adopt|switch|stick|stay|go with|go for|go back to"
+        r"(?:use|keep|drop|adopt|switch|stick|stay|go with|go for|go back to|continue using"
         r"|move to(?! (?:#|the next|pr ))) "
         r"|let'?s (?:just )?(?:rename (?!(?:this|the) branch)|store|put|split|remove"
         r"|skip|set (?!up\b)|have one)\b"

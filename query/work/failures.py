@@ -7,7 +7,14 @@ from typing import NamedTuple
 from projections.catalog.records import Span, place_of
 from projections.catalog.work import Session, ToolCall
 from projections.reader import Reader
-from query.work.commands import Step, covers, may_share_folder, must_pass, steps_of
+from query.work.commands import (
+    Step,
+    covers,
+    ends_in_a_filter,
+    may_share_folder,
+    must_pass,
+    steps_of,
+)
 from query.work.pastes import error_in, own_words, pasted_runs
 
 PASTED = "pasted"  # the speaker of a paste, and the tool of a run that the user pasted
@@ -17,7 +24,8 @@ _PARTS_READ = 4  # at each end of a long output
 _REFUSED = re.compile(
     r"doesn't want to proceed|(?:rejected|cancell?ed|denied|aborted|interrupted) by (?:the )?user"
     r"|requires? (?:explicit |manual )?approval|requested permissions|was blocked"
-    r"|user (?:denied|rejected|cancell?ed)|permission to use .* denied|^<tool_use_error>",
+    r"|user (?:denied|rejected|cancell?ed)|permission to use .* denied|^<tool_use_error>"
+    r"|^\[Operation Cancelled\]",
     re.IGNORECASE,
 )
 _CONFIRMED = re.compile(
@@ -39,22 +47,34 @@ class Failure(NamedTuple):
         return [c for c in later if c.changed or (c.failed is False and steps_of(c.command or ""))]
 
 
+class _Unsolved(NamedTuple):
+    steps: tuple[Step, ...]
+    attempts: list[int]  # among the calls
+    due: set[Step]  # those that have yet to pass
+
+
 def failures_in(calls: Sequence[ToolCall]) -> list[Failure]:
     """Of one conversation's calls, in order. A command that passes and fails again is a new one."""
-    unsolved: dict[tuple[Step, ...], tuple[list[int], set[Step]]] = {}  # attempts, steps to pass
+    unsolved: list[_Unsolved] = []
     found: list[tuple[list[int], int]] = []
     for index, call in enumerate(calls):
-        command = call.command if call.command and call.failed is not None else ""
-        if (steps := steps_of(command)) and call.failed:
-            attempts, _ = unsolved.get(steps, ([], None))
-            unsolved[steps] = [*attempts, index], must_pass(steps)
+        if call.failed is None or not (steps := steps_of(call.command or "")):
             continue
-        for failed, (attempts, due) in list(unsolved.items()) if steps else ():
-            if may_share_folder(command, calls[attempts[-1]].command or ""):
-                due -= {each for each in due if any(covers(step, each) for step in steps)}
-            if not due:
-                found.append((unsolved.pop(failed)[0], index))
-    found += [(attempts, len(calls)) for attempts, _ in unsolved.values()]
+        if call.failed:
+            same = (each for each in unsolved if each.steps == steps)
+            earlier = next((e for e in same if may_share_folder(call, calls[e.attempts[-1]])), None)
+            unsolved = [each for each in unsolved if each is not earlier]
+            attempts = [*earlier.attempts, index] if earlier else [index]
+            unsolved.append(_Unsolved(steps, attempts, must_pass(steps)))
+            continue
+        for each in list(unsolved):
+            passed = [due for due in each.due if any(covers(step, due) for step in steps)]
+            if passed and may_share_folder(call, calls[each.attempts[-1]]):
+                each.due.difference_update(passed)
+            if not each.due:
+                unsolved.remove(each)
+                found.append((each.attempts, index))
+    found += [(each.attempts, len(calls)) for each in unsolved]
     return [
         Failure(
             attempts=[calls[index] for index in attempts],
@@ -98,6 +118,8 @@ def _judged(reader: Reader, call: ToolCall) -> ToolCall:
         return call._replace(failed=None)
     if not call.failed and "|" in call.command:  # the status is that of `tail`, or of `|| true`
         return call._replace(failed=True) if error_in(_output(reader, call.result)) else call
+    if call.failed and call.exit_code == 1 and ends_in_a_filter(call.command):
+        return call if error_in(_output(reader, call.result)) else call._replace(failed=None)
     return call
 
 

@@ -1,7 +1,7 @@
 """What a conversation was for, in words that can be understood without it."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 
 from projections.catalog.records import Span
 from projections.catalog.work import Session
@@ -36,11 +36,16 @@ _FIRST_SENTENCE = re.compile(r"(?<=\w{3}[.!?:]) ")  # what follows a colon is of
 
 
 def main_goal(
-    reader: Reader, session: Session, own: list[Span], requests: Mapping[Span, str]
+    reader: Reader,
+    session: Session,
+    own: list[Span],
+    requests: Mapping[Span, str],
+    unasked: Container[Span],
 ) -> tuple[Span, str] | None:
     """The one that led to half of the changed files or more. Failing that, the first, or none.
 
-    The session has changed some. `own` are its spans without its subagents'.
+    The session has changed some. `own` are its spans without its subagents'. At `unasked` ones
+    other work may begin, for which no request is in sight.
     """
     first, plans = dict([*requests.items()][:1]), dict(_plans(reader, session, own))
     stated = {span: text for span, text in requests.items() if _states_a_task(text)}
@@ -51,6 +56,8 @@ def main_goal(
     led_to: dict[tuple[Span, str], set[str]] = {}
     files, so_far, current = set[str](), set[str](), None
     for span in session.spans:
+        if span in unasked:
+            files = set()
         if summary and span == summary[0]:  # it stands for all that came before
             current, led_to = span, {summary: (files := {*so_far})}
         elif span in goals:

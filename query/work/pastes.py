@@ -10,19 +10,22 @@ _COLOUR = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
 _PROMPT = re.compile(
     r"^[ ]{0,3}(?:\([\w.-]+\) )?"
     r"(?:[$%❯λ]|➜ +\S+(?: git:\(\S+\))?(?: ✗)?|[\w.-]+@[\w.-]+[: ]\S{0,200} ?[$#%]"
-    r"|PS [A-Z]:\\[^>\n]{0,200}>)"
-    r"(?: +(?P<command>[A-Za-z./~][^\n]*)| *)$",
+    r"|(?:PS )?[A-Za-z]:\\[^>\n]{0,200}>)"
+    r"(?:(?: +|(?<=>))(?P<command>[A-Za-z./~][^\n]*)| *)$",
     re.MULTILINE,
 )
 _BLOCK = re.compile(
     r"^ *(```|~~~).*?(?:^ *\1|\Z)|^<([A-Za-z][\w-]{2,40})(?: [^<>\n]*)?>.*?(?:</\2>|\Z)",
     re.MULTILINE | re.DOTALL,
 )
+# Spec Kit's prompts, of which a host without slash commands keeps the whole template.
+_TEMPLATE = re.compile(r"\s*## User Input\s+```text\n(.*?)\n?```\s+You \*\*MUST", re.DOTALL)
 _OUTPUT = re.compile(
     r"\W{0,2}(?:\d{4}[-/]\d\d[-/]\d\d[T ]|[A-Z][a-z]{2} +\d+ )?\d\d:\d\d:\d\d"  # a log's time
     r"|\W{0,2}(?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR|FATAL|FAIL|FAILED|PASS|PASSED)\b"
     r"|\[(?i:trace|debug|info|warn|warning|error)\]|(?:time|ts|level)="
     r"|Traceback \(|\s+File \"|\s+at \S+.*:\d+|[\w./\\-]+\.\w+[:(]\d+[:,)]"
+    r"| ?\+ +\d+ |\s*\d+ [│|] "  # a terminal's numbered lines
     r"|diff --git|@@ |[{}\]]|\s*\"[\w-]+\": |\s*=> |.*[{};]$"
 )
 # The most telling kind first. Of a traceback it is the last, and of a compiler's list the first.
@@ -35,12 +38,14 @@ _ERROR = re.compile(
 _COMPLAINT = re.compile(
     r"(?i)\b(?:error|failed|cannot|can't|denied|not found|no such|timed out|unable)\b"
 )
-_ELAPSED = re.compile(r"^(?:#\d+ )?\d+\.\d+ ")
+_LISTED = re.compile(r"(?:> *)?\d+ [│|] ")  # source, around an error's place
+_PREFIX = re.compile(r"^(?:(?:#\d+ )?\d+\.\d+|Output:) ")  # a build's seconds, a host's label
 
 
 def own_words(text: str) -> str:
     """Without code blocks, tagged blocks, shell sessions, and paragraphs of a program's output."""
-    text = _BLOCK.sub("\n\n", text.replace("\r\n", "\n"))
+    text = text.replace("\r\n", "\n")
+    text = _BLOCK.sub("\n\n", filled[1] if (filled := _TEMPLATE.match(text)) else text)
     if prompts := list(_PROMPT.finditer(text)):
         # Output has paragraphs of its own, so only a last one can be the person's again.
         output, _, after = text[prompts[-1].end() :].rstrip().rpartition("\n\n")
@@ -50,6 +55,10 @@ def own_words(text: str) -> str:
             after = ""
         text = f"{text[: prompts[0].start()]}\n\n{after}"
     return "\n\n".join(filter(None, map(_before_output, text.split("\n\n"))))
+
+
+def is_template(text: str) -> bool:
+    return bool(_TEMPLATE.match(text.replace("\r\n", "\n")))
 
 
 def _before_output(paragraph: str) -> str:
@@ -73,9 +82,10 @@ def pasted_runs(text: str) -> Iterator[tuple[str, str]]:
 def error_in(output: str, *, failed: bool = False) -> str | None:
     """The line that best says what went wrong. Of a run that `failed`, a weaker sign will do."""
     lines = [line[:_LONGEST_LINE].strip() for line in _COLOUR.sub("", output).splitlines()]
+    lines = [line for line in lines if not _LISTED.match(line)]
     found = [next(filter(_EXCEPTION.match, reversed(lines)), None)]
     found += [next(filter(sign.search, lines), None) for sign in (_ERROR, _COMPLAINT)[: 1 + failed]]
     if not (line := next(filter(None, found), None)):
         return None
-    line = _ELAPSED.sub("", " ".join(line.split()))
+    line = _PREFIX.sub("", " ".join(line.split()))
     return line[:LONGEST_ERROR] + "…" * (len(line) > LONGEST_ERROR)

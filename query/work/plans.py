@@ -1,10 +1,9 @@
 """What is still open on the list of steps that an assistant keeps with its planning tool."""
 
 import re
-from collections.abc import Sequence
 
-from projections.catalog.records import Span
-from projections.catalog.work import ToolCall
+from projections.catalog.records import Span, place_of
+from projections.catalog.work import Session
 from projections.reader import Reader
 from query.answers import joined_parts
 
@@ -12,14 +11,18 @@ _WRITES_THE_LIST = re.compile(r"todo_?write|write_todos|update_plan|todo_list", 
 _FIELD = re.compile(r"^(?:[\w.]+\.)?(\w+): (.+)$", re.MULTILINE)
 _NAMES = ("content", "step", "title", "subject", "description")
 _CLOSED = ("completed", "cancelled", "deleted", "done")
+_CHECKLIST = re.compile(r"^task_progress: *\n?((?:- \[.\] .*\n?)+)", re.MULTILINE)
+_UNCHECKED = re.compile(r"- \[ \] (.+)")
+_CHECKLIST_CALLS = 10  # the last ones. Cline asks for the list again after six
 _NUMBER = re.compile(r"#(\w+)")
 
 
-def open_steps(reader: Reader, calls: Sequence[ToolCall]) -> list[tuple[Span, str]]:
+def open_steps(reader: Reader, session: Session) -> list[tuple[Span, str]]:
     """Most tools write the whole list each time. Claude Code's newer ones change one task."""
-    calls = [call for call in calls if not call.failed]
+    calls = [call for call in session.calls if not call.failed]
     lists = [call.span for call in calls if _WRITES_THE_LIST.search(call.tool)]
     steps = [(span, step) for span in lists[-1:] for step in _steps(joined_parts(reader, span))]
+    steps = steps or _checklist(reader, session)
     tasks: dict[str, tuple[Span, dict[str, str]]] = {}
     for call in calls:
         if call.tool in ("TaskCreate", "TaskUpdate") and call.result:
@@ -34,6 +37,18 @@ def open_steps(reader: Reader, calls: Sequence[ToolCall]) -> list[tuple[Span, st
         if step.get("status") not in _CLOSED
         and (name := next(filter(None, map(step.get, _NAMES)), None))
     ]
+
+
+def _checklist(reader: Reader, session: Session) -> list[tuple[Span, dict[str, str]]]:
+    """Cline passes its list with a call of any tool. The one with its closing reply is not stored,
+    so only a turn that was cut off has open steps."""
+    said = {span.role: place_of(span) for span in session.spans if span.kind == "message"}
+    turn = [call.span for call in session.calls if place_of(call.span) > said.get("user", ())]
+    is_cut_off = turn and place_of(turn[-1]) > said.get("assistant", ())
+    for span in reversed(turn[-_CHECKLIST_CALLS:]) if is_cut_off else ():
+        if listed := _CHECKLIST.search(joined_parts(reader, span)):
+            return [(span, {"step": step}) for step in _UNCHECKED.findall(listed[1])]
+    return []
 
 
 def _steps(text: str) -> list[dict[str, str]]:

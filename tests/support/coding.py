@@ -11,6 +11,12 @@ from tests.support.transcripts import (
 )
 
 
+def template(typed):
+    """A prompt of Spec Kit's shape."""
+    rest = "You **MUST** heed it.\n\n## Outline\n\nWe use stone for the floor."
+    return f"\n## User Input\n\n```text\n{typed}\n```\n\n{rest}"
+
+
 class Coding:
     """Each record is a minute after the one before it, and each reply is one request."""
 

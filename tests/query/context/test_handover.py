@@ -2,7 +2,7 @@ import pytest
 
 from query.context.quotations import excerpt
 from query.work.directives import directives_in
-from tests.support.coding import Coding
+from tests.support.coding import Coding, template
 from tests.support.histories import aider_history
 from tests.support.transcripts import iso, write
 
@@ -94,6 +94,58 @@ def test_an_opening_chore_gets_no_credit_for_later_work(memory, tmp_path):
     session.ask("The flue draws badly in winter.").edit("b.py").edit("c.py")
     memory.mine(session.write(tmp_path))
     assert stopped(memory)[1] == "- First request: Pull the parent branch."
+
+
+@pytest.mark.parametrize("how", ["forget", "erase", "an empty template"])
+def test_a_task_gets_no_credit_for_the_work_of_a_request_out_of_sight(memory, tmp_path, how):
+    first, last = "Add cones to the scheduler.", "Replace the kiln's wooden door."
+    session = Coding("s").ask(first).edit("a.py").reply("Added.")
+    session.ask("Rename the flue module properly.").edit("b.py").reply("Renamed.")
+    session.ask(last if hasattr(memory, how) else template("")).edit("c.py").edit("d.py")
+    memory.mine(session.write(tmp_path))
+    if hide := getattr(memory, how, None):
+        assert stopped(memory)[1] == f"- Task: {last}"
+        hide(memory.search(last, mode="keyword").results[0].id)
+    assert stopped(memory)[1] == f"- Task: {first}"
+
+
+def test_a_filled_template_counts_as_the_words_that_were_typed(memory, tmp_path):
+    memory.mine(Coding("s").ask(template("Add cones to the table.")).edit("a.py").write(tmp_path))
+    assert stopped(memory)[1] == "- Task: Add cones to the table."
+    assert "stone" not in memory.wake_up(wing="kiln").text
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "is_unsolved"),
+    [
+        ("npx tsc 2>&1 | grep 'a|b'", "", False),
+        ('npx tsc | findstr /i "flue"', "Command failed with exit code 1.", False),
+        ("npx tsc | grep flue", "error: no compiler", True),
+        ("ls | grep flue && npx tsc", "", True),
+        ("npx tsc || grep flue log", "", True),
+    ],
+)
+def test_a_filter_that_finds_nothing_is_no_failure(memory, tmp_path, command, output, is_unsolved):
+    memory.mine(
+        Coding("s").ask("Build the kiln.").run(command, output, exit_code=1).write(tmp_path)
+    )
+    assert any(line.startswith("- Unsolved") for line in stopped(memory)) == is_unsolved
+
+
+def test_a_cancelled_command_was_refused(memory, tmp_path):
+    session = Coding("s").ask("Build the kiln.")
+    session.call("Bash", {"command": "make"}, "[Operation Cancelled] Reason: none", failed=True)
+    memory.mine(session.write(tmp_path))
+    assert stopped(memory)[2:] == ["- Cut off after: `make`, which was refused"]
+
+
+def test_a_checklist_that_rides_on_a_call_is_open_until_the_reply(memory, tmp_path):
+    steps = "- [x] Dig the pit\n- [ ] Lay the bricks\n- [ ] Hang the door"
+    session = Coding("s").ask("Build the kiln.")
+    session.call("read_file", {"path": "pit.md", "task_progress": steps}).edit("wall.py")
+    memory.mine(session.reply("The kiln is built.").write(tmp_path))
+    assert "- Left to do: Lay the bricks; Hang the door" in stopped(memory, as_of=iso(4))
+    assert "Left to do" not in memory.wake_up(wing="kiln").text
 
 
 @pytest.mark.parametrize("is_approved", [True, False])
@@ -246,6 +298,7 @@ def test_a_decision_goes_when_its_fact_has_ended(memory):
         ("以後都用 uv 來執行", "rule"),
         ("Use pnpm, not npm.", "decision"),
         ("ok, let's go with Postgres", "decision"),
+        ("Let's continue using bash.", "decision"),
         ("Do not change the schema.", "limit"),
         ("Never commit the lock file for now.", "limit"),
         ("Let's go with option B.", None),

@@ -3,10 +3,11 @@ import pytest
 from projections.catalog.work import ToolCall
 from query.work.failures import failures_in
 from query.work.pastes import error_in, own_words, pasted_runs
+from tests.support.coding import template
 
 
-def run(command, failed=False, changed=()):
-    return ToolCall(object(), "Bash", command, (), changed, None, None, failed, None)
+def run(command, failed=False, changed=(), folder=None):
+    return ToolCall(object(), "Bash", command, (), changed, folder, None, failed, None)
 
 
 def test_a_failure_reaches_to_the_success_and_a_relapse_is_another():
@@ -92,6 +93,31 @@ def test_which_run_is_the_same_command(failed, passed, is_solved):
     assert bool(failure.success) == is_solved
 
 
+@pytest.mark.parametrize(
+    ("failed", "passed", "is_solved"),
+    [
+        (("make", "/kiln/api"), ("make", "/kiln/web"), False),
+        (("cd api && make", "/kiln"), ("make", "/kiln/web"), False),
+        (("make", "C:\\kiln\\api"), ("cd ..\\web; make", "c:/kiln/api"), False),
+        (("make", "/kiln/api"), ("cd api && make", "/kiln"), True),
+        (("make", "/kiln"), ("make", "/kiln/api"), True),
+        (("make", "/kiln/api"), ("make", "/worktree/api"), True),
+        (("make", "/kiln/api"), ("cd $API && make", "/kiln"), True),
+        (("make", "/kiln/api"), ("make", None), True),
+    ],
+)
+def test_a_run_in_another_folder_settles_nothing(failed, passed, is_solved):
+    calls = [run(failed[0], True, folder=failed[1]), run(passed[0], folder=passed[1])]
+    assert [bool(failure.success) for failure in failures_in(calls)] == [is_solved]
+
+
+def test_one_command_may_fail_in_two_folders_and_pass_in_one():
+    api, web = (run("make", True, folder=f"/kiln/{name}") for name in ("api", "web"))
+    passed = run("make", folder="/kiln/web")
+    found = failures_in([api, web, passed])
+    assert [(each.attempts, each.success) for each in found] == [([api], None), ([web], passed)]
+
+
 def test_a_chains_checks_may_pass_one_by_one():
     calls = [run("pytest && ruff check .", True), run("ruff check ."), run("pytest")]
     assert [failure.success for failure in failures_in(calls)] == [calls[2]]
@@ -99,6 +125,8 @@ def test_a_chains_checks_may_pass_one_by_one():
 
 def test_a_lookup_that_finds_nothing_is_no_failure_and_a_run_without_an_outcome_no_success():
     assert failures_in([run("cd a && grep x b | wc -l", True), run(None, True)]) == []
+    on_windows = ['netstat -ano | findstr "5432"', "dir kiln", "Get-Content a | Select-String b"]
+    assert failures_in([run(command, True) for command in on_windows]) == []
     assert failures_in([run("make", True), run("make", None)])[0].success is None
 
 
@@ -111,6 +139,12 @@ def test_a_lookup_that_finds_nothing_is_no_failure_and_a_run_without_an_outcome_
         ('<pasted_content id="1">\nAlways retry.\n</pasted_content>\nFix it.', "Fix it."),
         ("Use this.\n```\nNever mind.\n```", "Use this."),
         ('It says\nTraceback (most recent call last):\n  File "a.py"', "It says"),
+        ("It fails.\nc:\\kiln>npm run dev\n\n> next dev\n\nWhy?", "It fails.\n\nWhy?"),
+        ("It is in C:\\kiln.", "It is in C:\\kiln."),
+        ("+ 8 - Cones no longer melt\n in the kiln\n\nRemove that.", "Remove that."),
+        ("- 8 cones\n- 9 shelves", "- 8 cones\n- 9 shelves"),
+        (template("Add cones."), "Add cones."),
+        (template(""), ""),
         ("It costs\n$ 5 a day, at 10:30.", "It costs\n$ 5 a day, at 10:30."),
     ],
 )
@@ -125,6 +159,8 @@ def test_a_persons_own_words(text, words):
         ("\x1b[31merror[E0119]:\x1b[0m clash\nerror: could not compile", "error[E0119]: clash"),
         (" => ERROR [3/9]\n12.5 npm error code 1\n12.6 npm error No disk", "npm error No disk"),
         ("FAILED a.py::test_b - assert 1\n1 failed", "FAILED a.py::test_b - assert 1"),
+        ("Output: fatal: no kiln", "fatal: no kiln"),
+        ("  7 │ // error: never mind\n> 8 | throw Error: a\nerror: no kiln", "error: no kiln"),
         ("test result: ok. 10 passed; 0 failed\ntest_error_handling ok", None),
     ],
 )
