@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import permutations, starmap
 from posixpath import basename, join, normpath
 from typing import NamedTuple
 
@@ -128,13 +127,13 @@ def ends_in_a_filter(command: str) -> bool:
 
 def may_share_folder(one: ToolCall, other: ToolCall) -> bool:
     """Unless their names differ. A run from the folder above may have been the mistake."""
-    paths, moves = zip(_folder_of(one), _folder_of(other), strict=True)
-    if len(set(map(basename, paths))) < 2:
+    (path, moves), (other_path, other_moves) = _folder_of(one), _folder_of(other)
+    if basename(path) == basename(other_path):
         return True
-    if all(moves):
+    if moves and other_moves:
         return False
-    is_known = all(is_absolute(path) and not _EXPANDED.search(path) for path in paths)
-    return not is_known or any(starmap(is_inside, permutations(paths)))
+    is_known = all(is_absolute(each) and not _EXPANDED.search(each) for each in (path, other_path))
+    return not is_known or is_inside(path, other_path) or is_inside(other_path, path)
 
 
 def _folder_of(run: ToolCall) -> tuple[str, bool]:
