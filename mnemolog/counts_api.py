@@ -23,12 +23,12 @@ class CountsApi(MemoryCore):
     @public
     def status(self) -> Status:
         """What the store holds today."""
-        from query.browse.census import status
+        from query.browse.census import NO_MODEL, status
 
         try:
             vectors, notices = self._vectors(), []
         except ModelUnavailableError as error:
-            vectors, notices = None, [f"search is by keyword only: {error}"]
+            vectors, notices = None, [f"{NO_MODEL}: {error}"]
         with self._read() as reader:
             return status(reader, self.path, vectors, notices)
 

@@ -25,11 +25,11 @@ from cli.install.trust import obstacles
 from eventlog.hook_folder import HookFolder, records_in
 from ingest.sources.locations import locations
 from mnemolog import Memory, MnemologError
+from query.browse.census import NO_MODEL
 
 START_SECONDS = 20
 UNFINISHED_WORKERS = 3  # one or two may have met a shutdown
 TRANSCRIPTS_TRIED = 5
-NO_MODEL = "keyword only"
 
 
 def check_hosts(memory: Memory) -> Iterator[Check]:

@@ -24,6 +24,7 @@ from projections.catalog.leap import SKEW
 from projections.embedders.embedder import AbsentModelError, DamagedCopyError, load_embedder
 from projections.embedders.refusals import PROBE
 from projections.vectors.cache import DimensionError
+from query.browse.census import NO_MODEL
 
 FAULTS_SHOWN = 5
 _OWN = (
@@ -150,7 +151,7 @@ class _Examiner:
         if status.events:
             yield from self._future()
         for notice in dict.fromkeys([*notices, *status.notices]):
-            if "keyword only" in notice:
+            if notice.startswith(NO_MODEL):
                 yield from self._no_model(notice)
             elif cure := _CURE_IN_A_NOTICE.search(notice):
                 yield self._cure(cure[1].split(), "store", "warning", notice)

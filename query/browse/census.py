@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from projections.vectors.index import VectorIndex
 
 NAMES_LISTED = 20
+NO_MODEL = "search is by keyword only"  # opens a notice, by which `doctor` knows it
 
 
 class Contents(Struct, frozen=True, kw_only=True):
