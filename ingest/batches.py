@@ -23,6 +23,7 @@ class StoredState(NamedTuple):
     view: CatalogView
     planned: dict[str, list[Entry]]
     unheard_of: Container[str] = ()  # keys that the catalog need not be asked about
+    operation: str = ""  # the one under way
 
     def entries(self, key: str) -> list[Entry]:
         stored = () if key in self.unheard_of else self.view.entries(key)
@@ -95,7 +96,7 @@ class Batcher:
 
         def plan(view: CatalogView) -> list[Payload]:
             planned = self._rehearsed if self._dry_run else {}
-            state = StoredState(view, planned, view.unheard_of(self._keys))
+            state = StoredState(view, planned, view.unheard_of(self._keys), self._operation.id)
             effects[:] = [change.effect(state) for change in self._changes]
             payloads = [payload for effect in effects if effect for payload in effect.payloads]
             return [] if self._dry_run else payloads

@@ -103,7 +103,8 @@ class MessageSeen:
         if whole.parser != after.parser or not is_news:
             return None
         whole = structs.replace(whole, room=before.room, source=source)
-        return Effect(self._planned(state, whole), counted_as=UPDATED)
+        is_counted = any(e.operation in ("", state.operation) for e in state.entries(whole.key))
+        return Effect(self._planned(state, whole), counted_as="" if is_counted else UPDATED)
 
     def _added(self, state: StoredState, whole: ChunkAdded, retired: int = 0) -> Effect:
         chunks = self._planned(state, whole)

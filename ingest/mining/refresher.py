@@ -64,6 +64,7 @@ def refresh(
                 git_history=mined.git_history,
             )
             Miner(MineJob(operation, cleaner, asked, lambda *_: None, report)).mine([mined.path])
+    report.notices = list(dict.fromkeys(report.notices))  # each project's mine adds its own
     return conclude(operation, report) if report.operation else report
 
 

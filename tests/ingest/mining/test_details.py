@@ -100,7 +100,8 @@ def test_every_way_of_saving_gives_the_same(memory, tmp_path, monkeypatch, build
         monkeypatch.setattr(batches, "BATCH_CHANGES", 1)
     for length in range(2, len(records)) if way == "line by line" else ():
         memory.mine(write_jsonl(tmp_path / f"{length}.jsonl", records[:length]))
-    memory.mine(write_jsonl(tmp_path / "whole.jsonl", records))
+    report = memory.mine(write_jsonl(tmp_path / "whole.jsonl", records))
+    assert way == "line by line" or report.updated == 0
     assert rows(memory, TOKENS) == [(2, 12, 10, 8)]
     assert rows(memory, "SELECT DISTINCT model FROM usage") == [("opal",)]
     assert rows(memory, CALLS) == [(tool, "make", True, 2)]

@@ -1,9 +1,11 @@
+import os
 from datetime import UTC, datetime
 
 import pytest
 
 from cli.hooks.capture import switch_capture
 from eventlog.times import FOREVER
+from ingest.mining.job import ERASE_AGAIN
 from mnemolog.settings import update_settings
 from tests.support.repositories import Repository
 from tests.support.transcripts import claude_session, jsonl, write
@@ -111,3 +113,13 @@ def test_the_hooks_keep_a_project_current_within_the_settings(memory, repo, host
     host.settle()
     assert "port 3" in texts(memory)
     assert not host.failures()
+
+
+def test_a_notice_is_given_once_for_all_projects(memory, tmp_path):
+    projects = [write(tmp_path / "yard" / name / "a.md", name).parent for name in ("kiln", "loom")]
+    memory.mine(*projects)
+    memory.erase(memory.add("The gate code.").id)
+    for project in projects:
+        os.utime(write(project / "old.md", f"Older {project.name}."), (1e9, 1e9))
+    report = memory.refresh(tmp_path / "yard")
+    assert (report.added, report.notices) == (2, [ERASE_AGAIN])
