@@ -36,6 +36,7 @@ class Details(Struct, frozen=True, kw_only=True, omit_defaults=True):
     paths: tuple[str, ...] = ()  # joined to `cwd` where that is known, with forward slashes
     edited: tuple[str, ...] = ()  # those of `paths` that the call writes or deletes
     result: str | None = None  # the key of the message that holds its output
+    earlier_results: tuple[str, ...] = ()  # if that came in parts, of which `result` is the last
     failed: bool | None = None  # None until an outcome is known
     exit_code: int | None = None
     # A request may have no text either, so it rides on the last message stored when it is seen.
@@ -51,6 +52,8 @@ class Details(Struct, frozen=True, kw_only=True, omit_defaults=True):
         news = {n: v for n, v in theirs if v not in _UNKNOWN and getattr(self, n) in _UNKNOWN}
         if other.failed:
             news["failed"] = other.failed
+        if len(other.earlier_results) > len(self.earlier_results):
+            news |= {"result": other.result, "earlier_results": other.earlier_results}
         news["requests"] = distinct_requests((*self.requests, *other.requests))
         return structs.replace(self, **news)
 

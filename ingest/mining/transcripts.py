@@ -47,6 +47,7 @@ class _Carriers:
 
     def __init__(self) -> None:
         self._open_calls: dict[tuple[str, str], MessageSeen] = {}
+        self._slow: set[tuple[str, str]] = set()  # their output may go on after their outcome
         self._last: dict[_Strand, MessageSeen] = {}
         self._paying: dict[_Strand, tuple[str, MessageSeen]] = {}  # the last request, its carrier
         self._early: dict[_Strand, list[Request]] = defaultdict(list)
@@ -65,6 +66,8 @@ class _Carriers:
     def add(self, message: Message, seen: MessageSeen) -> None:
         self._latest = strand = message.conversation, message.secondhand
         self._last[strand] = seen
+        if message.continues:
+            self._continue((message.conversation, message.continues), seen)
         if message.call_id is not None:
             name = (message.conversation, message.call_id)
             if message.kind == "tool_call":
@@ -99,10 +102,19 @@ class _Carriers:
             self._early[strand] += self._last.pop(strand).details.requests
             self._paying.pop(strand, None)
 
+    def _continue(self, name: tuple[str, str], output: MessageSeen) -> None:
+        if call := self._open_calls.get(name):
+            self._slow.add(name)
+            if call.result:
+                earlier = (*call.details.earlier_results, call.result.whole.key)
+                call.details = structs.replace(call.details, earlier_results=earlier)
+            call.result = output
+            self._send(call)
+
     def _changed(self, name: tuple[str, str]) -> None:
         call = self._open_calls[name]
         has_ended = call.details.exit_code if call.details.command else call.details.failed
-        if call.result and has_ended is not None:
+        if call.result and has_ended is not None and name not in self._slow:
             del self._open_calls[name]
         self._send(call)
 

@@ -420,4 +420,4 @@ class _Codex(JsonFormat):
         yield from self._rollout.finish() if self._rollout else ()
 
 
-SOURCE = _Codex.source("codex", 2, _recognises)
+SOURCE = _Codex.source("codex", 3, _recognises)

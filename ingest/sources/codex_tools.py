@@ -26,6 +26,8 @@ ENDINGS = {
 }
 _HEADER = re.compile(r"Exit code: |Command: |Chunk ID: |Wall time: |Process exited ")
 _EXIT_CODE = re.compile(r"^(?:Exit code:|Process exited with code) (-?\d{1,10})$", re.MULTILINE)
+_RUNNING = re.compile(r"^Process running with session ID (\d{1,10})$", re.MULTILINE)
+_INTERRUPT = "\x03"
 _REFUSAL = re.compile(
     r"(?:patch|exec command) rejected|(?:apply_patch verification|exec_command|write_stdin) failed"
     r"|failed (?:in sandbox|to parse function)|execution error|aborted|unsupported call"
@@ -51,6 +53,9 @@ class ToolCalls:
         self._conversation = conversation
         self._id_of = id_of
         self._tools: dict[str, str] = {}  # by call id
+        self._running: dict[str, str] = {}  # the call that started each process, by session id
+        self._polls: dict[str, str] = {}  # the session id of each `write_stdin` that is waiting
+        self._interrupts: dict[str, str] = {}  # a command's call, and the one that sent it Ctrl-C
         self._script: _Script | None = None
         self._recalls = False  # the last script read memory, so its late output is left out too
 
@@ -62,6 +67,8 @@ class ToolCalls:
         arguments = first_of(item, "arguments", "input", "action", "revised_prompt")
         id = self._id_of("call", call_id or render(arguments))
         self._tools[call_id] = name
+        if name == "write_stdin":
+            self._note_poll(call_id, as_dict(parse_json(as_text(arguments)) or arguments))
         if name == "exec" and call_id and isinstance(arguments, str) and "tools." in arguments:
             yield from self.give_up()
             self._script = _Script(call_id, (id, self._id_of("result", call_id)), name, arguments)
@@ -80,17 +87,42 @@ class ToolCalls:
             yield from self._end_script(self._script, text, failed)
             return
         id = self._id_of("result", call_id or text)
+        if command := self._slow_command(call_id, text, has_ended=code is not None):
+            code = None if command in self._interrupts else code
+            if call_id == command or failed is not None or not text.rstrip().endswith("Output:"):
+                yield from self._conversation.continued(id, call_id, text, command, code)
+                return
         yield from self._conversation.result(id, call_id, text, failed=failed, exit_code=code)
         if self._tools.get(call_id) == "request_user_input":
             answers = as_dict(as_dict(parse_json(text)).get("answers")).values()
             typed = content_text([as_dict(answer).get("answers") for answer in answers])
             yield from inside(id, self._conversation.say(f"{id}#reply", "user", typed))
 
+    def _note_poll(self, call_id: str, arguments: Json) -> None:
+        if command := self._running.get(session := as_id(arguments.get("session_id"))):
+            self._polls[call_id] = session
+            if _INTERRUPT in as_text(arguments.get("chars")):
+                self._interrupts.setdefault(command, call_id)
+
+    def _slow_command(self, call_id: str, text: str, *, has_ended: bool) -> str | None:
+        """The call that started the process, if this output is of one that outlasted its call."""
+        session, running = self._polls.pop(call_id, ""), _RUNNING.search(_header(text))
+        if running and self._tools.get(call_id) == "exec_command":
+            self._running[running[1]] = call_id
+            return call_id
+        if has_ended:
+            return self._running.pop(session, None)
+        command = self._running.get(session, "")
+        if not running and self._interrupts.get(command) == call_id:  # it was not delivered
+            del self._interrupts[command]
+        return command if running else None
+
     def ending(self, event: Json) -> Iterator[Record]:
         kind, call_id = as_text(event.get("type")), as_id(first_of(event, "call_id", "id"))
         tool, arguments, text, failed = _as_call(ENDINGS[kind], event)
         conversation, code = self._conversation, event.get("exit_code")
-        if event.get("source") in ("user_shell", "unified_exec_interaction"):
+        is_stopped = call_id in self._interrupts  # so it neither passed nor failed
+        if is_stopped or event.get("source") in ("user_shell", "unified_exec_interaction"):
             yield ignored(kind, "event")
         elif call_id in self._tools:
             yield from conversation.ended(call_id, failed=failed, exit_code=code)
@@ -173,13 +205,16 @@ def _output_text(output: object) -> str:
     return result_text(first_of(as_dict(output), "content", "output") or output)
 
 
+def _header(text: str) -> str:
+    return text[:20_000].partition("\nOutput:")[0] if _HEADER.match(text) else ""
+
+
 def _ending(output: object, text: str) -> tuple[bool | None, object]:
     """Whether a call failed, or None while it runs, and its exit code."""
     if isinstance(output, str) and output.startswith('{"output"'):
         return False, as_dict(as_dict(parse_json(output)).get("metadata")).get("exit_code")
-    header = text[:20_000].partition("\nOutput:")[0] if _HEADER.match(text) else ""
-    if code := _EXIT_CODE.search(header):
+    if code := _EXIT_CODE.search(header := _header(text)):
         return False, int(code[1])
-    if "Process running with session ID" in header:
+    if _RUNNING.search(header):
         return None, None
     return as_dict(output).get("success") is False or bool(_REFUSAL.match(text)), None

@@ -286,6 +286,21 @@ class Conversation:
         yield from self._message(id, "tool", text, "tool_result", "", metadata, details, call_id)
         yield from outcomes
 
+    def continued(
+        self, id: str, call_id: str, text: str, command: str, exit_code: object = None
+    ) -> Iterator[Record]:
+        """A result that holds a part of the output of the call `command`, and maybe its end."""
+        if self._tools.get(command, "") is None:
+            yield from _recalled(id)
+            return
+        outcomes = list(self.ended(command, failed=None, exit_code=exit_code))
+        error = {"error": "true"} if any(outcome.failed for outcome in outcomes) else {}
+        for record in self.result(id, call_id, text, failed=None if call_id == command else False):
+            if isinstance(record, Message):
+                record = replace(record, continues=command, metadata=record.metadata | error)
+            yield record
+        yield from outcomes
+
     def ended(
         self, call_id: str, *, failed: bool | None = False, exit_code: object = None
     ) -> Iterator[Outcome]:

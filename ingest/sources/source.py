@@ -45,6 +45,7 @@ class Message(Struct, frozen=True, kw_only=True):
     metadata: dict[str, str] = {}
     details: Details = NO_DETAILS
     call_id: str | None = None  # joins a tool's call, its result and its `Outcome`
+    continues: str | None = None  # the call id of a slow command, if this is a part of its output
     # The id of the message that it came inside. If that was erased, so is this.
     part_of: str | None = None
     secondhand: bool = False  # repeated from another file, whose copy stands if both are mined

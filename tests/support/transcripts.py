@@ -102,6 +102,14 @@ def codex_item(role, text):
     return {"type": "message", "role": role, "content": [block]}
 
 
+def codex_call(id, tool, arguments, status, output="", minute=0):
+    """A call and its output. `status` is a header's line, as "exited with code 0"."""
+    call = {"type": "function_call", "name": tool, "arguments": json.dumps(arguments)}
+    text = f"Chunk ID: {id}\nProcess {status}\nOutput:\n{output}" if status else output
+    items = call, {"type": "function_call_output", "output": text}
+    return [codex_line("response_item", item | {"call_id": id}, minute) for item in items]
+
+
 def codex_session(texts, *, session=SESSION, paginated=False):
     meta = {"id": session, "timestamp": iso(0), "cwd": "/home/ada/kiln"}
     context = "<environment_context>\n  <cwd>/home/ada/kiln</cwd>\n</environment_context>"

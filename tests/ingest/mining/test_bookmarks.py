@@ -28,6 +28,7 @@ from tests.support.transcripts import (
     assistant,
     chain,
     claude_session,
+    codex_call,
     codex_line,
     codex_session,
     gemini_message,
@@ -81,6 +82,9 @@ CODEX = [
     codex_line("response_item", CALL, 4),
     codex_line("event_msg", SPENT, 4),
     codex_line("response_item", OUTPUT, 5),
+    *codex_call("b", "exec_command", {"cmd": "fire"}, "running with session ID 7", minute=5),
+    *codex_call("c", "write_stdin", {"session_id": 7}, "running with session ID 7", "hot", 5),
+    *codex_call("d", "write_stdin", {"session_id": 7}, "exited with code 1", "cracked", 5),
     codex_line("event_msg", {"type": "thread_rolled_back", "num_turns": 1}, 6),
     *codex_session(TEXTS, paginated=True)[2:6],
 ]
