@@ -34,6 +34,7 @@ from ingest.sources.source import (
     SourceFile,
     Withdrawn,
 )
+from ingest.sources.unfinished import failed_by_notice
 from ingest.sources.values import Json, as_dict, as_id, as_text, content_text, parse_json, text_mark
 
 _BOOKKEEPING = {
@@ -317,9 +318,9 @@ class _ClaudeCode(JsonFormat):
         output = yield from whole_output(self.file, without_reminders(written))
         output, reply = reply_in(output, block, record)
         is_shell = as_id(block.get("tool_use_id")) in session.shells
-        code = _exit_code(block, output, record.get("toolUseResult")) if is_shell else None
+        ending = _ending(block, output, record.get("toolUseResult")) if is_shell else {}
         conversation = session.conversation
-        yield from conversation.block(id, "tool", block | {"content": output, "exit_code": code})
+        yield from conversation.block(id, "tool", block | {"content": output} | ending)
         if reply:
             yield from inside(id, conversation.speech(f"{id}#reply", "user", reply))
         elif CLARIFICATION in written:  # earlier versions took it for one
@@ -409,14 +410,16 @@ def _unforked(record: Json, records: Iterator[Record]) -> Iterator[Record]:
         yield each
 
 
-def _exit_code(block: Json, output: str, summary: object) -> int | None:
+def _ending(block: Json, output: str, summary: object) -> Json:
     """Claude Code names the code of a failure. Otherwise it is 0, unless the command was let go."""
     if block.get("is_error") is True:
         named = _EXIT_CODE.match(output)
-        return int(named[1]) if named else None
-    unsure = ("interrupted", "backgroundTaskId", "returnCodeInterpretation")
-    is_running = output.startswith("Command running in background")
-    return None if is_running or any(map(as_dict(summary).get, unsure)) else 0
+        return {"exit_code": int(named[1]) if named else None}
+    noted = as_dict(summary)  # a subagent's results have none
+    is_noted = noted.get("interrupted") or noted.get("backgroundTaskId")
+    if is_noted or (not noted and failed_by_notice(output) is None):
+        return {"is_running": True}
+    return {"exit_code": None if noted.get("returnCodeInterpretation") else 0}
 
 
 def _session_id(record: Json) -> str:
@@ -441,4 +444,4 @@ def folder_of_memory(path: Path) -> str | None:
     return None
 
 
-SOURCE = _ClaudeCode.source("claude-code", 4, _recognises)
+SOURCE = _ClaudeCode.source("claude-code", 5, _recognises)

@@ -308,5 +308,5 @@ def _xml_arguments(text: str) -> Json:
     return arguments
 
 
-ROO = _Tasks.source("roo", 1, _is_roo)
-CLINE = _Tasks.source("cline", 1, _recognises)
+ROO = _Tasks.source("roo", 2, _is_roo)
+CLINE = _Tasks.source("cline", 2, _recognises)

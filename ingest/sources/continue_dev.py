@@ -91,4 +91,4 @@ def _usage(turns: Turns, id: str, holder: Json) -> Iterator[Record]:
     )
 
 
-SOURCE = _Continue.source("continue", 1, _recognises)
+SOURCE = _Continue.source("continue", 2, _recognises)

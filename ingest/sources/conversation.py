@@ -23,6 +23,7 @@ from ingest.sources.source import (
     Withdrawn,
 )
 from ingest.sources.tool_calls import call_details
+from ingest.sources.unfinished import failed_by_notice, starts_in_background
 from ingest.sources.values import (
     Json,
     as_dict,
@@ -112,6 +113,7 @@ class Conversation:
         self._inferred = True
         self._tools: dict[str, str | None] = {}  # by call id; None for a memory tool
         self._undecided: dict[str, list[Record]] = {}
+        self._commands: dict[str, bool] = {}  # with no result yet: whether in the background
 
     def set_time(self, value: object) -> Iterator[Record]:
         """Date the next messages. Without a time of their own they take the one before."""
@@ -248,6 +250,8 @@ class Conversation:
         text = "\n".join(filter(None, (tool, render(arguments))))
         details = call_details(tool, arguments, self.cwd)
         details = replace(details, model=self.model or None, branch=self.branch or None)
+        if details.command:
+            self._commands[call_id] = starts_in_background(arguments)
         records = self._message(id, "tool", text, "tool_call", "", {}, details, call_id)
         if injections.may_be_memory_call(tool):
             self._undecided[call_id] = list(records)  # its result will tell
@@ -280,6 +284,11 @@ class Conversation:
             yield from _recalled(id, *(each.id for each in call if isinstance(each, Message)))
             return
         yield from call
+        in_background = self._commands.pop(call_id, None)
+        if in_background and not (failed or exit_code):
+            failed = exit_code = None
+        elif in_background is False and failed is False and exit_code is None:
+            failed = failed_by_notice(text)
         outcomes = list(self.ended(call_id, failed=failed, exit_code=exit_code))
         metadata = {"error": "true" * any(outcome.failed for outcome in outcomes)}
         details = Details(branch=self.branch or None, cwd=self.cwd or None, tool=name or None)
@@ -327,7 +336,7 @@ class Conversation:
             ):
                 yield other
             text = result_text(block.get("content", block.get("text")))
-            failed = block.get("is_error") is True
+            failed = None if block.get("is_running") else block.get("is_error") is True
             call_id = as_id(block.get("tool_use_id"))
             code = block.get("exit_code")
             yield from self.result(id, call_id, text, tool=tool, failed=failed, exit_code=code)

@@ -204,4 +204,4 @@ def _flattened(result: object) -> str:
     return "".join(texts).lstrip("\n")
 
 
-SOURCE = _Chat.source("copilot-vscode", 2, _recognises)
+SOURCE = _Chat.source("copilot-vscode", 3, _recognises)

@@ -158,6 +158,6 @@ def _user_message(turns: Turns, text: str, data: Json) -> Iterator[Record]:
         yield from turns.note(as_text(attached.get("text")), ATTACHMENT, file=name)
 
 
-CLI = _Events.source("copilot-cli", 1, _recognises)
+CLI = _Events.source("copilot-cli", 2, _recognises)
 # VS Code's own record of the chat has the same ids and a higher version, so its words win.
 EDITOR = _Events.source("copilot-vscode", 1, _is_from_editor)

@@ -212,6 +212,8 @@ def _call(turns: Turns, call: Json) -> Iterator[Record]:
     code = first_of(fields, "exitCode", "exitCodeV2")
     if "terminal" in tool and fields.get("notInterrupted"):
         output, code = fields.get("output"), code or 0  # a code of 0 is not written
+    if fields.get("isRunningInBackground") or fields.get("poppedOutIntoBackground"):
+        failed = code = None
     yield from turns.used(tool, given, output, failed=failed, exit_code=code)
 
 
@@ -220,4 +222,4 @@ def _unpacked(value: object) -> object:
 
 
 # An agent's transcript has the same ids and a lower version, so these words win.
-SOURCE = database_source(FORMAT, 2, _recognises, lambda *at: _Chats(*at).sessions())
+SOURCE = database_source(FORMAT, 3, _recognises, lambda *at: _Chats(*at).sessions())

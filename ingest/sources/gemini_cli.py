@@ -32,6 +32,7 @@ from ingest.sources.source import (
     Withdrawn,
 )
 from ingest.sources.tool_calls import full_path
+from ingest.sources.unfinished import failed_by_notice
 from ingest.sources.values import (
     Json,
     as_dict,
@@ -377,6 +378,8 @@ def _reply_in(tool: str, output: str) -> tuple[str, str]:
 
 def _exit_code(output: str) -> int | None:
     """It follows the output, and newer versions leave out a 0."""
+    if not output.startswith(("Output: ", "Command: ")) and failed_by_notice(output) is not False:
+        return None
     if codes := _EXIT_CODE.findall(output[-2000:]):
         return int(codes[-1]) if codes[-1] != "(none)" else None
     return 0 if "Output: " in output[:200] and "\nSignal: " not in output[-2000:] else None
@@ -400,4 +403,4 @@ def _project_root(file: SourceFile, project_hash: str) -> str:
     return ""
 
 
-SOURCE = _GeminiCli.source("gemini-cli", 2, _recognises)
+SOURCE = _GeminiCli.source("gemini-cli", 3, _recognises)

@@ -295,4 +295,4 @@ class _Generic(JsonFormat):
         return f"={own_id}" if own_id else f"{loose.array}.{self._restarts}"
 
 
-SOURCE = _Generic.source("generic", 2, _recognises)
+SOURCE = _Generic.source("generic", 3, _recognises)

@@ -39,7 +39,7 @@ from ingest.sources.values import (
     parse_time,
 )
 
-FORMAT, VERSION = "opencode", 1
+FORMAT, VERSION = "opencode", 2
 BOOKMARK_BYTES = HEAD_BYTES  # a smaller session is not worth one
 _encode = msgspec.msgpack.Encoder().encode
 _BOOKKEEPING = (

@@ -84,7 +84,8 @@ class _Pi(JsonFormat):
             yield from turns.answer(call_id, text, failed=failed, exit_code=exit_code)
         elif kind == "bashExecution":
             command, code = {"command": message.get("command")}, message.get("exitCode")
-            yield from turns.used("bash", command, message.get("output"), exit_code=code)
+            output, ending = message.get("output"), None if message.get("cancelled") else False
+            yield from turns.used("bash", command, output, failed=ending, exit_code=code)
         elif kind in _SUMMARIES:
             yield from turns.reply(as_text(message.get("summary")), "summary")
         elif kind in _EXTENSIONS:
@@ -127,4 +128,4 @@ def _prompt(turns: Turns, text: str) -> Iterator[Record]:
     yield from turns.typed(text[start:])
 
 
-SOURCE = _Pi.source("pi", 1, _recognises)
+SOURCE = _Pi.source("pi", 2, _recognises)

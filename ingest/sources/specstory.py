@@ -161,4 +161,4 @@ def _call(turns: Turns, whole: str, body: str) -> Iterator[Record]:
     yield from turns.used(tool, arguments, output, failed=failed, exit_code=code and int(code[1]))
 
 
-SOURCE = Source(format=FORMAT, version=1, recognises=_recognises, read=_read)
+SOURCE = Source(format=FORMAT, version=2, recognises=_recognises, read=_read)

@@ -1,9 +1,23 @@
 """How a command ended, where its first result does not simply say."""
 
+import json
+
 import pytest
 
 from ingest import batches
-from tests.support.transcripts import codex_call, codex_line, codex_session, iso, write_jsonl
+from tests.support import histories
+from tests.support.transcripts import (
+    codex_call,
+    codex_line,
+    codex_session,
+    gemini_message,
+    gemini_session,
+    iso,
+    tool_call,
+    tool_result,
+    write,
+    write_jsonl,
+)
 
 RUNNING = "running with session ID 7"
 ERROR = "error: the glaze ran"
@@ -74,3 +88,90 @@ def test_a_refused_interrupt_stops_nothing(memory, tmp_path):
 def test_the_late_output_of_a_recall_is_left_out(read):
     lines = [*started("mnemolog search gate"), *polled(2, "exited with code 0", "gate code")]
     assert not any("gate" in text for text in read(lines).texts)
+
+
+def claude_code(output, summary=None, **arguments):
+    call = tool_call("a", "Bash", {"command": "make"} | arguments)
+    return [call, tool_result("r", output, toolUseResult=summary)]
+
+
+def gemini_cli(output):
+    result = [{"functionResponse": {"response": {"output": output}}}]
+    call = {"name": "run_shell_command", "args": {"command": "make"}, "result": result}
+    return [*gemini_session(["fire it"]), gemini_message("a", "gemini", "", toolCalls=[call])]
+
+
+def opencode(notice, exit=None):
+    [export] = histories.opencode_export(["fire it", "ok"], work=True)
+    output = f"mixing\n\n<shell_metadata>\n{notice}\n</shell_metadata>"
+    export["messages"][1]["parts"][1]["state"] |= {"output": output, "metadata": {"exit": exit}}
+    return [export]
+
+
+def cline(output):
+    messages = histories.cline_task(["fire it", "ok"], work=True)
+    messages[2]["content"][1]["text"] = output
+    return messages
+
+
+def copilot_cli(output):
+    events = histories.copilot_events(["fire it", "ok"], work=True)
+    events[4]["data"]["result"] = {"content": output}
+    return events
+
+
+def copilot_chat(output):
+    snapshot, push = histories.copilot_chat(["fire it", "ok"], work=True)
+    del push["v"][0]["response"][1]["toolSpecificData"]["terminalCommandState"]
+    push["v"][0]["result"]["metadata"]["toolCallResults"]["a__vscode-1"] = output
+    return [snapshot, push]
+
+
+def cursor(**result):
+    tables = histories.cursor_tables(["fire it", "ok"], work=True)
+    [row] = [row for row in tables["cursorDiskKV"] if row["key"].endswith(":b97")]
+    row["value"]["toolFormerData"]["result"] = json.dumps({"notInterrupted": True} | result)
+    return histories.database(tables)
+
+
+def pi(**fields):
+    ran = histories.pi_entry("ran", "e1", 2, role="bashExecution", command="make", **fields)
+    return [*histories.pi_session(["fire it", "ok"]), ran]
+
+
+TIMEOUT = "shell tool terminated command after exceeding timeout 9 ms."
+MOVED = "Command moved to background (PID: 7). Output hidden."
+LONG = "mixing\n" * 1000
+
+
+@pytest.mark.parametrize(
+    ("content", "failed"),
+    [
+        (claude_code("", run_in_background=True), None),
+        (claude_code("mixing", {"backgroundTaskId": "b1"}), None),
+        (claude_code("mixing", {"interrupted": True}), None),
+        (claude_code("mixing\nCommand was manually backgrounded by user with ID: b1."), None),
+        (claude_code("Command running in background with ID: b1", {"stdout": "a log"}), False),
+        (gemini_cli(MOVED), None),
+        (gemini_cli("Command is running in background. PID: 7. Initial output:\nOutput: a"), None),
+        (gemini_cli("Command was automatically cancelled because it exceeded the timeout"), True),
+        (gemini_cli(f"Output: a log\n{MOVED}"), False),
+        (opencode(TIMEOUT), True),
+        (opencode(TIMEOUT, exit=0), False),
+        (opencode("User aborted the command"), None),
+        (cline("Command is still running in the user's terminal.\n" + LONG), None),
+        (cline("Command timed out after 30 seconds. Running in background."), None),
+        (cline("The command was terminated after exceeding a user-configured 9s timeout."), True),
+        (cline("Command executed.\nOutput:\nCommand is still running"), False),
+        (copilot_cli(LONG + "<command with shellId: 4 is still running after 9 seconds.>"), None),
+        (copilot_cli("<command started in background with shellId: 4>"), None),
+        (copilot_chat("Command is running in terminal with ID=4"), None),
+        (copilot_chat("Note: Command timed out after 9ms. It may still be running."), None),
+        (cursor(output="mixing", poppedOutIntoBackground=True), None),
+        (pi(output="mixing", cancelled=True), None),
+    ],
+    ids=lambda value: "" if isinstance(value, list | bytes) else None,
+)
+def test_a_command_that_did_not_finish_did_not_pass(memory, tmp_path, content, failed):
+    memory.mine((write if isinstance(content, bytes) else write_jsonl)(tmp_path / "s", content))
+    assert outcomes(memory)[0][1] is failed
