@@ -10,7 +10,7 @@ from typing import Literal
 from eventlog.keys import derive_key
 from ingest.sources.markdown_lines import sections, without_margins
 from ingest.sources.prompts import HOST
-from ingest.sources.source import Ignored, Record, Source, SourceFile
+from ingest.sources.source import Abandoned, Ignored, Message, Record, Source, SourceFile
 from ingest.sources.turns import Turns, mark_of
 
 Voice = Literal["prompt", "output", "reply"]
@@ -29,6 +29,8 @@ _THINKING = re.compile(r"\s*<(thinking-content-\w+)>(.*?)</\1>\s*", re.DOTALL)
 _MODEL = re.compile(r"(?:Main model|Models?): (\S+)")
 _TOKENS = re.compile(r"([\d,.]{1,15})(k?) (sent|cache write|cache hit|received)")
 _EDITED = "Applied edit to "
+_COMMITTED = re.compile(r"Commit ([0-9a-f]{7,40}) ")
+_UNDONE = re.compile(r"(?:Removed: |Commit `(?=\w+` was reset and removed))([0-9a-f]{7,40})\b")
 _ROUTINE = (
     *(
         "Aider v",
@@ -97,14 +99,29 @@ def _voiced(lines: list[str]) -> Iterator[tuple[Voice, str]]:
         yield voice, text
 
 
+class _Commits:
+    """The edits in each of Aider's commits, which `/undo` takes back."""
+
+    def __init__(self) -> None:
+        self.pending: list[str] = []  # ids
+        self._edits: dict[str, list[str]] = {}
+
+    def note(self, line: str) -> Iterator[Record]:
+        if made := _COMMITTED.match(line):
+            self._edits[made[1]], self.pending = self.pending, []
+        elif undone := _UNDONE.match(line):
+            yield from map(Abandoned, self._edits.pop(undone[1], ()))
+
+
 def _session(turns: Turns, runs: list[tuple[Voice, list[str]]]) -> Iterator[Record]:
     asked: str | None = None  # the last prompt, until it is answered
     has_begun = is_running = False
+    commits = _Commits()
     for voice, lines in runs:
         text = without_margins(lines)
         if voice == "output":
             kept: list[str] = []
-            yield from _output(turns, lines, kept)
+            yield from _output(turns, lines, kept, commits)
             if is_running:
                 yield from turns.answer("typed", without_margins(kept), failed=None)
             elif (
@@ -123,6 +140,7 @@ def _session(turns: Turns, runs: list[tuple[Voice, list[str]]]) -> Iterator[Reco
             if words == asked and not command:
                 continue  # `/ask` and its like write their words a second time
             turns.begin_with(text)
+            commits.pending.clear()
             asked = words if command else None
             if is_running:
                 yield from turns.use("typed", "shell", {"command": _RUNNING[command] + words})
@@ -134,7 +152,9 @@ def _session(turns: Turns, runs: list[tuple[Voice, list[str]]]) -> Iterator[Reco
                 yield Ignored("command")
 
 
-def _output(turns: Turns, lines: Iterable[str], kept: list[str]) -> Iterator[Record]:
+def _output(
+    turns: Turns, lines: Iterable[str], kept: list[str], commits: _Commits
+) -> Iterator[Record]:
     for line in lines:
         if model := _MODEL.match(line):
             turns.model = model[1]
@@ -143,11 +163,14 @@ def _output(turns: Turns, lines: Iterable[str], kept: list[str]) -> Iterator[Rec
             tokens = map(counts.get, ("sent", "received", "cache hit", "cache write"))
             yield from turns.spent_in_all(f"{turns.turn}/{turns.position}", *tokens)
         elif line.startswith(_EDITED):
-            yield from turns.used("edit", {"path": line.removeprefix(_EDITED).strip()})
+            edit = list(turns.used("edit", {"path": line.removeprefix(_EDITED).strip()}))
+            commits.pending += (record.id for record in edit if isinstance(record, Message))
+            yield from edit
         elif line.startswith(_ROUTINE):
             yield Ignored("status line")
         else:
             kept.append(line)
+            yield from commits.note(line)
 
 
 def _count(number: str, thousands: str) -> int:
@@ -156,4 +179,4 @@ def _count(number: str, thousands: str) -> int:
     return 0
 
 
-SOURCE = Source(format="aider", version=1, recognises=_recognises, read=_read)
+SOURCE = Source(format="aider", version=2, recognises=_recognises, read=_read)

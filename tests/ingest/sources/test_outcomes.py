@@ -175,3 +175,23 @@ LONG = "mixing\n" * 1000
 def test_a_command_that_did_not_finish_did_not_pass(memory, tmp_path, content, failed):
     memory.mine((write if isinstance(content, bytes) else write_jsonl)(tmp_path / "s", content))
     assert outcomes(memory)[0][1] is failed
+
+
+@pytest.mark.parametrize(
+    ("answer", "changed"),
+    [
+        ("Removed: bbbbbbb glaze it", ["kiln.py"]),
+        ("Commit `bbbbbbb` was reset and removed from git.", ["kiln.py"]),
+        ("The last commit was not made by aider in this chat session.", ["glaze.py", "kiln.py"]),
+    ],
+)
+def test_an_edit_that_aider_took_back_is_no_change(memory, tmp_path, answer, changed):
+    def edit(file, commit):
+        return f"\n#### mend it  \n\nDone.\n\n> Applied edit to {file}  \n> Commit {commit} it  \n"
+
+    before = histories.aider_history([]) + edit("kiln.py", "a" * 7) + edit("glaze.py", "b" * 7)
+    after = f"{before}\n#### /undo  \n> {answer}  \n"
+    for name, text in (("before", before), ("after", after), ("older copy", before)):
+        memory.mine(write(tmp_path / name, text))
+    paths = memory.sql("SELECT unnest(changed) FROM tool_calls ORDER BY 1").rows
+    assert [path for (path,) in paths] == changed
