@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from eventlog.keys import derive_key
+from ingest.sources.checkouts import Checkouts
 from ingest.sources.codex_tools import ENDINGS, ToolCalls
 from ingest.sources.conversation import INJECTED, Conversation, as_count, ignored, render, unknown
 from ingest.sources.injections import Tags
@@ -121,7 +122,10 @@ class _Rollout:
     def __init__(self, meta: Json, id: str) -> None:
         project = folder_name(as_text(meta.get("cwd")))
         self.conversation = Conversation(id, project=project, started=meta.get("timestamp"))
-        self.conversation.branch = as_text(as_dict(meta.get("git")).get("branch"))
+        self.conversation.branch = self._first_branch = as_text(
+            as_dict(meta.get("git")).get("branch")
+        )
+        self.conversation.checkouts = Checkouts()
         self._settle(meta)
         self._turn_id = ""
         self._totals: object = None  # of the tokens so far
@@ -165,6 +169,7 @@ class _Rollout:
         if self._owner != self.conversation.id and self._ends_replay(payload, timestamp):
             yield from self._release()
             self._owner = self.conversation.id
+            self.conversation.branch = self._first_branch  # the replayed checkouts are older
         self._turn_id = as_text(payload.get("turn_id")) or self._turn_id
         if self._is_subagent and self._owner == self.conversation.id:
             self.conversation.metadata = {"agent": "subagent"}

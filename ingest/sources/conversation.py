@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from eventlog.details import Details, Request
 from eventlog.keys import derive_key
 from ingest.sources import injections
+from ingest.sources.checkouts import Checkouts
 from ingest.sources.injections import without_recall
 from ingest.sources.prompts import ANY_HOST, ATTACHMENT, HOST, Prompt
 from ingest.sources.source import (
@@ -108,6 +109,7 @@ class Conversation:
         self.room: str | None = None
         self.metadata: dict[str, str] = {}  # given to every message from now on
         self.model = self.branch = self.cwd = ""  # likewise
+        self.checkouts: Checkouts | None = None  # if `branch` is to follow them
         self.position = 0  # of the last message
         self._started = self._at = parse_time(started)
         self._inferred = True
@@ -252,6 +254,8 @@ class Conversation:
         details = replace(details, model=self.model or None, branch=self.branch or None)
         if details.command:
             self._commands[call_id] = starts_in_background(arguments)
+            if self.checkouts:
+                self.checkouts.note_call(call_id, details.command, details.cwd or "", self.cwd)
         records = self._message(id, "tool", text, "tool_call", "", {}, details, call_id)
         if injections.may_be_memory_call(tool):
             self._undecided[call_id] = list(records)  # its result will tell
@@ -284,6 +288,8 @@ class Conversation:
             yield from _recalled(id, *(each.id for each in call if isinstance(each, Message)))
             return
         yield from call
+        if self.checkouts:
+            self.branch = self.checkouts.branch_in(call_id, text) or self.branch
         in_background = self._commands.pop(call_id, None)
         if in_background and not (failed or exit_code):
             failed = exit_code = None

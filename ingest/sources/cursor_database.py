@@ -7,6 +7,7 @@ from pathlib import Path
 
 from eventlog.errors import InvalidInputError
 from eventlog.keys import derive_key
+from ingest.sources.checkouts import Checkouts
 from ingest.sources.conversation import render, unknown
 from ingest.sources.cursor_agent import FORMAT, folder_of_slug
 from ingest.sources.databases import Database, database_source, object_in, opened, tables_of
@@ -112,6 +113,7 @@ class _Chats:
             turns = Turns(parent or id, cwd=cwd, started=chat.get("createdAt"), agent=agent)
             turns.model = as_text(as_dict(chat.get("modelConfig")).get("modelName"))
             turns.branch = as_text(chat.get("createdOnBranch"))
+            turns.checkouts = Checkouts(has_one_shell=True)
             for bubble in bubbles:
                 yield from _bubble(turns, bubble)
             yield from turns.finish()
