@@ -210,7 +210,11 @@ class _GeminiCli(JsonFormat):
     def finish(self) -> Iterator[Record]:
         conversation = yield from self._records(self._messages)
         title = as_text(self._header.get("summary"))
-        yield from conversation.title(derive_key("title", conversation.id, title), title)
+        id = derive_key("title", conversation.id, title)
+        if self._header.get("kind") != "subagent":
+            yield from conversation.title(id, title)
+        elif title:  # only the start of its result
+            yield from (_COPY, Withdrawn(id))
 
     def _conversation(self) -> Conversation:
         cwd = _project_root(self.file, as_text(self._header.get("projectHash")))

@@ -11,6 +11,7 @@ from tests.support.transcripts import (
     iso,
     micros,
     write,
+    write_jsonl,
 )
 
 EXCHANGE = ["rename the pump module", "renamed"]
@@ -132,3 +133,13 @@ def test_gemini_keeps_what_was_typed_not_what_was_inlined(read):
 def test_gemini_project_is_found_beside_the_chats(read, tmp_path, name, content):
     write(tmp_path / name, content)
     assert read(gemini_session(["hi"]), "tmp/farm/chats/s.jsonl").messages[0].project == "barn"
+
+
+def test_a_subagent_of_gemini_has_no_title_and_cannot_be_resumed(memory, tmp_path):
+    header, *messages = gemini_session(["Which tin?", "Cornish."])
+    header["summary"] = '{"answer": "Corn...'
+    for kind in ("main", "subagent"):  # the first stores the title, as an older reader did
+        memory.mine(write_jsonl(tmp_path / kind, [header | {"kind": kind}, *messages]))
+    brief = memory.conversations("session-1")
+    assert "answer" not in (brief.title or "")
+    assert brief.resume is None
