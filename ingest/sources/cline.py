@@ -34,7 +34,7 @@ _RESULT = re.compile(r"\[([a-z_]+)(?: .{0,20000}?)?\] Result:\s?", re.DOTALL)
 _XML_BLOCK = re.compile(r"<(thinking)>|^<([a-z]+(?:_[a-z]+)+)>(?=\s*</?[a-z_]+>)", re.MULTILINE)
 _XML_TAG = re.compile(r"<([a-z_]+)>")
 _FREE_TEXT = ("content", "diff", "result", "response")  # may hold their own closing tag
-_FOLDER = re.compile(r"^# Current Work\w+ Directory \((.+)\) Files", re.MULTILINE)
+_FOLDER = re.compile(r"^# Current Work\w+ Directory \(((?:[/\\~]|\w:).*)\) Files", re.MULTILINE)
 _TIME = re.compile(r"^Current time in ISO 8601 UTC format: (\S+)", re.MULTILINE)
 _MODEL = re.compile(r"<model>([^<]+)</model>")
 _EXIT_CODE = re.compile(r"(?:[Ww]ith exit code|\(exit code|Exit code:) (\d{1,9})")
@@ -228,7 +228,7 @@ class _Task:
                 yield unknown(kind, "block", None if kind == "image" else block)
 
     def _note_state(self, text: str) -> None:
-        if not self._turns.cwd and (folder := _FOLDER.search(text)):
+        if folder := _FOLDER.search(text):
             self._turns.enter(folder[1])
         if model := _MODEL.search(text):
             self._turns.model = model[1]

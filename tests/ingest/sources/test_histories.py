@@ -399,3 +399,15 @@ def test_a_fork_shares_the_ids_of_the_turns_that_it_copies(tmp_path, build):
     origin = Reading(write(tmp_path / "a", jsonl(build(TEXTS[:2]))))
     fork = Reading(write(tmp_path / "b", jsonl(build(TEXTS, session="fork"))))
     assert origin.ids < fork.ids
+
+
+@pytest.mark.parametrize(("named", "folder"), [("c:/shed", "c:/shed"), ("Primary: shed", FOLDER)])
+def test_a_task_of_cline_moves_to_another_folder_but_not_wing(read, named, folder):
+    messages = built.cline_task(["fire it", "ok"], work=True)
+    state = f"<environment_details>\n# Current Working Directory ({named}) Files\n"
+    for message in messages[2::2]:
+        message["content"][-1] = text_block(state)
+    stored = read(messages).messages
+    assert [m.details.cwd for m in (stored[0], stored[-1])] == [FOLDER, folder]
+    assert [path for m in stored for path in m.details.edited] == [f"{folder}/{EDITED}"]
+    assert len({m.project for m in stored}) == 1
