@@ -12,6 +12,7 @@ from ingest.sources.values import (
     Json,
     as_dict,
     as_id,
+    as_list,
     as_text,
     content_text,
     first_of,
@@ -34,6 +35,7 @@ _REFUSAL = re.compile(
     r"|Script failed"
 )
 _NESTED_CALL = re.compile(r"\btools\.(mcp(?=__)|\w+)")
+_OTHER, _NOTE = "None of the above", "user_note: "  # Codex adds these to a typed answer
 _CHANGES = {"add": "Add", "delete": "Delete"}
 
 
@@ -94,9 +96,7 @@ class ToolCalls:
                 return
         yield from self._conversation.result(id, call_id, text, failed=failed, exit_code=code)
         if self._tools.get(call_id) == "request_user_input":
-            answers = as_dict(as_dict(parse_json(text)).get("answers")).values()
-            typed = content_text([as_dict(answer).get("answers") for answer in answers])
-            yield from inside(id, self._conversation.say(f"{id}#reply", "user", typed))
+            yield from inside(id, self._conversation.say(f"{id}#reply", "user", _answers_in(text)))
 
     def _note_poll(self, call_id: str, arguments: Json) -> None:
         if command := self._running.get(session := as_id(arguments.get("session_id"))):
@@ -165,6 +165,15 @@ class ToolCalls:
         yield from inside(
             script.ids[1], conversation.result(result, script.call_id, text, failed=failed)
         )
+
+
+def _answers_in(output: str) -> str:
+    """The options that the user chose, and the notes that they typed."""
+    questions = as_dict(as_dict(parse_json(output)).get("answers")).values()
+    given = (as_dict(question).get("answers") for question in questions)
+    answers = [content_text(each) for some in given for each in as_list(some) or [some]]
+    own = [answer.removeprefix(_NOTE) for answer in answers if answer != _OTHER]
+    return content_text(own) or content_text(answers)
 
 
 def _as_call(tool: str, event: Json) -> tuple[str, object, str, bool]:

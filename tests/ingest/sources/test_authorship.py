@@ -7,6 +7,7 @@ import pytest
 from tests.support.transcripts import (
     assistant,
     chain,
+    codex_call,
     codex_item,
     codex_line,
     codex_session,
@@ -115,6 +116,20 @@ def test_codex_shell_editor_agents_and_answers(read):
     assert reading.said == [("user", "list"), ("user", "porcelain")]
     assert [speaker for speaker, _ in reading.labelled[1:5]] == ["editor", "tool", "tool", "agent"]
     assert reading.messages[2].details.command == "ls"
+
+
+@pytest.mark.parametrize(
+    ("answers", "said"),
+    [
+        ([["None of the above", "user_note: Use  tin."], ["None of the above"]], "Use  tin."),
+        ([["Zinc", "user_note: see user_note: 2"]], "Zinc\nsee user_note: 2"),
+        ([["None of the above"]], "None of the above"),
+    ],
+)
+def test_an_answer_to_codex_is_without_its_markup(read, answers, said):
+    output = json.dumps({"answers": {f"q{n}": {"answers": a} for n, a in enumerate(answers)}})
+    lines = codex_session([]) + codex_call("c", "request_user_input", {}, None, output)
+    assert read(lines).said == [("user", said)]
 
 
 def test_a_codex_goal_and_review_are_typed_once(read):
