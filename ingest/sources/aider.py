@@ -8,6 +8,7 @@ from itertools import groupby
 from typing import Literal
 
 from eventlog.keys import derive_key
+from ingest.sources.conversation import by_user
 from ingest.sources.markdown_lines import sections, without_margins
 from ingest.sources.prompts import HOST
 from ingest.sources.source import Abandoned, Ignored, Message, Record, Source, SourceFile
@@ -143,7 +144,9 @@ def _session(turns: Turns, runs: list[tuple[Voice, list[str]]]) -> Iterator[Reco
             commits.pending.clear()
             asked = words if command else None
             if is_running:
-                yield from turns.use("typed", "shell", {"command": _RUNNING[command] + words})
+                yield from by_user(
+                    turns.use("typed", "shell", {"command": _RUNNING[command] + words})
+                )
             elif text.startswith(_FED_BACK):
                 yield from turns.note(text, HOST)
             elif command in ("", *_SPEAKING) and words != "<blank>":

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from ingest.sources.conversation import Conversation, ignored, inside, render, result_text
+from ingest.sources.conversation import Conversation, by_user, ignored, inside, render, result_text
 from ingest.sources.injections import is_memory_call, tag_content
 from ingest.sources.source import Ignored, Record, Withdrawn
 from ingest.sources.tool_calls import command_line, full_path
@@ -144,7 +144,7 @@ class ToolCalls:
         """A command that the user ran with `!`."""
         command, result = (tag_content(text, name).strip("\n") for name in ("command", "result"))
         id = self._id_of("typed", text)
-        yield from self._conversation.call(id, id, "shell", {"command": command})
+        yield from by_user(self._conversation.call(id, id, "shell", {"command": command}))
         code = _ending(result, result)[1]
         yield from self._conversation.result(f"{id}#result", id, result, exit_code=code)
 

@@ -390,6 +390,14 @@ def inside(id: str | None, records: Iterable[Record]) -> Iterator[Record]:
     return (replace(r, part_of=id) if isinstance(r, Message) and r.id != id else r for r in records)
 
 
+def by_user(records: Iterable[Record]) -> Iterator[Record]:
+    """For a call that the user made, as with `!`. No model wrote it."""
+    for record in records:
+        if isinstance(record, Message):
+            record = replace(record, details=replace(record.details, model=None))
+        yield record
+
+
 def _recalled(*ids: str) -> Iterator[Record]:
     for id in ids:
         yield RECALLED

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from eventlog.keys import derive_key
-from ingest.sources.conversation import ignored, unknown
+from ingest.sources.conversation import by_user, ignored, unknown
 from ingest.sources.exports import Node, branches
 from ingest.sources.json_stream import JsonFormat, JsonValue
 from ingest.sources.prompts import ATTACHMENT, PLUGIN
@@ -85,7 +85,7 @@ class _Pi(JsonFormat):
         elif kind == "bashExecution":
             command, code = {"command": message.get("command")}, message.get("exitCode")
             output, ending = message.get("output"), None if message.get("cancelled") else False
-            yield from turns.used("bash", command, output, failed=ending, exit_code=code)
+            yield from by_user(turns.used("bash", command, output, failed=ending, exit_code=code))
         elif kind in _SUMMARIES:
             yield from turns.reply(as_text(message.get("summary")), "summary")
         elif kind in _EXTENSIONS:

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.support import histories
 from tests.support.transcripts import (
     assistant,
     chain,
@@ -186,3 +187,20 @@ def test_our_reply_is_known_inside_a_hosts_json(read, length):
     wrapped = json.dumps({"content": [{"type": "text", "text": json.dumps({"results": [hit]})}]})
     reading = read([tool_call("a", "mcp__notes__search", {}), tool_result("r", wrapped[:length])])
     assert reading.texts == []
+
+
+@pytest.mark.parametrize("format", ["pi", "codex", "aider"])
+def test_no_model_wrote_a_command_that_the_user_ran(read, format):
+    typed = codex_item("user", "<user_shell_command><command>ls</command></user_shell_command>")
+    ran = histories.pi_entry("ran", "e3", 2, role="bashExecution", command="ls")
+    content = {
+        "pi": [*histories.pi_session(["list", "ok"], work=True), ran],
+        "codex": [
+            codex_line("turn_context", {"model": histories.MODEL}),
+            *codex_call("a", "exec_command", {"cmd": "pwd"}, "exited with code 0"),
+            codex_line("response_item", typed),
+        ],
+        "aider": histories.aider_history(["list", "ok"], work=True),
+    }[format]
+    calls = [m for m in read(content).messages if m.kind == "tool_call"]
+    assert [call.details.model for call in calls[-2:]] == [histories.MODEL, None]
