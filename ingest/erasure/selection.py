@@ -412,9 +412,9 @@ def _strings_in(extra: str | None) -> Iterator[str]:
     except msgspec.DecodeError:
         waiting = [extra]
     details = details_in(extra)
-    if details.requests or details.failed is not None:
+    if details.requests or details.earlier_results or details.failed is not None:
         # A short secret, such as a PIN, turns up by chance in counts, times and ids.
-        waiting[0] |= dict.fromkeys(("failed", "exit_code", "result"))
+        waiting[0] |= dict.fromkeys(("failed", "exit_code", "result", "earlier_results"))
         waiting[0]["requests"] = [request.model for request in details.requests]
     while waiting:
         match waiting.pop():

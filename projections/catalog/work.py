@@ -35,6 +35,7 @@ class ToolCall(NamedTuple):
     result: Span | None
     failed: bool | None  # None while it has no outcome
     exit_code: int | None
+    earlier_results: tuple[str, ...] = ()  # keys, if its output came in parts
 
 
 class Usage(NamedTuple):
@@ -285,6 +286,7 @@ class Work:
                     result=result,
                     failed=failed,
                     exit_code=exit_code,
+                    earlier_results=details.earlier_results,
                 )
             )
         return calls

@@ -224,6 +224,9 @@ class Digest:
             if span.role == "user" and not _THANKS.match(words := own_words(self._text(span))):
                 found.append((span, excerpt(words, LONGEST_REQUEST)))
             later = [call for call in self.session.calls if place_of(call.span) > place_of(span)]
+            details = self.session.details
+            if any(details[reply.key].model for reply in self._speech):  # a `!` command has none
+                later = [call for call in later if details[call.span.key].model]
             steps = [call for call in later if call.command or call.changed]
             if self.session.assistant != "aider":  # which applies its edits after it has replied
                 found += [(call.span, self._last_step(call)) for call in steps[-1:]]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from projections.catalog.records import Span, place_of
+from projections.catalog.records import Filters, Span, place_of
 from projections.catalog.work import Session, ToolCall
 from projections.reader import Reader
 from query.work.commands import (
@@ -120,6 +120,11 @@ def _judged(reader: Reader, call: ToolCall) -> ToolCall:
         return call._replace(failed=True) if error_in(_output(reader, call.result)) else call
     if call.failed and call.exit_code == 1 and ends_in_a_filter(call.command):
         return call if error_in(_output(reader, call.result)) else call._replace(failed=None)
+    if call.failed and call.earlier_results:  # the last part may hold only the exit code
+        earlier = reader.spans_of(call.earlier_results[-_PARTS_READ:], Filters(first_parts=True))
+        parts = [call.result, *sorted(earlier, key=place_of, reverse=True)]
+        telling = (part for part in parts if error_in(_output(reader, part)))
+        return call._replace(result=next(telling, call.result))
     return call
 
 

@@ -36,7 +36,8 @@ _ERROR = re.compile(
     r"|: command not found|\*\*\* .*Error \d"
 )
 _COMPLAINT = re.compile(
-    r"(?i)\b(?:error|failed|cannot|can't|denied|not found|no such|timed out|unable)\b"
+    r"(?i)\b(?:error|failed|cannot|can't|denied|not found|no such|unable"
+    r"|timed out|exceeding timeout)\b"
 )
 _LISTED = re.compile(r"(?:> *)?\d+ [│|] ")  # source, around an error's place
 _PREFIX = re.compile(r"^(?:(?:#\d+ )?\d+\.\d+|Output:) ")  # a build's seconds, a host's label

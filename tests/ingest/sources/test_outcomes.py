@@ -5,6 +5,7 @@ import json
 import pytest
 
 from ingest import batches
+from mnemolog import NotFoundError
 from tests.support import histories
 from tests.support.transcripts import (
     codex_call,
@@ -66,6 +67,22 @@ def test_a_slow_command_of_codex_ends_in_a_later_call(memory, tmp_path, monkeypa
     assert [texts[key].split()[-1] for key in earlier] == ["mixing", "firing"]
     assert memory.sql("SELECT count(*) FROM tool_calls WHERE failed", as_of=iso(3)).rows[0][0] == 0
     assert memory.mine(write_jsonl(tmp_path / "shorter.jsonl", lines[:6])).operation is None
+
+
+def test_a_slow_commands_error_is_quoted_from_the_part_that_holds_it(memory, tmp_path):
+    lines = [*started(), *polled(2, RUNNING, ERROR), *polled(3, "exited with code 2", "cooling")]
+    memory.mine(write_jsonl(tmp_path / "s", lines))
+    [listed] = memory.conversations().conversations
+    [failure] = memory.conversations(listed.conversation).failed
+    assert failure.error == ERROR and ERROR in memory.show(failure.id).text
+
+
+def test_a_secret_is_not_looked_for_in_the_keys_of_a_running_commands_output(memory, tmp_path):
+    memory.mine(write_jsonl(tmp_path / "s", [*started(), *polled(2, RUNNING, "firing")]))
+    [call] = memory.sql("SELECT id FROM tool_calls WHERE command = 'make'").rows
+    [key] = memory.show(call[0]).metadata["earlier_results"]
+    with pytest.raises(NotFoundError):
+        memory.erase(text=key[4:12])
 
 
 @pytest.mark.parametrize("event", [[], exited(1, 2)])

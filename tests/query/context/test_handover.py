@@ -132,6 +132,13 @@ def test_a_filter_that_finds_nothing_is_no_failure(memory, tmp_path, command, ou
     assert any(line.startswith("- Unsolved") for line in stopped(memory)) == is_unsolved
 
 
+def test_a_command_that_the_user_ran_cut_nothing_off(memory, tmp_path):
+    session = Coding("s").ask("Build the kiln.").reply("The kiln is built now.")
+    memory.mine(session.ask("<bash-input>make</bash-input>").write(tmp_path))
+    assert memory.conversations("s").tool_calls == 1
+    assert stopped(memory)[-1] == "- Last reply: The kiln is built now."
+
+
 def test_a_cancelled_command_was_refused(memory, tmp_path):
     session = Coding("s").ask("Build the kiln.")
     session.call("Bash", {"command": "make"}, "[Operation Cancelled] Reason: none", failed=True)
