@@ -136,7 +136,7 @@ class Reader:
         """Of one kind. It looks at `among` chunks at most, so a rare match costs no full scan."""
         wing = self.access.wing_for(filters.wing)
         # Mined text is many times more than notes, so there the wing's index is the narrower.
-        by_wing = wing is not None and filters.kind in ("message", "file")
+        by_wing = wing is not None and filters.kind in ("message", "attachment", "file")
         indexed = f"{'wing' if by_wing else 'kind'} = ? AND at <= ?"
         values = [wing if by_wing else filters.kind, self.when.as_of]
         floor = self._view.value(

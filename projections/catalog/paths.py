@@ -7,12 +7,20 @@ import unicodedata
 from eventlog.keys import text_hash
 
 _DRIVE = re.compile(r"[A-Za-z]:/")
+_ANY_DRIVE = re.compile(r"[A-Za-z]:/|/[A-Za-z]/")
 
 
 def normalised(path: str) -> str:
     """With forward slashes, composed accents, a capital drive letter, and no `.` or `..`."""
     path = unicodedata.normalize("NFC", path.replace("\\", "/"))
     return posixpath.normpath(path[0].upper() + path[1:] if _DRIVE.match(path) else path)
+
+
+def spelt_alike(path: str, folder: str | None) -> str:
+    """On Windows one file is `C:/a`, `c:/a` and, to Git Bash, `/c/a`."""
+    is_windows = folder and folder[1:2] == ":"
+    drive = (_ANY_DRIVE if is_windows else _DRIVE).match(path)
+    return f"{drive[0].strip('/:').upper()}:/{path[3:]}" if drive else path
 
 
 def is_absolute(path: str) -> bool:

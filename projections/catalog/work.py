@@ -14,7 +14,7 @@ from eventlog.details import Details, Request
 from eventlog.events import ChunkAdded
 from eventlog.keys import text_hash
 from projections.catalog.items import Item, Revision, details_of, revisions_of
-from projections.catalog.paths import is_inside, name_hash, relative_to
+from projections.catalog.paths import is_inside, name_hash, relative_to, spelt_alike
 from projections.catalog.records import ALL, COMMIT, Filters, Span
 from projections.catalog.view import IN_LIST, listed
 from projections.visibility import Visibility
@@ -280,8 +280,8 @@ class Work:
                     span=span,
                     tool=details.tool or "",
                     command=details.command,
-                    paths=details.paths,
-                    changed=() if failed else details.edited,
+                    paths=_spelt(details.paths, details.cwd),
+                    changed=() if failed else _spelt(details.edited, details.cwd),
                     folder=details.cwd,
                     result=result,
                     failed=failed,
@@ -358,3 +358,7 @@ class Work:
             entries = self._view.all_entries_of({span.key for span in some})
             for span in some:
                 yield span, details_of(revisions_of(self._visibility.standing(entries[span.key])))
+
+
+def _spelt(paths: tuple[str, ...], folder: str | None) -> tuple[str, ...]:
+    return paths and tuple(dict.fromkeys(spelt_alike(path, folder) for path in paths))

@@ -19,7 +19,7 @@ from projections.reader import Reader
 from query.answers import DatedAnswer, shown_time, unknown_names
 from query.context.hindsight import outdated
 from query.work.brief import ChangedFile, Digest, Offer, Quote
-from query.work.prompts import title_of
+from query.work.prompts import opening_plans, title_of
 from query.work.setbacks import FailedCommand
 
 _RESUME = {
@@ -101,7 +101,7 @@ def brief_of(reader: Reader, given: str, filters: Filters) -> Brief:
         by, how = (stale.by[0].id, "inferred") if stale.by else (None, "stated")
         return structs.replace(quote, outdated=True, replaced_by=by, replaced_how=how)
 
-    asked = quotes(digest.requests())
+    asked = quotes([*opening_plans(reader, session.spans), *digest.requests()])
     whole: dict[str, list[Any]] = {
         "asked": asked,
         "decided": digest.decisions(),

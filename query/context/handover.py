@@ -18,6 +18,7 @@ FAILURES, STEPS, LIMITS, FILES, CHOICES = 2, 5, 2, 5, 2
 LATEST_ANSWERS = 10  # of the user's messages, among which a choice still bears on the work
 _ENDINGS: dict[str | None, str] = {"assistant": "Last reply", "user": "Then the user said"}
 _GOALS = {"message": "Task", "summary": "Task, by the assistant's summary"}
+_SESSION_SPEAKERS = ("user", "assistant", "tool")  # unlike the people of a team's chat
 _DETACHED = "HEAD"  # as a branch, it is none
 
 
@@ -30,7 +31,7 @@ class Handover:
     def __init__(
         self, reader: Reader, wing: str | None, branch: str | None, prompts: Sequence[Span]
     ) -> None:
-        """`prompts` are the user's latest messages, so subagents' conversations are left out."""
+        """`prompts` are the user's latest messages and plans, so subagents' work is left out."""
         self._reader, self._wing = reader, wing
         ids = islice(filter(None, dict.fromkeys(s.conversation for s in prompts)), CONVERSATIONS)
         ends = [s for id in ids for s in reader.spans(Filters(conversation=id), "said", 1)]
@@ -119,7 +120,7 @@ class Handover:
             if not (is_first or self._reader.spans(calls, limit=1)):
                 continue
             session = self._reader.work.session(ending.conversation, Filters(wing=self._wing))
-            if session and any(span.speaker in ("user", "assistant") for span in session.spans):
+            if session and any(span.speaker in _SESSION_SPEAKERS for span in session.spans):
                 digest = Digest(self._reader, session)
                 has_worked = _has_worked(digest)
                 if has_worked or is_first:

@@ -23,6 +23,7 @@ from query.context.quotations import (
 )
 from query.work.directives import Directive, directives_in, is_tentative
 from query.work.pastes import own_words
+from query.work.prompts import opening_plans
 
 CANDIDATES = 60
 RECENT_PROMPTS = 250
@@ -46,6 +47,13 @@ class Shortlist:
     def prompts(self) -> list[Span]:
         """The latest messages of people."""
         return self._latest(("message",), Filters(by_people=True), PROMPTS)
+
+    @property
+    def beginnings(self) -> list[Span]:
+        """What people said or approved lately. A plan may be all that a conversation was given."""
+        attached = self._latest(("attachment",), ALL, PROMPTS)
+        plans = (span for span, _ in opening_plans(self._reader, attached))
+        return sorted([*self.prompts, *plans], key=_newest_first)
 
     @cached_property
     def _rules(self) -> list[Statement]:

@@ -92,7 +92,7 @@ class _Section:
 
 def wake_up(reader: Reader, wing: str | None, branch: str | None, budget: int) -> WakeUp:
     memories, facts, asked = Shortlist(reader, wing), _facts(reader, wing), reader.when
-    handover = Handover(reader, wing, branch, memories.prompts)
+    handover = Handover(reader, wing, branch, memories.beginnings)
     pins = list(memories.pinned(min(PIN_TOKENS, budget // 3)))
     pinned = _Section("Pinned", 0.5, pins)
     stopped = _Section("Where the work stopped", 0.65, list(handover.lines()))

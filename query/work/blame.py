@@ -14,9 +14,10 @@ from projections.catalog.records import Filters, Span
 from projections.catalog.work import Commit, ToolCall
 from projections.reader import Reader
 from query.answers import DatedAnswer, joined_parts, shown_time, unknown_names
-from query.work.pastes import error_in, own_words, pasted_runs
+from query.work.failures import outputs_of
+from query.work.pastes import error_in, is_typed, own_words, pasted_runs
 from query.work.places import Place, meant, paths_named, places_of
-from query.work.prompts import has_gap, prompt_behind
+from query.work.prompts import handed_plan, has_gap, prompt_behind
 
 _SECOND = 1_000_000  # a commit's time has no fractions
 _LONGEST_COMMAND = 600 * _SECOND  # tests and hooks may run before git takes the time
@@ -188,7 +189,7 @@ def _committing_call(
     just_before = structs.replace(filters, since=at - _LONGEST_COMMAND, until=at + _SECOND)
     for call in reversed(list(reader.work.calls(just_before))):
         if call.command and _COMMITTING.search(call.command):
-            output = joined_parts(reader, call.result) if call.result else ""
+            output = "".join(joined_parts(reader, part) for part in outputs_of(reader, call))
             is_named = subject in call.command and not call.failed
             if is_named or commit.commit[:_SHORT_HASH] in output:
                 return call
@@ -197,8 +198,8 @@ def _committing_call(
 
 def _prompt(reader: Reader, span: Span) -> Prompt:
     """Of a long paste, the command and the error. Else both ends, where the user's words are."""
-    text = joined_parts(reader, span).strip()
-    if len(text) > 2 * _PROMPT_END and (error := error_in(text)) and error not in own_words(text):
+    text = handed_plan(reader, span) or joined_parts(reader, span).strip()
+    if len(text) > 2 * _PROMPT_END and (error := error_in(text)) and not is_typed(error, text):
         commands = [command for command, output in pasted_runs(text) if error_in(output)]
         text = _GAP.join(filter(None, (own_words(text), *commands[-1:], error)))
     if len(text) > 2 * _PROMPT_END + len(_GAP):

@@ -23,7 +23,7 @@ from query.work.choices import (
     questions_of_a_tool,
 )
 from query.work.directives import Directive, directives_in
-from query.work.failures import was_refused
+from query.work.failures import judged, was_refused
 from query.work.goals import main_goal
 from query.work.pastes import is_template, own_words
 from query.work.plans import open_steps
@@ -103,8 +103,9 @@ class Digest:
         if not self.session.files:
             return None
         requests = {span: text for span, text in self.requests() if span not in self._asked_by}
-        turns = pairwise(span for span in self._own if span.kind != "title")
-        unasked = {b for a, b in turns if a.kind == "message" and self._has_gap(a, b)}
+        pairs = pairwise(span for span in self._own if span.kind != "title")
+        turns = ((a, b) for a, b in pairs if a.kind == "message" and b.kind != "tool_result")
+        unasked = {b for a, b in turns if self._has_gap(a, b)}
         unasked |= {span for span, text in self._prompt_texts.items() if is_template(text)}
         return main_goal(self._reader, self.session, self._own, requests, unasked)
 
@@ -235,9 +236,8 @@ class Digest:
     def _last_step(self, call: ToolCall) -> str:
         if call.changed or not call.command:
             return ", ".join(described(self.session, [call]))
-        outcome = {None: "with no outcome", True: "which failed", False: "which passed"}[
-            call.failed
-        ]
+        outcomes = {None: "with no outcome", True: "which failed", False: "which passed"}
+        outcome = outcomes[judged(self._reader, call).failed]
         outcome = "which was refused" if was_refused(self._reader, call) else outcome
         return f"`{excerpt(call.command, LONGEST_COMMAND)}`, {outcome}"
 

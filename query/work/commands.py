@@ -3,10 +3,11 @@
 import re
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import chain
 from posixpath import basename, join, normpath
 from typing import NamedTuple
 
-from projections.catalog.paths import is_absolute, is_inside, normalised
+from projections.catalog.paths import is_absolute, is_inside, normalised, spelt_alike
 from projections.catalog.work import ToolCall
 
 _LONGEST_COMMAND = 4_000
@@ -15,7 +16,7 @@ _WORD = re.compile(r"""(?:"(?:\\.|[^"\\])*"|'[^']*'|\\.|>&|&>|[^\s;&|()])+|&&|\|
 _REDIRECTION = re.compile(r"[\d&]?(?:>>?|<)(?P<target>.*)", re.DOTALL)
 _LAUNCHER = re.compile(
     r"(?:(?:\w+=\S*|sudo|time|env|nice|timeout \S+|npx|(?:uv|poetry|pdm) run|bundle exec"
-    r"|\S*python[\d.]* -m) )*(?:\S*/bin/)?"
+    r"|xargs(?: -\S+)*|rtk(?: proxy)?|\S*python[\d.]* -m) )*(?:\S*/bin/)?"
 )
 _PROGRAM = re.compile(r"[^\s-]")  # unlike the rest of a quoted value that a variable is given
 _GIT_SETTINGS = re.compile(r"^git(?: -[Cc] \S+)+")
@@ -23,9 +24,10 @@ _GIT_SETTINGS = re.compile(r"^git(?: -[Cc] \S+)+")
 _LOOKUP = re.compile(
     r"(?:cd|pushd|popd|set|export|source|\.|true|exit|sleep|echo|printf|pwd|ls|tree|find|fd|cat|head"
     r"|tail|tee|less|nl|wc|sort|grep|egrep|rg|ag|awk|sed(?! -i)|jq|diff|cmp|test|\[\[?|which|type"
-    r"|command|file|stat|ps|pgrep|lsof|netstat|#\S*|if|then|else|fi|for|do|done"
+    r"|command|file|stat|ps|pgrep|lsof|netstat|ss|read|#\S*|if|then|else|fi|for|do|done"
     r"|(?i:dir|findstr|where|more|tasklist|(?:get|select|where|sort|format|measure|write)-\w+"
     r"|test-path|set-location)"
+    r"|tmux capture-pane|journalctl|(?:docker(?:[ -]compose)?|kubectl) logs"
     r"|git (?:status|log|diff|show|grep|blame|branch|rev-parse|ls-files|stash list"
     r"|config (?:--\S+ )*\S+$))"
     r"(?: |$)"
@@ -38,8 +40,9 @@ _CHECKS = {  # by a program's or a task's name
 }
 _OTHER_CHECKS = re.compile(r"spec|check|typecheck|make|mypy|cargo|(?:\./)?gradlew?|mvn")
 _NO_CHECKS = ("git", "mkdir", "rm", "cp", "mv", "touch", "chmod")  # whatever they are given
-_LAST_FILTER = re.compile(r"[^|]\| *(?:e?grep|rg|findstr) (?:\"[^\"]*\"|'[^']*'|[^;&|\"'\n])*$")
-_FOLDER = re.compile(r"(?:^|[;&(\n] *)cd +(\S+)")
+_FILTER = re.compile(r"(?:e?grep|rg|findstr|(?i:select-string)) ")
+_SEEKS_FAULTS = re.compile(r"(?i)error|fail|pass|warn| -\w*v")
+_FOLDER = re.compile(r"(?:^|[;&(\n] *)cd +(?:/[dD] +)?([^;&|)\n]+?)(?: +\d?>.*?)?(?=[;&|)\n]|$)")
 _EXPANDED = re.compile(r"[$~%`]")  # by the shell
 _INLINE_SCRIPT = re.compile(r"\n|(?:sh|python[\d.]*|node|ruby|perl) -[ce] ")
 _TASK_RUNNERS = ("make", "just", "mise", "task", "tox", "nox", "rake")
@@ -66,19 +69,37 @@ class Step(NamedTuple):
 @lru_cache(maxsize=1024)
 def steps_of(command: str) -> tuple[Step, ...]:
     """What a command line does: `cd app && uv run pytest -q 2>&1 | tail` is `pytest`."""
-    commands: list[list[str]] = [[]]
+    return tuple(
+        _filtered(_step(line), lines[number + 1 :])
+        for lines in _pipelines(command)
+        for number, line in enumerate(lines)
+        if _acts(line)
+    )
+
+
+def _pipelines(command: str) -> list[list[str]]:
+    """The commands of each, without their launchers and redirections."""
+    pipelines: list[list[list[str]]] = [[[]]]
     script = _HEREDOC.sub(lambda match: repr(match[0]), command[:_LONGEST_COMMAND])
     words = iter(_WORD.findall(script.replace("\\\n", " ")))
     for word in words:
-        if word in ("&&", "||", ";", "&", "\n", "|"):
-            commands.append([])
+        if word in ("&&", "||", ";", "&", "\n"):
+            pipelines.append([[]])
+        elif word == "|":
+            pipelines[-1].append([])
         elif not (redirection := _REDIRECTION.fullmatch(word)):
-            commands[-1].append(word)
+            pipelines[-1][-1].append(word)
         elif not redirection["target"]:
             next(words, None)
-    launched = (_LAUNCHER.sub("", " ".join(words), 1) for words in commands if words)
-    lines = (_GIT_SETTINGS.sub("git", line) for line in launched)
-    return tuple(_step(line) for line in lines if _PROGRAM.match(line) and not _LOOKUP.match(line))
+    return [list(map(_launched, commands)) for commands in pipelines if any(commands)]
+
+
+def _launched(words: list[str]) -> str:
+    return _GIT_SETTINGS.sub("git", _LAUNCHER.sub("", " ".join(words), 1))
+
+
+def _acts(line: str) -> bool:
+    return bool(_PROGRAM.match(line)) and not _LOOKUP.match(line)
 
 
 def _step(line: str) -> Step:
@@ -93,6 +114,12 @@ def _step(line: str) -> Step:
         spelt = option["flag"] or option["name"] + "=" + option["value"].strip("\"'")
         (widening if option["more"] or option["all"] else narrowing).add(spelt)
     return Step(check.words, frozenset(narrowing), frozenset(widening))
+
+
+def _filtered(step: Step, later: list[str]) -> Step:
+    """A check whose output is searched for something else shows only some of its faults."""
+    blind = {line for line in later if _FILTER.match(line) and not _SEEKS_FAULTS.search(line)}
+    return step._replace(narrowing=step.narrowing | blind) if blind and is_check(step) else step
 
 
 def is_script(command: str) -> bool:
@@ -121,8 +148,9 @@ def must_pass(steps: Sequence[Step]) -> set[Step]:
 
 
 def ends_in_a_filter(command: str) -> bool:
-    """Then its exit says only whether a line matched."""
-    return bool(_LAST_FILTER.search(command[-_LONGEST_COMMAND:].rstrip()))
+    """Whether its exit says only if a line matched. It has steps."""
+    *before, last = _pipelines(command)
+    return bool(_FILTER.match(last[-1])) and not any(map(_acts, chain(*before)))
 
 
 def may_share_folder(one: ToolCall, other: ToolCall) -> bool:
@@ -139,7 +167,8 @@ def may_share_folder(one: ToolCall, other: ToolCall) -> bool:
 def _folder_of(run: ToolCall) -> tuple[str, bool]:
     """And whether the command itself changes to it."""
     moves = _FOLDER.findall((run.command or "")[:_LONGEST_COMMAND])
-    path = normalised(moves[-1].strip("\"';")) if moves else "."
+    path = normalised(moves[-1].replace("\\ ", " ").strip("\"' ")) if moves else "."
+    path = spelt_alike(path, run.folder)
     return path if is_absolute(path) else normalised(join(run.folder or "", path)), bool(moves)
 
 

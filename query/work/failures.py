@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import NamedTuple
 
 from projections.catalog.records import Filters, Span, place_of
@@ -15,11 +16,12 @@ from query.work.commands import (
     must_pass,
     steps_of,
 )
-from query.work.pastes import error_in, own_words, pasted_runs
+from query.work.pastes import error_in, has_passed, own_words, pasted_runs
 
 PASTED = "pasted"  # the speaker of a paste, and the tool of a run that the user pasted
 _LONGEST_REFUSAL = 500
 _PARTS_READ = 4  # at each end of a long output
+_OUTPUTS_READ = 50  # the last ones of a slow command
 
 _REFUSED = re.compile(
     r"doesn't want to proceed|(?:rejected|cancell?ed|denied|aborted|interrupted) by (?:the )?user"
@@ -55,6 +57,10 @@ class _Unsolved(NamedTuple):
 
 def failures_in(calls: Sequence[ToolCall]) -> list[Failure]:
     """Of one conversation's calls, in order. A command that passes and fails again is a new one."""
+
+    def is_beside(call: ToolCall, failure: _Unsolved) -> bool:
+        return all(may_share_folder(call, calls[index]) for index in failure.attempts)
+
     unsolved: list[_Unsolved] = []
     found: list[tuple[list[int], int]] = []
     for index, call in enumerate(calls):
@@ -62,14 +68,14 @@ def failures_in(calls: Sequence[ToolCall]) -> list[Failure]:
             continue
         if call.failed:
             same = (each for each in unsolved if each.steps == steps)
-            earlier = next((e for e in same if may_share_folder(call, calls[e.attempts[-1]])), None)
+            earlier = next((each for each in same if is_beside(call, each)), None)
             unsolved = [each for each in unsolved if each is not earlier]
             attempts = [*earlier.attempts, index] if earlier else [index]
             unsolved.append(_Unsolved(steps, attempts, must_pass(steps)))
             continue
         for each in list(unsolved):
             passed = [due for due in each.due if any(covers(step, due) for step in steps)]
-            if passed and may_share_folder(call, calls[each.attempts[-1]]):
+            if passed and is_beside(call, each):
                 each.due.difference_update(passed)
             if not each.due:
                 unsolved.remove(each)
@@ -87,7 +93,7 @@ def failures_in(calls: Sequence[ToolCall]) -> list[Failure]:
 
 def judged_calls(reader: Reader, session: Session) -> list[ToolCall]:
     """Its calls as their output shows them to have gone, and the runs that the user pasted."""
-    calls = [*(_judged(reader, call) for call in session.calls), *_pasted_calls(reader, session)]
+    calls = [*(judged(reader, call) for call in session.calls), *_pasted_calls(reader, session)]
     return sorted(calls, key=lambda call: place_of(call.span))
 
 
@@ -109,23 +115,37 @@ def was_refused(reader: Reader, call: ToolCall) -> bool:
     return bool(may_be and _REFUSED.search(_output(reader, call.result)[:_LONGEST_REFUSAL]))
 
 
-def _judged(reader: Reader, call: ToolCall) -> ToolCall:
+def judged(reader: Reader, call: ToolCall) -> ToolCall:
     if not (call.command and call.result and steps_of(call.command)):
         return call
     if "*** Begin Patch" in call.command:  # an edit, which is never run again as it was
         return call._replace(command=None)
     if was_refused(reader, call):
         return call._replace(failed=None)
-    if not call.failed and "|" in call.command:  # the status is that of `tail`, or of `|| true`
-        return call._replace(failed=True) if error_in(_output(reader, call.result)) else call
-    if call.failed and call.exit_code == 1 and ends_in_a_filter(call.command):
-        return call if error_in(_output(reader, call.result)) else call._replace(failed=None)
-    if call.failed and call.earlier_results:  # the last part may hold only the exit code
-        earlier = reader.spans_of(call.earlier_results[-_PARTS_READ:], Filters(first_parts=True))
-        parts = [call.result, *sorted(earlier, key=place_of, reverse=True)]
-        telling = (part for part in parts if error_in(_output(reader, part)))
-        return call._replace(result=next(telling, call.result))
-    return call
+    # Then the status is that of `tail`, of `|| true` or of `grep`, or the host has none.
+    is_hidden = "|" in call.command or (call.failed is False and call.exit_code is None)
+    if call.failed and not (call.exit_code == 1 and ends_in_a_filter(call.command)):
+        return call._replace(result=_part_with_error(reader, call, failed=True) or call.result)
+    if not is_hidden:
+        return call
+    if (part := _part_with_error(reader, call)) and not has_passed(_output(reader, call.result)):
+        return call._replace(failed=True, result=part)
+    return call._replace(failed=False) if call.failed else call
+
+
+def outputs_of(reader: Reader, call: ToolCall) -> list[Span]:
+    """The parts of a slow command's output, the last first."""
+    keys = call.earlier_results[-_OUTPUTS_READ:]
+    earlier = reader.spans_of(keys, Filters(first_parts=True)) if keys else []
+    return [call.result, *sorted(earlier, key=place_of, reverse=True)] if call.result else []
+
+
+def _part_with_error(reader: Reader, call: ToolCall, *, failed: bool = False) -> Span | None:
+    parts = outputs_of(reader, call)
+    if failed and len(parts) == 1:
+        return call.result
+    signs = product(dict.fromkeys([False, failed]), parts)
+    return next((p for weak, p in signs if error_in(_output(reader, p), failed=weak)), None)
 
 
 def _pasted_calls(reader: Reader, session: Session) -> Iterator[ToolCall]:

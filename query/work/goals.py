@@ -8,11 +8,11 @@ from projections.catalog.work import Session
 from projections.reader import Reader
 from query.answers import joined_parts
 from query.context.quotations import excerpt, leans
-from query.work.prompts import names_a_task, only_asks
+from query.work.prompts import names_a_task, only_asks, opening_plans
 
 LONGEST_GOAL = 360
 _PLAN_PARTS = 2
-_PLAN = re.compile(r"\AImplement the following plan:\s*|^plan: ", re.MULTILINE)
+_PLAN = re.compile(r"^plan: ", re.MULTILINE)
 _PLANNING_TOOL = re.compile(r"exit_?plan_?mode", re.IGNORECASE)
 # The section with which a host's summary of the talk so far begins, up to the next one.
 _PURPOSE = re.compile(
@@ -87,8 +87,8 @@ def _states_a_task(request: str) -> bool:
 def _plans(reader: Reader, session: Session, own: list[Span]) -> Iterator[tuple[Span, str]]:
     """Those that the user approved, here or in the conversation that handed one over."""
     approved = [c.span for c in session.calls if c.failed is False and _PLANNING_TOOL.match(c.tool)]
-    handed_over = [span for span in own[:1] if span.kind == "attachment"]
-    for span in (*handed_over, *approved):
+    yield from opening_plans(reader, own)
+    for span in approved:
         text = joined_parts(reader, span, _PLAN_PARTS)
         if start := _PLAN.search(text):
             yield span, excerpt(text[start.end() :].lstrip("# "), LONGEST_GOAL)

@@ -10,7 +10,7 @@ _COLOUR = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
 _PROMPT = re.compile(
     r"^[ ]{0,3}(?:\([\w.-]+\) )?"
     r"(?:[$%❯λ]|➜ +\S+(?: git:\(\S+\))?(?: ✗)?|[\w.-]+@[\w.-]+[: ]\S{0,200} ?[$#%]"
-    r"|(?:PS )?[A-Za-z]:\\[^>\n]{0,200}>)"
+    r"|(?:PS )?[A-Za-z]:\\[^>\n]{0,200}(?<![ =-])>)"
     r"(?:(?: +|(?<=>))(?P<command>[A-Za-z./~][^\n]*)| *)$",
     re.MULTILINE,
 )
@@ -25,7 +25,6 @@ _OUTPUT = re.compile(
     r"|\W{0,2}(?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR|FATAL|FAIL|FAILED|PASS|PASSED)\b"
     r"|\[(?i:trace|debug|info|warn|warning|error)\]|(?:time|ts|level)="
     r"|Traceback \(|\s+File \"|\s+at \S+.*:\d+|[\w./\\-]+\.\w+[:(]\d+[:,)]"
-    r"| ?\+ +\d+ |\s*\d+ [│|] "  # a terminal's numbered lines
     r"|diff --git|@@ |[{}\]]|\s*\"[\w-]+\": |\s*=> |.*[{};]$"
 )
 # The most telling kind first. Of a traceback it is the last, and of a compiler's list the first.
@@ -40,6 +39,9 @@ _COMPLAINT = re.compile(
     r"|timed out|exceeding timeout)\b"
 )
 _LISTED = re.compile(r"(?:> *)?\d+ [│|] ")  # source, around an error's place
+_NUMBERED = re.compile(r" ?\+ +(\d{1,6})(?: |$)|\s*(\d{1,6}) │ ")  # by a terminal, if they run on
+_PASSES = re.compile(r"(?<![\d.])[1-9]\d* (?:passed|passing|pass)\b")
+_FAILS = re.compile(r"(?<![\d.])[1-9]\d* (?:failed|failing|fail|failures?|errors?)\b")
 _PREFIX = re.compile(r"^(?:(?:#\d+ )?\d+\.\d+|Output:) ")  # a build's seconds, a host's label
 
 
@@ -63,9 +65,13 @@ def is_template(text: str) -> bool:
 
 
 def _before_output(paragraph: str) -> str:
-    kept = []
-    for line in paragraph.split("\n"):
+    kept, lines = [], paragraph.split("\n")
+    numbers = {int(found[1] or found[2]) for line in lines if (found := _NUMBERED.match(line))}
+    is_listing = any(number + 1 in numbers for number in numbers)
+    for line in lines:
         start = line[:_LONGEST_LINE].rstrip()
+        if is_listing and _NUMBERED.match(start):
+            break
         if _OUTPUT.match(start) or _EXCEPTION.match(start) or _ERROR.match(start):
             break
         kept.append(line)
@@ -80,10 +86,23 @@ def pasted_runs(text: str) -> Iterator[tuple[str, str]]:
             yield prompt["command"].strip(), output
 
 
+def has_passed(output: str) -> bool:
+    """By a tally of tests after its last error: tests provoke errors on purpose."""
+    output = _COLOUR.sub("", output)
+    tallies = list(_PASSES.finditer(output))
+    return bool(tallies) and not _FAILS.search(output) and not error_in(output[tallies[-1].end() :])
+
+
+def is_typed(error: str, text: str) -> bool:
+    """Whether that line of a message is among the person's own words."""
+    return error.removesuffix("…") in " ".join(own_words(text).split())
+
+
 def error_in(output: str, *, failed: bool = False) -> str | None:
     """The line that best says what went wrong. Of a run that `failed`, a weaker sign will do."""
     lines = [line[:_LONGEST_LINE].strip() for line in _COLOUR.sub("", output).splitlines()]
-    lines = [line for line in lines if not _LISTED.match(line)]
+    unlisted = [line for line in lines if not _LISTED.match(line)]
+    lines = unlisted if len(unlisted) < len(lines) - 1 else lines  # one is no listing
     found = [next(filter(_EXCEPTION.match, reversed(lines)), None)]
     found += [next(filter(sign.search, lines), None) for sign in (_ERROR, _COMPLAINT)[: 1 + failed]]
     if not (line := next(filter(None, found), None)):

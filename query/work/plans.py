@@ -1,6 +1,7 @@
 """What is still open on the list of steps that an assistant keeps with its planning tool."""
 
 import re
+from itertools import takewhile
 
 from projections.catalog.records import Span, place_of
 from projections.catalog.work import Session
@@ -8,6 +9,8 @@ from projections.reader import Reader
 from query.answers import joined_parts
 
 _WRITES_THE_LIST = re.compile(r"todo_?write|write_todos|update_plan|todo_list", re.IGNORECASE)
+_TASK_TOOLS = ("TaskCreate", "TaskUpdate")
+_NEGLECTED_PROMPTS = 4
 _FIELD = re.compile(r"^(?:[\w.]+\.)?(\w+): (.+)$", re.MULTILINE)
 _NAMES = ("content", "step", "title", "subject", "description")
 _CLOSED = ("completed", "cancelled", "deleted", "done")
@@ -25,18 +28,31 @@ def open_steps(reader: Reader, session: Session) -> list[tuple[Span, str]]:
     steps = steps or _checklist(reader, session)
     tasks: dict[str, tuple[Span, dict[str, str]]] = {}
     for call in calls:
-        if call.tool in ("TaskCreate", "TaskUpdate") and call.result:
+        if call.tool in _TASK_TOOLS and call.result:
             fields = dict(_FIELD.findall(joined_parts(reader, call.span))[::-1])
             if call.tool == "TaskUpdate" and (task := tasks.get(fields.get("taskId", ""))):
                 task[1].update(fields)
             elif number := _NUMBER.search(joined_parts(reader, call.result)):
                 tasks[number[1]] = call.span, fields
-    return [
+    found = [
         (span, name)
         for span, step in (*steps, *tasks.values())
         if step.get("status") not in _CLOSED
         and (name := next(filter(None, map(step.get, _NAMES)), None))
     ]
+    kept = [*dict(found), *(call.span for call in calls if call.tool in _TASK_TOOLS)]
+    return [] if found and _is_neglected(session, max(map(place_of, kept)), len(found)) else found
+
+
+def _is_neglected(session: Session, written: tuple[int, ...], steps: int) -> bool:
+    """Whether the work went on without the list: for long, or far enough to have done it all."""
+    later = [span for span in session.spans if span.kind == "message" and place_of(span) > written]
+    turn = list(takewhile(lambda span: span.role != "user", later))
+    end = place_of(turn[-1]) if turn else written
+    edits = [call for call in session.calls if call.changed and written < place_of(call.span) < end]
+    is_cut_off = turn == later and place_of(session.calls[-1].span) > end
+    prompts = sum(span.role == "user" for span in later)
+    return (len(edits) >= steps and not is_cut_off) or prompts >= _NEGLECTED_PROMPTS
 
 
 def _checklist(reader: Reader, session: Session) -> list[tuple[Span, dict[str, str]]]:

@@ -1,23 +1,25 @@
 """The user's words that name a conversation, or that led to a piece of work."""
 
 import re
+from collections.abc import Iterable, Iterator
 from itertools import filterfalse, islice
 
 from projections.catalog.records import Filters, Span
 from projections.catalog.work import Session
 from projections.reader import Reader
-from query.context.quotations import telling_words
+from query.context.quotations import excerpt, telling_words
 
-TITLE_LENGTH = 80
+TITLE_LENGTH, LONGEST_PLAN = 80, 320
 _PROMPTS_TRIED = 8
 _LONGEST_TURN = 10_000  # messages. A subagent's are numbered far from its parent's
+_HANDED_OVER = re.compile(r"Implement the following plan:[\s#]*")
 _BARE_COMMAND = re.compile(r"/[\w:-]+")
 _WORD = re.compile(r"[^\W_]+")
 # A prompt of only these words lets the work go on, and does not say what the work is.
 _ASSENT = re.compile(
     r"again|agreed|ahead|all|and|approved|carry|continue|cool|do|fine|for|go|going|good|great|is|it"
     r"|keep|lets?|lgtm|looks|now|ok|okay|on|perfect|please|proceed|retry|right|s|sounds|sure"
-    r"|thanks?|that|then|this|try|y|yeah|yep|yes|you",
+    r"|start|thanks?|that|then|this|try|working|y|yeah|yep|yes|you",
     re.IGNORECASE,
 )
 _ANSWERS = re.compile(
@@ -42,9 +44,23 @@ def only_asks(request: str) -> bool:
     return "?" in request and not _ASKS_FOR.search(request)
 
 
+def handed_plan(reader: Reader, span: Span) -> str | None:
+    """The start of a plan that the user approved in another conversation, if it opens this one."""
+    if (span.kind, span.position, span.part) != ("attachment", 1, 0):
+        return None
+    start = _HANDED_OVER.match(text := reader.texts([span])[span.chunk])
+    return excerpt(text[start.end() :], LONGEST_PLAN) if start else None
+
+
+def opening_plans(reader: Reader, spans: Iterable[Span]) -> Iterator[tuple[Span, str]]:
+    return ((span, plan) for span in spans if (plan := handed_plan(reader, span)))
+
+
 def title_of(reader: Reader, session: Session) -> str | None:
     """The one that its host gave it, else how the user began."""
     prompts = (span for span in session.spans if (span.kind, span.role) == ("message", "user"))
+    if not session.title and (plan := next(opening_plans(reader, session.spans), None)):
+        return _cut(plan[1].partition(" #")[0])
     tried = [session.title] if session.title else [*islice(prompts, _PROMPTS_TRIED)]
     if not tried:
         return None
@@ -52,16 +68,23 @@ def title_of(reader: Reader, session: Session) -> str | None:
     def text_of(span: Span) -> str:
         return " ".join(reader.texts([span])[span.chunk].split())
 
-    words = next(filterfalse(_BARE_COMMAND.fullmatch, map(text_of, tried)), text_of(tried[0]))
+    return _cut(next(filterfalse(_BARE_COMMAND.fullmatch, map(text_of, tried)), text_of(tried[0])))
+
+
+def _cut(words: str) -> str:
     return words if len(words) <= TITLE_LENGTH else words[: TITLE_LENGTH - 1] + "…"
 
 
 def prompt_behind(reader: Reader, span: Span, filters: Filters) -> Span | None:
-    """The user's last message before it that says more than "yes, go on"."""
+    """The user's last message before it that says more than "yes, go on", else the plan."""
     prompts = reader.work.prompts_before(span, _PROMPTS_TRIED, filters)
     texts = reader.texts(prompts)
     telling = (p for p in prompts if not all(map(_ASSENT.fullmatch, _WORD.findall(texts[p.chunk]))))
-    return next(telling, prompts[0] if prompts else None)
+    if prompt := next(telling, None):
+        return prompt
+    opening = Filters(wing=filters.wing, conversation=span.conversation, kind="attachment")
+    plans = opening_plans(reader, reader.spans(opening) if len(prompts) < _PROMPTS_TRIED else ())
+    return next((plan for plan, _ in plans), prompts[0] if prompts else None)
 
 
 def has_gap(reader: Reader, prompt: Span, step: Span) -> bool:

@@ -21,7 +21,7 @@ from query.work.failures import (
     is_from_the_user,
     judged_calls,
 )
-from query.work.pastes import error_in, own_words
+from query.work.pastes import error_in, is_typed
 from query.work.prompts import names_a_task
 
 LONGEST_COMMAND = 120
@@ -142,8 +142,7 @@ class Setbacks:
         """An error in the user's last message. Of an earlier one, nothing tells how it ended."""
         for span in list(filter(is_from_the_user, self._session.spans))[-1:]:
             text = joined_parts(self._reader, span, PARTS_READ)
-            typed = "" if span.speaker == PASTED else " ".join(own_words(text).split())
-            if (error := error_in(text)) and error not in typed:
+            if (error := error_in(text)) and (span.speaker == PASTED or not is_typed(error, text)):
                 later = (c for c in self._session.calls if place_of(c.span) > place_of(span))
                 yield FailedCommand(
                     id=span.id,

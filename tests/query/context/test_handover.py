@@ -122,6 +122,7 @@ def test_a_filled_template_counts_as_the_words_that_were_typed(memory, tmp_path)
         ('npx tsc | findstr /i "flue"', "Command failed with exit code 1.", False),
         ("npx tsc | grep flue", "error: no compiler", True),
         ("ls | grep flue && npx tsc", "", True),
+        ("npm run build && ls dist | grep main", "Failed to compile.", True),
         ("npx tsc || grep flue log", "", True),
     ],
 )
@@ -130,6 +131,84 @@ def test_a_filter_that_finds_nothing_is_no_failure(memory, tmp_path, command, ou
         Coding("s").ask("Build the kiln.").run(command, output, exit_code=1).write(tmp_path)
     )
     assert any(line.startswith("- Unsolved") for line in stopped(memory)) == is_unsolved
+
+
+@pytest.mark.parametrize(
+    ("output", "outcome"),
+    [
+        ("error: no database\n\n 12 pass\n 0 fail", "passed"),
+        ("error: no database\n\n 11 pass\n 1 fail", "failed"),
+        ("12 passed\nerror: no coverage", "failed"),
+    ],
+)
+def test_behind_a_pipe_a_tally_outweighs_an_earlier_error(memory, tmp_path, output, outcome):
+    memory.mine(Coding("s").ask("Test the kiln.").run("bun test | tail", output).write(tmp_path))
+    assert stopped(memory)[-1] == f"- Cut off after: `bun test | tail`, which {outcome}"
+    assert bool(memory.conversations("s").failed) == (outcome == "failed")
+
+
+def test_an_error_fails_a_command_whose_host_gives_no_exit_code(memory, tmp_path):
+    session = Coding("s").ask("Push the kiln.")
+    memory.mine(
+        session.call("run_terminal_cmd", {"command": "git push"}, "fatal: no").write(tmp_path)
+    )
+    assert memory.sql("SELECT failed, exit_code FROM tool_calls").rows == [[False, None]]
+    assert [each.error for each in memory.conversations("s").failed] == ["fatal: no"]
+
+
+def test_a_long_instruction_about_an_error_is_no_pasted_error(memory, tmp_path):
+    words = "Read the recipe, and if it is missing, say Error: no recipe" + " and stop there" * 9
+    memory.mine(Coding("s").ask(words).write(tmp_path))
+    assert memory.conversations("s").failed == []
+
+
+def test_a_conversation_that_was_given_only_a_plan_is_where_the_work_stopped(memory, tmp_path):
+    plan = "Implement the following plan:\n\n# Widen the flue\n\n## Steps\n\nUse clay."
+    session = Coding("s", minute=60).ask(plan).edit("flue.py").ask("keep working").edit("flue.py")
+    session.records[0]["planContent"] = plan
+    memory.mine(Coding("old").ask("Plan a wider flue.").edit("plan.md").write(tmp_path))
+    memory.mine(session.write(tmp_path))
+    quoted = "Widen the flue ## Steps Use clay."
+    assert stopped(memory, as_of=iso(62))[1] == f"- Task, by the approved plan: {quoted}"
+    brief = memory.conversations("s")
+    assert (brief.title, brief.asked[0].text) == ("Widen the flue", quoted)
+    assert [(c.edits, c.request.text) for c in memory.blame("flue.py").changes] == [(2, quoted)]
+
+
+@pytest.mark.parametrize(
+    ("edits", "is_replied", "prompts", "is_left"),
+    [(1, True, 3, True), (2, False, 0, True), (2, True, 0, False), (0, True, 4, False)],
+)
+def test_a_list_that_the_work_went_on_without_leaves_nothing_to_do(
+    memory, tmp_path, edits, is_replied, prompts, is_left
+):
+    steps = [{"content": step, "status": "pending"} for step in ("Lay bricks", "Hang the door")]
+    session = Coding("s").ask("Build the kiln.").call("TodoWrite", {"todos": steps})
+    for number in range(edits):
+        session.edit(f"{number}.py")
+    session = session.reply("So far, so good.") if is_replied else session
+    for number in range(prompts):
+        session.ask(f"Why cone {number}?").reply("It melts.")
+    memory.mine(session.write(tmp_path))
+    assert bool(memory.conversations("s").left) == is_left
+
+
+def test_a_file_on_windows_is_one_file_however_it_is_spelt(memory, tmp_path):
+    session = Coding("s", cwd="C:\\kiln").ask("Mend the flue.").edit("c:\\kiln\\flue.py")
+    memory.mine(session.edit("C:/kiln/flue.py").edit("/c/kiln/flue.py").write(tmp_path))
+    memory.mine(Coding("unix", cwd="/c/loom").edit("/c/loom/weft.py").write(tmp_path))
+    assert [(f.path, f.edits) for f in memory.conversations("s").changed] == [("flue.py", 3)]
+    counts = [(file.path, file.edits) for file in memory.stats().files]
+    assert counts == [("C:/kiln/flue.py", 3), ("/c/loom/weft.py", 1)]
+    assert [file.edits for file in memory.blame("C:\\kiln\\flue.py").files] == [3]
+
+
+def test_forgetting_a_call_takes_no_work_from_its_task(memory, tmp_path):
+    session = Coding("s").ask("Pull the parent branch.").reply("Pulled.")
+    session.ask("Add cones to the scheduler.").reply("Let me look.").run("cat .env").edit("a.py")
+    memory.mine(session.write(tmp_path))
+    memory.forget(memory.sql("SELECT id FROM tool_calls WHERE tool = 'Bash'").rows[0][0])
+    assert stopped(memory)[1] == "- Task: Add cones to the scheduler."
 
 
 def test_a_command_that_the_user_ran_cut_nothing_off(memory, tmp_path):

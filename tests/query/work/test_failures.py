@@ -82,6 +82,11 @@ def test_a_failure_reaches_to_the_success_and_a_relapse_is_another():
         ("make test lint", "make test", False),
         ("make -k test", "make test", True),
         ("pytest", "pytest --version", False),
+        ("rtk bun run test", "bun run test", True),
+        ("tsc", "tsc | grep door.ts || echo clean", False),
+        ("tsc | grep door.ts", "tsc 2>&1 | grep door.ts", True),
+        ("tsc", "tsc | grep -c 'error TS'", True),
+        ("./fire", "./fire | grep cone", True),
         ("pytest", "echo 'a && pytest'", False),
         ("make test", "make", False),
         ("make && ./run", "make", False),
@@ -104,6 +109,9 @@ def test_which_run_is_the_same_command(failed, passed, is_solved):
         (("make", "/kiln/api"), ("make", "/worktree/api"), True),
         (("make", "/kiln/api"), ("cd $API && make", "/kiln"), True),
         (("make", "/kiln/api"), ("make", None), True),
+        (('cd "/My Kiln" && make', "/My Kiln"), ("make", "/My Kiln"), True),
+        (("cd /My\\ Kiln 2>/dev/null; make", "/"), ("make", "/My Kiln"), True),
+        (("cd /d C:\\My Kiln && make", "C:\\"), ("make", "c:/My Kiln"), True),
     ],
 )
 def test_a_run_in_another_folder_settles_nothing(failed, passed, is_solved):
@@ -114,6 +122,7 @@ def test_a_run_in_another_folder_settles_nothing(failed, passed, is_solved):
 def test_one_command_may_fail_in_two_folders_and_pass_in_one():
     api, web = (run("make", True, folder=f"/kiln/{name}") for name in ("api", "web"))
     passed = run("make", folder="/kiln/web")
+    assert not failures_in([api, run("make", True, folder="/kiln"), passed])[0].success
     found = failures_in([api, web, passed])
     assert [(each.attempts, each.success) for each in found] == [([api], None), ([web], passed)]
 
@@ -126,7 +135,8 @@ def test_a_chains_checks_may_pass_one_by_one():
 def test_a_lookup_that_finds_nothing_is_no_failure_and_a_run_without_an_outcome_no_success():
     assert failures_in([run("cd a && grep x b | wc -l", True), run(None, True)]) == []
     on_windows = ['netstat -ano | findstr "5432"', "dir kiln", "Get-Content a | Select-String b"]
-    assert failures_in([run(command, True) for command in on_windows]) == []
+    others = ["find . | xargs -0 grep -l cone", "tmux capture-pane -p", "docker logs kiln"]
+    assert failures_in([run(command, True) for command in on_windows + others]) == []
     assert failures_in([run("make", True), run("make", None)])[0].success is None
 
 
@@ -141,7 +151,16 @@ def test_a_lookup_that_finds_nothing_is_no_failure_and_a_run_without_an_outcome_
         ('It says\nTraceback (most recent call last):\n  File "a.py"', "It says"),
         ("It fails.\nc:\\kiln>npm run dev\n\n> next dev\n\nWhy?", "It fails.\n\nWhy?"),
         ("It is in C:\\kiln.", "It is in C:\\kiln."),
-        ("+ 8 - Cones no longer melt\n in the kiln\n\nRemove that.", "Remove that."),
+        ("+ 8 - Cones no longer melt\n in the kiln\n + 9\n\nRemove that.", "Remove that."),
+        *(
+            (text, text)
+            for text in (
+                "Add retries.\n+ 3 attempts at most\n+ Never log the token.",
+                "C:\\kiln\\app.py crashes at File > Save. Fix it.",
+                "Move these:\nC:\\kiln\\old -> archive\nNever delete them.",
+                "Use this:\n1 | admin\n2 | guest",
+            )
+        ),
         ("- 8 cones\n- 9 shelves", "- 8 cones\n- 9 shelves"),
         (template("Add cones."), "Add cones."),
         (template(""), ""),
@@ -159,6 +178,7 @@ def test_a_persons_own_words(text, words):
         ("\x1b[31merror[E0119]:\x1b[0m clash\nerror: could not compile", "error[E0119]: clash"),
         (" => ERROR [3/9]\n12.5 npm error code 1\n12.6 npm error No disk", "npm error No disk"),
         ("FAILED a.py::test_b - assert 1\n1 failed", "FAILED a.py::test_b - assert 1"),
+        ("404 | Error: no kiln", "404 | Error: no kiln"),
         ("Output: fatal: no kiln", "fatal: no kiln"),
         ("  7 │ // error: never mind\n> 8 | throw Error: a\nerror: no kiln", "error: no kiln"),
         ("test result: ok. 10 passed; 0 failed\ntest_error_handling ok", None),
