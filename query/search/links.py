@@ -13,7 +13,8 @@ from projections.catalog.work import Session
 from projections.reader import Reader
 from query.search.intent import Sought
 from query.search.question import asks
-from query.work.failures import Failure, failures_in, judged_calls
+from query.work.failures import Failure, failures_in
+from query.work.outcomes import judged_calls
 
 # Failures are sought in so many stretches, of so many messages to each side of a match.
 STRETCHES, REACH = 2, 30

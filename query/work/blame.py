@@ -14,7 +14,7 @@ from projections.catalog.records import Filters, Span
 from projections.catalog.work import Commit, ToolCall
 from projections.reader import Reader
 from query.answers import DatedAnswer, joined_parts, shown_time, unknown_names
-from query.work.failures import outputs_of
+from query.work.outcomes import outputs_of
 from query.work.pastes import error_in, is_typed, own_words, pasted_runs
 from query.work.places import Place, meant, paths_named, places_of
 from query.work.prompts import handed_plan, has_gap, prompt_behind

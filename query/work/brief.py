@@ -23,8 +23,8 @@ from query.work.choices import (
     questions_of_a_tool,
 )
 from query.work.directives import Directive, directives_in
-from query.work.failures import judged, was_refused
 from query.work.goals import main_goal
+from query.work.outcomes import judged, was_refused
 from query.work.pastes import is_template, own_words
 from query.work.plans import open_steps
 from query.work.prompts import goes_on

@@ -1,39 +1,16 @@
 """A command that failed, and what followed until the same command passed."""
 
-import re
-from collections.abc import Iterator, Sequence
-from itertools import product
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from projections.catalog.records import Filters, Span, place_of
-from projections.catalog.work import Session, ToolCall
-from projections.reader import Reader
+from projections.catalog.work import ToolCall
 from query.work.commands import (
     Step,
     covers,
-    ends_in_a_filter,
     may_share_folder,
     must_pass,
     steps_of,
 )
-from query.work.pastes import error_in, has_passed, own_words, pasted_runs
-
-PASTED = "pasted"  # the speaker of a paste, and the tool of a run that the user pasted
-_LONGEST_REFUSAL = 500
-_PARTS_READ = 4  # at each end of a long output
-_OUTPUTS_READ = 50  # the last ones of a slow command
-
-_REFUSED = re.compile(
-    r"doesn't want to proceed|(?:rejected|cancell?ed|denied|aborted|interrupted) by (?:the )?user"
-    r"|requires? (?:explicit |manual )?approval|requested permissions|was blocked"
-    r"|user (?:denied|rejected|cancell?ed)|permission to use .* denied|^<tool_use_error>"
-    r"|^\[Operation Cancelled\]",
-    re.IGNORECASE,
-)
-_CONFIRMED = re.compile(
-    r"\b(?:works|worked|working now|(?:that|it|this)(?:'s)? (?:fixed|solved|did it))\b"
-)
-_DENIED = re.compile(r"\b(?:not|no|never|still|but|if|how)\b|n't|\?")
 
 
 class Failure(NamedTuple):
@@ -89,84 +66,3 @@ def failures_in(calls: Sequence[ToolCall]) -> list[Failure]:
         )
         for attempts, end in sorted(found)
     ]
-
-
-def judged_calls(reader: Reader, session: Session) -> list[ToolCall]:
-    """Its calls as their output shows them to have gone, and the runs that the user pasted."""
-    calls = [*(judged(reader, call) for call in session.calls), *_pasted_calls(reader, session)]
-    return sorted(calls, key=lambda call: place_of(call.span))
-
-
-def is_from_the_user(span: Span) -> bool:
-    """Typed, or pasted in a host that sets a paste apart."""
-    return (span.kind, span.role) == ("message", "user") or span.speaker == PASTED
-
-
-def error_of(reader: Reader, call: ToolCall) -> str | None:
-    output = _output(reader, call.result)
-    if call.tool == PASTED:
-        output = dict(pasted_runs(output)).get(call.command or "", output)
-    return error_in(output, failed=True)
-
-
-def was_refused(reader: Reader, call: ToolCall) -> bool:
-    """By the user or a sandbox, so that it never ran."""
-    may_be = call.failed and not call.exit_code
-    return bool(may_be and _REFUSED.search(_output(reader, call.result)[:_LONGEST_REFUSAL]))
-
-
-def judged(reader: Reader, call: ToolCall) -> ToolCall:
-    if not (call.command and call.result and steps_of(call.command)):
-        return call
-    if "*** Begin Patch" in call.command:  # an edit, which is never run again as it was
-        return call._replace(command=None)
-    if was_refused(reader, call):
-        return call._replace(failed=None)
-    # Then the status is that of `tail`, of `|| true` or of `grep`, or the host has none.
-    is_hidden = "|" in call.command or (call.failed is False and call.exit_code is None)
-    if call.failed and not (call.exit_code == 1 and ends_in_a_filter(call.command)):
-        return call._replace(result=_part_with_error(reader, call, failed=True) or call.result)
-    if not is_hidden:
-        return call
-    if (part := _part_with_error(reader, call)) and not has_passed(_output(reader, call.result)):
-        return call._replace(failed=True, result=part)
-    return call._replace(failed=False) if call.failed else call
-
-
-def outputs_of(reader: Reader, call: ToolCall) -> list[Span]:
-    """The parts of a slow command's output, the last first."""
-    keys = call.earlier_results[-_OUTPUTS_READ:]
-    earlier = reader.spans_of(keys, Filters(first_parts=True)) if keys else []
-    return [call.result, *sorted(earlier, key=place_of, reverse=True)] if call.result else []
-
-
-def _part_with_error(reader: Reader, call: ToolCall, *, failed: bool = False) -> Span | None:
-    parts = outputs_of(reader, call)
-    if failed and len(parts) == 1:
-        return call.result
-    signs = product(dict.fromkeys([False, failed]), parts)
-    return next((p for weak, p in signs if error_in(_output(reader, p), failed=weak)), None)
-
-
-def _pasted_calls(reader: Reader, session: Session) -> Iterator[ToolCall]:
-    """Saying "that worked" next counts as a run that passed."""
-    said = list(filter(is_from_the_user, session.spans))
-    texts = reader.texts(said)
-    failing: list[str] = []
-    for span in said:
-        text = _output(reader, span) if span.parts > 1 else texts[span.chunk]
-        runs = [(command, bool(error_in(output))) for command, output in pasted_runs(text)]
-        if failing and not runs:
-            words = "" if span.speaker == PASTED else own_words(text).lower()
-            is_confirmed = _CONFIRMED.search(words) and not _DENIED.search(words)
-            runs = [(command, False) for command in failing if is_confirmed]
-        failing = [command for command, failed in runs if failed]
-        for command, failed in runs:
-            yield ToolCall(span, PASTED, command, (), (), None, span, failed, None)
-
-
-def _output(reader: Reader, span: Span | None) -> str:
-    parts = reader.spans_of([span.key]) if span and span.parts > 1 else [span] if span else []
-    del parts[_PARTS_READ:-_PARTS_READ]
-    texts = reader.texts(parts)
-    return "".join(texts[part.chunk] for part in parts)

@@ -13,14 +13,8 @@ from projections.reader import Reader
 from query.answers import joined_parts
 from query.context.quotations import excerpt
 from query.work.commands import is_check, is_script, kind_of, steps_of
-from query.work.failures import (
-    PASTED,
-    Failure,
-    error_of,
-    failures_in,
-    is_from_the_user,
-    judged_calls,
-)
+from query.work.failures import Failure, failures_in
+from query.work.outcomes import PASTED, error_of, is_from_the_user, judged_calls
 from query.work.pastes import error_in, is_typed
 from query.work.prompts import names_a_task
 
