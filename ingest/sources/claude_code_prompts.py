@@ -37,6 +37,10 @@ _TASK_POINTER = re.compile(
     re.MULTILINE,
 )
 _TASK_ENDS = ("</task-notification>", "</bash-notification>")
+# Some versions announce the start of a task through the queue of prompts.
+_TASK_RECORD = re.compile(
+    r'\{"task_id":"[\w-]+",(?:"tool_use_id":"[^"]*",)?"description":".*","task_type":"\w+"\}'
+)
 # Whole records that the host writes in the user's name, with no flag.
 _NOTICE = re.compile(
     r"Operation stopped by hook(?:: .*)?|[A-Z][A-Za-z]{1,40} hook feedback:\n.*"
@@ -72,6 +76,8 @@ _ANSWER_SO_FAR = re.compile(
 
 def prompt_in(text: str, record: Json) -> Prompt:
     """`record` is the user record or the attachment that holds the text."""
+    if _TASK_RECORD.fullmatch(text):
+        return Prompt("", was_injected=True, is_notice=True)
     prompt = _parted(text, record)
     if any(end in text for end in _TASK_ENDS) and prompt.asides:
         typed, pointers = _TASK_POINTER.subn("", prompt.words)

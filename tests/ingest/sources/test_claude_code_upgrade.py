@@ -76,6 +76,17 @@ def test_a_notice_is_the_hosts_unless_it_was_typed(read, text):
     assert read([user("u", f"why {text}")]).said == [("user", f"why {text}")]
 
 
+def test_the_record_of_a_tasks_start_is_nobodys_prompt(memory, tmp_path, mine_as_before):
+    started = '{"task_id":"b1","tool_use_id":"c","description":"Fire","task_type":"local_bash"}'
+    asked = f"what is {started}"
+    queued = [QUEUE | {"operation": "enqueue", "content": text} for text in (started, asked)]
+    path = write_jsonl(tmp_path / "s", [tool_call("c", "Bash", {"command": "fire"}), *queued])
+    id = derive_key("queued", SESSION, started, "1")
+    mine_as_before(path, list(Conversation(SESSION).say(id, "user", started)))
+    assert memory.mine(path).retired == 1
+    assert rows(memory, "SELECT text FROM chunks WHERE role != 'tool'") == [(asked,)]
+
+
 def test_a_notification_is_no_rewind(read):
     records = chain([user("u", "fire it"), assistant("a", "firing"), user("v", "and glaze")])
     assert read([*records, user("n", NOTIFICATION, parent="a")]).abandoned == []
