@@ -18,6 +18,7 @@ from ingest.sources.claude_code_prompts import (
     without_reminders,
 )
 from ingest.sources.claude_code_session import QueuedPrompt, Rewinds, Thread
+from ingest.sources.claude_code_tasks import BackgroundCommands
 from ingest.sources.claude_code_titles import TITLE_KEYS, Titles
 from ingest.sources.conversation import aside_id, ignored, inside, part_id, result_text, unknown
 from ingest.sources.injections import tag_content
@@ -94,6 +95,7 @@ class _ClaudeCode(JsonFormat):
         self._texts: dict[str, int] = {}  # a hash of the text under each id so far
         self._titles = Titles()
         self._delegations = Delegations()
+        self._background = BackgroundCommands()
         self._already_stored: list[str] = []
         self._attached: set[str] = set()
         self._is_prompt = False
@@ -127,9 +129,9 @@ class _ClaudeCode(JsonFormat):
                     ids.append(result.id)
                     spoken |= result.kind != "attachment"
                     self._delegations.note(result)
-            elif isinstance(result, Withdrawn) and result.id in self._texts:
-                continue
-            yield result
+                yield from self._background.joined(result)
+            elif not (isinstance(result, Withdrawn) and result.id in self._texts):
+                yield result
         if uuid := as_id(record.get("uuid")):
             parent = as_id(record.get("parentUuid") or record.get("logicalParentUuid"))
             ids += self._already_stored
@@ -317,8 +319,10 @@ class _ClaudeCode(JsonFormat):
         written = result_text(block.get("content", block.get("text")))
         output = yield from whole_output(self.file, without_reminders(written))
         output, reply = reply_in(output, block, record)
-        is_shell = as_id(block.get("tool_use_id")) in session.shells
-        ending = _ending(block, output, record.get("toolUseResult")) if is_shell else {}
+        call_id, summary = as_id(block.get("tool_use_id")), record.get("toolUseResult")
+        ending = _ending(block, output, summary) if call_id in session.shells else {}
+        if ending.get("is_running"):
+            self._background.start(call_id, output, summary)
         conversation = session.conversation
         yield from conversation.block(id, "tool", block | {"content": output} | ending)
         if reply:

@@ -8,6 +8,8 @@ from ingest import batches
 from mnemolog import NotFoundError
 from tests.support import histories
 from tests.support.transcripts import (
+    SESSION,
+    assistant,
     codex_call,
     codex_line,
     codex_session,
@@ -16,6 +18,7 @@ from tests.support.transcripts import (
     iso,
     tool_call,
     tool_result,
+    user,
     write,
     write_jsonl,
 )
@@ -110,6 +113,48 @@ def test_the_late_output_of_a_recall_is_left_out(read):
 def claude_code(output, summary=None, **arguments):
     call = tool_call("a", "Bash", {"command": "make"} | arguments)
     return [call, tool_result("r", output, toolUseResult=summary)]
+
+
+def in_background(ending, *between):
+    """A command, and its notification as it is queued and as it is delivered."""
+    summary = f'<summary>Background command "Fire" {ending}</summary>'
+    notice = f"<task-notification>\n<task-id>b1</task-id>\n{summary}\n</task-notification>"
+    notice += "\nRead the output file to retrieve the result: /tmp/b1.output"
+    queued = {"type": "queue-operation", "operation": "enqueue", "sessionId": SESSION}
+    return [
+        *claude_code("Command running in background with ID: b1.", run_in_background=True),
+        *between,
+        queued | {"content": notice, "timestamp": iso(5)},
+        user("n", notice, at=iso(5)),
+    ]
+
+
+@pytest.mark.parametrize("is_idle", [False, True])
+def test_a_background_command_fails_when_its_notice_comes(memory, tmp_path, monkeypatch, is_idle):
+    between = [assistant("w", "It is firing.")] * is_idle
+    lines = in_background("failed with exit code 2", *between)
+    monkeypatch.setattr("ingest.mining.bookmarks.SMALLEST_BYTES", 0)
+    running, failed = (None, None), (True, 2)
+    for length, ending in ((-2, running), (-1, running if is_idle else failed), (None, failed)):
+        memory.mine(write_jsonl(tmp_path / "s.jsonl", lines[:length]))
+        assert outcomes(memory)[0][1:3] == ending
+    assert outcomes(memory)[0][3].endswith("failed with exit code 2</summary>")
+    assert memory.sql("SELECT exit_code FROM tool_calls", as_of=iso(4)).rows[0][0] is None
+
+
+@pytest.mark.parametrize(
+    ("ending", "meanwhile", "codes"),
+    [
+        ("completed (exit code 0)", "pkill serve", [0]),
+        ("failed with exit code 139", "ls", [139]),
+        ("failed with exit code 143", "ls", []),
+        ("failed with exit code 1", "taskkill /F /PID 7", []),
+        ("was killed", "ls", []),
+    ],
+)
+def test_a_background_command_that_was_stopped_did_not_fail(read, ending, meanwhile, codes):
+    other = tool_call("k", "Bash", {"command": meanwhile}, call="call-2")
+    assert [each.exit_code for each in read(in_background(ending, other)).outcomes] == codes
 
 
 def gemini_cli(output):
