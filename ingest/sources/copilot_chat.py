@@ -6,7 +6,8 @@ from itertools import groupby
 from typing import Any
 
 from eventlog.keys import derive_key
-from ingest.sources.conversation import ignored, result_text, unknown
+from ingest.sources.conversation import ignored, unknown
+from ingest.sources.copilot_chat_tools import call_records, is_delegated, match_calls
 from ingest.sources.json_stream import JsonFormat, JsonValue
 from ingest.sources.neighbours import path_of, workspace_folder
 from ingest.sources.prompts import HOST
@@ -111,10 +112,10 @@ def _request(turns: Turns, request: Json) -> Iterator[Record]:
     rounds = dicts_in(metadata.get("toolCallRounds"))
     made = [call for round in rounds for call in dicts_in(round.get("toolCalls"))]
     results = as_dict(metadata.get("toolCallResults"))
-    shown = [p for p in parts if p.get("kind") == _CALL and not p.get("subAgentInvocationId")]
+    shown = [part for part in parts if part.get("kind") == _CALL]
     has_edits = any(part.get("kind") == _EDIT for part in parts)
-    lists_edits = has_edits and not made and (bool(result) or not shown)
-    unmatched = _matched(shown, made)
+    lists_edits = has_edits and not made and (bool(result) or all(map(is_delegated, shown)))
+    unmatched = match_calls(shown, made)
     yield from (ignored(part["kind"], "block") for part in parts if part.get("kind") in _DISPLAY)
     for kind, run in groupby((p for p in parts if p.get("kind") not in _DISPLAY), _kind):
         if kind == "prose":
@@ -124,11 +125,11 @@ def _request(turns: Turns, request: Json) -> Iterator[Record]:
             yield from turns.reply(content_text([part.get("value") for part in run]), "thinking")
         elif kind == _CALL:
             for part in run:
-                yield from _call(turns, part, results)
+                yield from call_records(turns, part, results)
         else:
             yield from (unknown(kind, "block", part) for part in run)
-    for call in unmatched:
-        yield from _call(turns, {"made": call}, results)
+    for part in unmatched:
+        yield from call_records(turns, part, results)
     for part in parts if lists_edits else ():
         if part.get("kind") == _EDIT:
             edit = {"path": path_of(part.get("uri")), "text": content_text(part.get("edits"))}
@@ -148,60 +149,6 @@ def _words(part: Json) -> str:
         return as_text(as_dict(part.get("content")).get("value") or part.get("value"))
     name = as_text(part.get("name") or as_dict(reference).get("name"))
     return name or folder_name(path_of(as_dict(reference).get("uri", reference))) or ""
-
-
-def _matched(shown: list[Json], made: list[Json]) -> list[Json]:
-    """Gives each call that was shown the one that was made. Returns those never shown."""
-    left = {as_id(call.get("id")).partition("__vscode-")[0]: call for call in made}
-    for part in shown:
-        part["made"] = left.pop(as_id(part.get("toolCallId")).partition("__vscode-")[0], None)
-    # Older versions show a call under an id of their own.
-    strangers = [part for part in shown if not part["made"]]
-    for part, id in zip(strangers, list(left), strict=False):
-        part["made"] = left.pop(id)
-    return list(left.values())
-
-
-def _call(turns: Turns, part: Json, results: Json) -> Iterator[Record]:
-    made, data = as_dict(part.get("made")), as_dict(part.get("toolSpecificData"))
-    details, message = as_dict(part.get("resultDetails")), part.get("invocationMessage")
-    command = as_dict(data.get("commandLine"))
-    arguments = made.get("arguments") or details.get("input") or data.get("rawInput")
-    arguments = arguments or {
-        "command": first_of(command, "userEdited", "original") or data.get("command"),
-        "paths": [path_of(uri) for uri in as_dict(as_dict(message).get("uris"))],
-        "prompt": data.get("prompt"),
-    }
-    output = (
-        _flattened(results.get(as_id(made.get("id"))))
-        or content_text(data.get("terminalCommandOutput"))
-        or result_text([each.get("value") for each in dicts_in(details.get("output"))])
-        or as_text(data.get("result"))
-    )
-    has_ended = part.get("isComplete", True)
-    yield from turns.used(
-        as_text(made.get("name") or part.get("toolId")),
-        arguments,
-        output,
-        failed=bool(details.get("isError")) if has_ended else None,
-        exit_code=as_dict(data.get("terminalCommandState")).get("exitCode"),
-    )
-
-
-def _flattened(result: object) -> str:
-    """A result is saved as the tree that its part of the prompt is rendered from."""
-    texts: list[str] = []
-    pending = [result]
-    while pending:
-        node = pending.pop()
-        if isinstance(node, dict):
-            texts.append("\n" if node.get("lineBreakBefore") and texts else "")
-            pending.append(first_of(node, "text", "children", "node", "value", "content"))
-        elif isinstance(node, list):
-            pending += reversed(node)
-        else:
-            texts.append(as_text(node))
-    return "".join(texts).lstrip("\n")
 
 
 SOURCE = _Chat.source("copilot-vscode", 3, _recognises)

@@ -61,9 +61,12 @@ class Turns(Conversation):
         text = "" if self.agent else as_text(title)
         return self.title(derive_key("title", self.id, text), text)
 
-    def use(self, call_id: str, tool: str, arguments: object) -> Iterator[Record]:
-        """A call whose result comes later."""
-        id = self._calls_by_id[call_id] = f"{self.turn}/call{self._calls}"
+    def use(
+        self, call_id: str, tool: str, arguments: object, number: int | None = None
+    ) -> Iterator[Record]:
+        """A call whose result comes later. `number` names it, if its place in the turn does not."""
+        number = self._calls if number is None else number
+        id = self._calls_by_id[call_id] = f"{self.turn}/call{number}"
         self._calls += 1
         return self.call(id, id, _called(tool, arguments), arguments)
 

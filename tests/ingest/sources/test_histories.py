@@ -220,6 +220,31 @@ def test_copilot_chat_is_replayed_and_its_sentences_joined(read):
     assert reading.problems == ["line 6: a change that does not fit the session"]
 
 
+def test_copilot_chat_pairs_calls_by_tool_and_keeps_their_ids(read):
+    snapshot, push = built.copilot_chat(TEXTS[:2], work=True)
+    [request] = push["v"]
+    _, terminal, created = request["response"]
+    terminal["toolCallId"] = "another"
+    searched = created | {"toolId": "copilot_findFiles", "toolCallId": "c"}
+    request["response"] = [searched | {"subAgentInvocationId": "x"}, terminal, created, searched]
+    request["result"]["metadata"]["toolCallRounds"][0]["toolCalls"][:0] = [
+        {"id": "d", "name": "read_file"},
+        {"id": "e", "name": "run_in_terminal", "arguments": json.dumps({"command": "ls"})},
+        {"id": "f", "name": "file_search"},
+    ]
+    reading = read([snapshot, push])
+    calls = [m for m in reading.messages if m.kind == "tool_call"]
+    codes = {each.call_id: each.exit_code for each in reading.outcomes}
+    assert [(m.details.command or m.details.tool, codes[m.id], m.id[-1]) for m in calls] == [
+        ("copilot_findFiles", None, "0"),
+        (COMMAND, 2, "4"),
+        ("create_file", None, "5"),
+        ("file_search", None, "3"),
+        ("read_file", None, "1"),
+        ("ls", None, "2"),
+    ]
+
+
 def test_a_cursor_transcript_is_dated_and_finds_its_project_on_the_disk(read, tmp_path):
     (project := tmp_path / "old-kiln").mkdir()
     slug = "-".join(project.parts[1:]).replace("_", "-")
