@@ -134,7 +134,7 @@ def _request(turns: Turns, request: Json) -> Iterator[Record]:
         if part.get("kind") == _EDIT:
             edit = {"path": path_of(part.get("uri")), "text": content_text(part.get("edits"))}
             yield from turns.used("edit", edit)
-    counts = request | metadata
+    counts = as_dict(result.get("usage")) | request | metadata  # copies of one count
     output = first_of(counts, "outputTokens", "completionTokens")
     yield from turns.spent(turns.turn, input=counts.get("promptTokens"), output=output)
 

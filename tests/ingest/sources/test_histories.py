@@ -245,6 +245,15 @@ def test_copilot_chat_pairs_calls_by_tool_and_keeps_their_ids(read):
     ]
 
 
+def test_copilot_chats_tokens_count_once_wherever_they_stand(memory, tmp_path):
+    snapshot, push = built.copilot_chat(TEXTS, work=True)
+    push["v"][0]["result"]["usage"] = {"promptTokens": 40, "completionTokens": 7}
+    push["v"][1]["result"] = {"usage": {"promptTokens": 500, "completionTokens": 20}}
+    memory.mine(write(tmp_path / "s.jsonl", jsonl([snapshot, push])))
+    [row] = memory.sql("SELECT sum(input_tokens), sum(output_tokens) FROM usage").rows
+    assert tuple(row) == (540, 27)
+
+
 def test_a_cursor_transcript_is_dated_and_finds_its_project_on_the_disk(read, tmp_path):
     (project := tmp_path / "old-kiln").mkdir()
     slug = "-".join(project.parts[1:]).replace("_", "-")
