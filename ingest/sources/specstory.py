@@ -9,7 +9,7 @@ from ingest.sources.claude_code_prompts import prompt_in
 from ingest.sources.conversation import INJECTED
 from ingest.sources.markdown_lines import sections, without_margins
 from ingest.sources.prompts import HOST, PLUGIN
-from ingest.sources.source import Record, Source, SourceFile
+from ingest.sources.source import Ignored, Record, Source, SourceFile
 from ingest.sources.turns import Turns, mark_of
 
 FORMAT = "specstory"
@@ -25,6 +25,7 @@ _OPENING = re.compile(r"<(tool-use|think)(?:>| data-)")
 _SUMMARY = re.compile(r"<summary>(.{0,2000}?)</summary>", re.DOTALL)
 _WRAPPING = re.compile(r"</?(?:tool-use|think|details)(?: [^<>]*)?>")
 _TOOL = re.compile(r'data-tool-name="([^"]*)"|Tool use: \*\*(.*?)\*\*')
+_STUB = re.compile(r"<tool-use [^<>]*><details>\n<summary>[^<>]*</summary>\s*</details></tool-use>")
 _FENCED = re.compile(r"^(`{3,})(\w*)\n(.*?)\n?^\1$", re.MULTILINE | re.DOTALL)
 _QUOTED = re.compile(r"^`(.+)`$", re.MULTILINE)
 _NAMED_FILE = re.compile(r"(?:(?:Read|Edit) file: |File created successfully at: )([^\n<]+)")
@@ -116,9 +117,17 @@ def _without_rule(lines: list[str]) -> str:
 
 
 def _reply(turns: Turns, lines: list[str]) -> Iterator[Record]:
+    repeatable = ""  # a copy of Cursor follows each call with an empty one under the same tag
     for is_block, stretch in _blocks(lines):
-        text = _without_rule(stretch)
-        if is_block and text.startswith("<think"):
+        if not (text := _without_rule(stretch)):
+            continue
+        tag = text[: text.find(">") + 1]
+        is_repeat = tag == repeatable and _STUB.fullmatch(text)
+        repeatable = tag if is_block and text.endswith("\n</tool-use>") else ""
+        if is_repeat:
+            yield Ignored("empty copy of a call")
+            yield from turns.skip_call()
+        elif is_block and text.startswith("<think"):
             yield from turns.reply(_inside(text), "thinking")
         elif is_block:
             summary = _SUMMARY.search(text, 0, 3000)

@@ -7,7 +7,7 @@ from eventlog.keys import derive_key
 from ingest.sources.conversation import Conversation, as_count, fingerprint, result_text
 from ingest.sources.injections import is_memory_call
 from ingest.sources.prompts import ANY_HOST, Prompt
-from ingest.sources.source import Abandoned, Message, MessageKind, Record, Role
+from ingest.sources.source import Abandoned, Message, MessageKind, Record, Role, Withdrawn
 from ingest.sources.tool_calls import full_path
 from ingest.sources.values import as_dict, as_text, first_of, folder_name
 
@@ -69,6 +69,11 @@ class Turns(Conversation):
         id = self._calls_by_id[call_id] = f"{self.turn}/call{number}"
         self._calls += 1
         return self.call(id, id, _called(tool, arguments), arguments)
+
+    def skip_call(self) -> Iterator[Record]:
+        """Retires what an earlier reader took for a call, and leaves later ids as they were."""
+        self._calls += 1
+        yield Withdrawn(f"{self.turn}/call{self._calls - 1}")
 
     def answer(
         self, call_id: str, output: object, *, failed: bool | None = False, exit_code: object = None

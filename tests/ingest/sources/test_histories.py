@@ -369,6 +369,21 @@ def test_specstory_keeps_claude_codes_additions_and_quoted_turns_from_the_user(r
     )
 
 
+def test_specstorys_empty_copy_of_a_call_is_no_call(read):
+    opening = '<tool-use data-tool-type="read" data-tool-name="read_file_v2">'
+    summary = "<summary>Tool use: **read_file_v2**"
+    call = f"{opening}\n<details>{summary} • Read file: /a.py</summary>\n</details>\n</tool-use>"
+    stub = f"{opening}<details>\n{summary}</summary>\n\n</details></tool-use>"
+    reading = read(built.specstory_copy(["Go", "\n\n".join([call, stub, call, "Not found", stub])]))
+    calls = [m for m in reading.messages if m.kind == "tool_call"]
+    assert [(m.id[-1], m.details.paths) for m in calls] == [
+        ("0", ("/a.py",)),
+        ("2", ("/a.py",)),
+        ("3", ()),
+    ]
+    assert reading.withdrawn == [calls[0].id[:-1] + "1"]
+
+
 def test_takeouts_page_and_list_give_the_same_messages(read):
     texts = ["Is 1 < 2 & so on?", "Yes <really>.", *TEXTS[2:]]
     listed = read(jsonl([built.takeout_list(texts)]))
