@@ -103,11 +103,17 @@ def _blocks(lines: list[str]) -> Iterator[tuple[bool, list[str]]]:
         ending = (
             line.rstrip().removeprefix("</details>") if index != opened else line[-len(closing) :]
         )
-        if opened is not None and ending == closing:
+        is_end = ending == closing or (closing == "</think>" and _ends_thought(line))
+        if opened is not None and is_end:
             yield False, lines[done:opened]
             yield True, lines[opened : index + 1]
             done, opened = index + 1, None
     yield False, lines[done:]
+
+
+def _ends_thought(line: str) -> bool:
+    """A copy of Cursor closes it on the line of its last words."""
+    return line.rstrip().endswith("</details></think>", 1)
 
 
 def _without_rule(lines: list[str]) -> str:
@@ -128,7 +134,8 @@ def _reply(turns: Turns, lines: list[str]) -> Iterator[Record]:
             yield Ignored("empty copy of a call")
             yield from turns.skip_call()
         elif is_block and text.startswith("<think"):
-            yield from turns.reply(_inside(text), "thinking")
+            was = "message" if len(stretch) > 1 and _ends_thought(stretch[-1]) else ""
+            yield from turns.reply(_inside(text), "thinking", was=was)
         elif is_block:
             summary = _SUMMARY.search(text, 0, 3000)
             yield from _call(turns, text, f"{summary[1] if summary else ''}\n{_inside(text)}")

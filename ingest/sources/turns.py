@@ -50,9 +50,10 @@ class Turns(Conversation):
             parted = parted or (ANY_HOST.split(text) if "</" in text else Prompt(text))
             yield from self.prompt(self._next("prompt", text), role, parted, command=command)
 
-    def reply(self, text: str, kind: MessageKind = "message") -> Iterator[Record]:
+    def reply(self, text: str, kind: MessageKind = "message", *, was: str = "") -> Iterator[Record]:
+        """`was` is the kind that an earlier reader took it for, which its id keeps."""
         role: Role = "system" if kind == "summary" else "assistant"
-        return self.say(self._next(kind, text), role, text, kind)
+        return self.say(self._next(was or kind, text), role, text, kind)
 
     def note(self, text: str, label: str, **metadata: str) -> Iterator[Record]:
         return self.aside(self._next("note", text), text, label, **metadata)

@@ -384,6 +384,15 @@ def test_specstorys_empty_copy_of_a_call_is_no_call(read):
     assert reading.withdrawn == [calls[0].id[:-1] + "1"]
 
 
+def test_specstorys_thinking_may_end_on_the_line_of_its_words(read):
+    thought = "<think><details><summary>Thought</summary>\nHm.{}</details></think>"
+    replies = [f"{thought.format(end)}\n\n_**Agent**_\n\nDone." for end in (" ", "\n")]
+    reading = read(built.specstory_copy(["Go", replies[0], "Again", replies[1]]))
+    assert [text for _, text in reading.said] == ["Go", "Done.", "Again", "Done."]
+    assert of_kind(reading, "thinking") == ["Hm.", "Hm."]
+    assert [m.id.partition("/")[2] for m in reading.messages[1:3]] == ["message0.1", "message0.2"]
+
+
 def test_takeouts_page_and_list_give_the_same_messages(read):
     texts = ["Is 1 < 2 & so on?", "Yes <really>.", *TEXTS[2:]]
     listed = read(jsonl([built.takeout_list(texts)]))
