@@ -1,15 +1,25 @@
 """The branch that a session switches to, for hosts that name only the one that it began on."""
 
 import re
+from dataclasses import dataclass
 
 from ingest.sources.tool_calls import full_path
 
 _LONGEST_COMMAND = 4000
 _QUOTED = re.compile(r""""[^"]*"|'[^']*'""")
-_STEP = r"(?:^|[;&|(\n]) *"
-_CHECKOUT = re.compile(rf"{_STEP}(?:git (?:checkout|switch)|gh pr checkout) ")
-_MOVE = re.compile(rf"{_STEP}(?:cd|pushd|Set-Location)\b([^;&|)\n]*)")
+_STEP = re.compile(
+    r"[()]|(?:^|(?<=[;&|({\n]))[ \t]*(?:(?:do|then|else|if) +)?"
+    r"(?:(?P<checkout>git (?:checkout|switch)|gh pr checkout)|(?P<cd>cd|Set-Location)"
+    r"|(?P<push>pushd|Push-Location)|(?P<pop>popd|Pop-Location))(?![\w-])(?P<words>[^;&|()\n]*)",
+    re.IGNORECASE,
+)
 _SWITCHED = re.compile(r"^Switched to (?:a new |and reset )?branch '(\S+)'\r?$", re.MULTILINE)
+
+
+@dataclass
+class _Expected:
+    lines: int  # still to come: one for each checkout
+    last: str  # the first name in the last one's arguments
 
 
 class Checkouts:
@@ -17,25 +27,45 @@ class Checkouts:
 
     def __init__(self, *, has_one_shell: bool = False) -> None:
         self._has_one_shell = has_one_shell  # so that a `cd` outlasts its command
-        self._folder: str | None = None  # of that shell, once it has moved
-        self._expected: dict[str, int] = {}  # how many each call makes
+        self._folders: list[str] = []  # of that shell: those to return to, then the present one
+        self._expected: dict[str, _Expected] = {}  # by call
 
     def note_call(self, call_id: str, command: str, folder: str, home: str) -> None:
         script = command[:_LONGEST_COMMAND].partition("<<")[0]  # the rest may be a file's text
-        folder = self._folder if self._folder is not None and folder == home else folder
-        places, done = [], 0  # of its checkouts
-        steps = _QUOTED.sub(lambda quoted: "_" * len(quoted[0]), script)
-        for move in _MOVE.finditer(steps):
-            places += [folder] * len(_CHECKOUT.findall(steps, done, move.start()))
-            target = script[move.start(1) : move.end()].strip().strip("\"'")
-            folder, done = full_path(target or "~", folder), move.end()
-            self._folder = folder if self._has_one_shell else None
-        places += [folder] * len(_CHECKOUT.findall(steps, done))
-        if set(places) == {home}:
-            self._expected[call_id] = len(places)
+        folders = self._folders if self._folders and _is_same(folder, home) else [folder]
+        before, at_home, words = folders.copy(), [], ""
+        for step in _STEP.finditer(_QUOTED.sub(lambda quoted: "_" * len(quoted[0]), script)):
+            given = script[step.start("words") : step.end("words")].strip()
+            if step["checkout"]:
+                at_home.append(_is_same(folders[-1], home))
+                words = given
+            if step["push"] or step[0] == "(":
+                folders.append(folders[-1])
+            if step["push"] or step["cd"]:
+                folders[-1] = full_path(given.strip("\"'") or "~", folders[-1])
+            if (step["pop"] or step[0] == ")") and len(folders) > 1:
+                folders.pop()
+        if self._has_one_shell and folders != before:
+            self._folders = folders
+        self._expected.pop(call_id, None)
+        if at_home and all(at_home):
+            names = (word.strip("\"'") for word in words.split() if not word.startswith("-"))
+            self._expected[call_id] = _Expected(len(at_home), next(names, ""))
 
     def branch_in(self, call_id: str, output: str) -> str | None:
-        """Git's own line is the proof, even if a later step failed."""
-        expected = self._expected.pop(call_id, 0)
+        """Git's own line on the last checkout is the proof, even if a later step failed.
+
+        The output may come in parts.
+        """
+        expected = self._expected.get(call_id)
         named: list[str] = _SWITCHED.findall(output) if expected else []
-        return named[-1] if 0 < len(named) <= expected else None
+        if not (expected and named):
+            return None
+        expected.lines -= len(named)
+        is_last = expected.lines == 0 or (expected.lines > 0 and named[-1] == expected.last)
+        return named[-1] if is_last else None
+
+
+def _is_same(folder: str, other: str) -> bool:
+    """Windows ignores case."""
+    return folder.lower() == other.lower() if folder[1:2] == ":" else folder == other

@@ -308,6 +308,8 @@ class Conversation:
         if self._tools.get(command, "") is None:
             yield from _recalled(id)
             return
+        if self.checkouts and call_id != command:
+            self.branch = self.checkouts.branch_in(command, text) or self.branch
         outcomes = list(self.ended(command, failed=None, exit_code=exit_code))
         error = {"error": "true"} if any(outcome.failed for outcome in outcomes) else {}
         for record in self.result(id, call_id, text, failed=None if call_id == command else False):

@@ -8,13 +8,16 @@ from tests.support import histories
 from tests.support.transcripts import codex_call, codex_line, codex_session, iso
 
 SWITCHED = "Switched to branch 'glaze'\n"
+POLL = codex_call("b", "write_stdin", {"session_id": 7}, "exited with code 0", SWITCHED)
 
 
-def rollout(command, output=SWITCHED, **arguments):
+def rollout(
+    command, output=SWITCHED, status="exited with code 0", home="/home/ada/kiln", **arguments
+):
     lines = codex_session(["switch"])
-    lines[0]["payload"]["git"] = {"branch": "main"}
+    lines[0]["payload"] |= {"git": {"branch": "main"}, "cwd": home}
     arguments["cmd"] = command
-    return lines + codex_call("a", "exec_command", arguments, "exited with code 0", output)
+    return lines + codex_call("a", "exec_command", arguments, status, output)
 
 
 @pytest.mark.parametrize(
@@ -24,6 +27,13 @@ def rollout(command, output=SWITCHED, **arguments):
         (rollout("git fetch && git switch -c glaze", "Switched to a new branch 'glaze'"), "glaze"),
         (rollout('cd "/home/ada/kiln" && git checkout glaze && cd ui && make'), "glaze"),
         (rollout("git switch tin; git switch -", f"Switched to branch 'tin'\n{SWITCHED}"), "glaze"),
+        (rollout("git checkout main && git pull && git checkout -b glaze"), "glaze"),
+        (rollout("(cd ui && make) && git checkout glaze"), "glaze"),
+        (rollout("gh pr checkout 12", "", "running with session ID 7") + POLL, "glaze"),
+        (rollout("git checkout glaze", home="c:\\src\\kiln", workdir="C:\\src\\kiln"), "glaze"),
+        (rollout("git checkout glaze && make; git checkout -q main"), "main"),
+        (rollout("for d in vendor/*; do cd $d; git checkout glaze; done"), "main"),
+        (rollout("Push-Location ..\\wheel; git checkout glaze; Pop-Location"), "main"),
         (rollout("git checkout glaze", "error: pathspec 'glaze' did not match"), "main"),
         (rollout("git checkout glaze", workdir="/home/ada/wheel"), "main"),
         (rollout("cd vendor/clay && git checkout glaze"), "main"),
@@ -46,7 +56,16 @@ def test_a_fork_begins_on_its_own_branch(read):
     assert (last.conversation, last.details.branch) == ("fork", "tin")
 
 
-@pytest.mark.parametrize(("before", "branch"), [("ls", "glaze"), ("cd ../wheel", None)])
+@pytest.mark.parametrize(
+    ("before", "branch"),
+    [
+        ("ls", "glaze"),
+        ("cd ../wheel", None),
+        ("(cd ui && make)", "glaze"),
+        ("pushd ui; make; popd", "glaze"),
+        ("pushd ui", None),
+    ],
+)
 def test_cursor_stays_in_the_folder_that_it_changed_to(read, before, branch):
     tables = histories.cursor_tables(["switch", "ok"], work=True)
     values = (row["value"] or {} for row in tables["cursorDiskKV"])
