@@ -4,13 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from projections.catalog.work import ToolCall
-from query.work.commands import (
-    Step,
-    covers,
-    may_share_folder,
-    must_pass,
-    steps_of,
-)
+from query.work.commands import Step, covers, may_share_folder, must_pass, steps_of
 
 
 class Failure(NamedTuple):

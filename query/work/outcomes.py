@@ -7,10 +7,7 @@ from itertools import product
 from projections.catalog.records import Filters, Span, place_of
 from projections.catalog.work import Session, ToolCall
 from projections.reader import Reader
-from query.work.commands import (
-    ends_in_a_filter,
-    steps_of,
-)
+from query.work.commands import ends_in_a_filter, steps_of
 from query.work.pastes import error_in, has_passed, own_words, pasted_runs
 
 PASTED = "pasted"  # the speaker of a paste, and the tool of a run that the user pasted
@@ -25,6 +22,8 @@ _REFUSED = re.compile(
     r"|^\[Operation Cancelled\]",
     re.IGNORECASE,
 )
+# Of a background command, Claude Code's notification is all the output that there is.
+_NOTIFICATION_TAGS = re.compile(r"^<status>\w+</status>$|^<summary>|</summary>$", re.MULTILINE)
 _CONFIRMED = re.compile(
     r"\b(?:works|worked|working now|(?:that|it|this)(?:'s)? (?:fixed|solved|did it))\b"
 )
@@ -46,7 +45,7 @@ def error_of(reader: Reader, call: ToolCall) -> str | None:
     output = _output(reader, call.result)
     if call.tool == PASTED:
         output = dict(pasted_runs(output)).get(call.command or "", output)
-    return error_in(output, failed=True)
+    return error_in(_NOTIFICATION_TAGS.sub("", output), failed=True)
 
 
 def was_refused(reader: Reader, call: ToolCall) -> bool:

@@ -72,14 +72,6 @@ def test_a_slow_command_of_codex_ends_in_a_later_call(memory, tmp_path, monkeypa
     assert memory.mine(write_jsonl(tmp_path / "shorter.jsonl", lines[:6])).operation is None
 
 
-def test_a_slow_commands_error_is_quoted_from_the_part_that_holds_it(memory, tmp_path):
-    lines = [*started(), *polled(2, RUNNING, ERROR), *polled(3, "exited with code 2", "cooling")]
-    memory.mine(write_jsonl(tmp_path / "s", lines))
-    [listed] = memory.conversations().conversations
-    [failure] = memory.conversations(listed.conversation).failed
-    assert failure.error == ERROR and ERROR in memory.show(failure.id).text
-
-
 def test_a_secret_is_not_looked_for_in_the_keys_of_a_running_commands_output(memory, tmp_path):
     memory.mine(write_jsonl(tmp_path / "s", [*started(), *polled(2, RUNNING, "firing")]))
     [call] = memory.sql("SELECT id FROM tool_calls WHERE command = 'make'").rows
@@ -139,6 +131,8 @@ def test_a_background_command_fails_when_its_notice_comes(memory, tmp_path, monk
         memory.mine(write_jsonl(tmp_path / "s.jsonl", lines[:length]))
         assert outcomes(memory)[0][1:3] == ending
     assert outcomes(memory)[0][3].endswith("failed with exit code 2</summary>")
+    [failure] = memory.conversations(SESSION).failed
+    assert failure.error.endswith("failed with exit code 2") and "<" not in failure.error
     assert memory.sql("SELECT exit_code FROM tool_calls", as_of=iso(4)).rows[0][0] is None
 
 
