@@ -1,7 +1,6 @@
 """The branch that a session switches to, for hosts that name only the one that it began on."""
 
 import re
-from dataclasses import dataclass
 
 from ingest.sources.tool_calls import full_path
 
@@ -13,13 +12,8 @@ _STEP = re.compile(
     r"|(?P<push>pushd|Push-Location)|(?P<pop>popd|Pop-Location))(?![\w-])(?P<words>[^;&|()\n]*)",
     re.IGNORECASE,
 )
+_QUIET = re.compile(r"(?:^| )(?:-q|--quiet)\b|/dev/null")
 _SWITCHED = re.compile(r"^Switched to (?:a new |and reset )?branch '(\S+)'\r?$", re.MULTILINE)
-
-
-@dataclass
-class _Expected:
-    lines: int  # still to come: one for each checkout
-    last: str  # the first name in the last one's arguments
 
 
 class Checkouts:
@@ -28,7 +22,7 @@ class Checkouts:
     def __init__(self, *, has_one_shell: bool = False) -> None:
         self._has_one_shell = has_one_shell  # so that a `cd` outlasts its command
         self._folders: list[str] = []  # of that shell: those to return to, then the present one
-        self._expected: dict[str, _Expected] = {}  # by call
+        self._expected: dict[str, int] = {}  # by call: how many of git's lines may still come
 
     def note_call(self, call_id: str, command: str, folder: str, home: str) -> None:
         script = command[:_LONGEST_COMMAND].partition("<<")[0]  # the rest may be a file's text
@@ -48,22 +42,16 @@ class Checkouts:
         if self._has_one_shell and folders != before:
             self._folders = folders
         self._expected.pop(call_id, None)
-        if at_home and all(at_home):
-            names = (word.strip("\"'") for word in words.split() if not word.startswith("-"))
-            self._expected[call_id] = _Expected(len(at_home), next(names, ""))
+        if at_home and all(at_home) and not _QUIET.search(words):
+            self._expected[call_id] = len(at_home)
 
     def branch_in(self, call_id: str, output: str) -> str | None:
-        """Git's own line on the last checkout is the proof, even if a later step failed.
-
-        The output may come in parts.
-        """
-        expected = self._expected.get(call_id)
-        named: list[str] = _SWITCHED.findall(output) if expected else []
-        if not (expected and named):
+        """Git's own last line is the proof, even if a later step failed. It may come in parts."""
+        named: list[str] = _SWITCHED.findall(output) if self._expected.get(call_id) else []
+        if not named or len(named) > self._expected[call_id]:
             return None
-        expected.lines -= len(named)
-        is_last = expected.lines == 0 or (expected.lines > 0 and named[-1] == expected.last)
-        return named[-1] if is_last else None
+        self._expected[call_id] -= len(named)
+        return named[-1]
 
 
 def _is_same(folder: str, other: str) -> bool:

@@ -16,12 +16,13 @@ _WORD = re.compile(r"""(?:"(?:\\.|[^"\\])*"|'[^']*'|\\.|>&|&>|[^\s;&|()])+|&&|\|
 _REDIRECTION = re.compile(r"[\d&]?(?:>>?|<)(?P<target>.*)", re.DOTALL)
 _LAUNCHER = re.compile(
     r"(?:(?:\w+=\S*|sudo|time|env|nice|timeout \S+|npx|(?:uv|poetry|pdm) run|bundle exec"
-    r"|xargs(?: -\S+)*|rtk(?: proxy)?|\S*python[\d.]* -m) )*(?:\S*/bin/)?"
+    r"|rtk(?: proxy)?|\S*python[\d.]* -m) )*(?:\S*/bin/)?"
 )
 _PROGRAM = re.compile(r"[^\s-]")  # unlike the rest of a quoted value that a variable is given
 _GIT_SETTINGS = re.compile(r"^git(?: -[Cc] \S+)+")
 # These look or move about. "No match" is their answer, and not a failure.
 _LOOKUP = re.compile(
+    r"(?:xargs(?: -\S+)* )?"
     r"(?:cd|pushd|popd|set|export|source|\.|true|exit|sleep|echo|printf|pwd|ls|tree|find|fd|cat|head"
     r"|tail|tee|less|nl|wc|sort|grep|egrep|rg|ag|awk|sed(?! -i)|jq|diff|cmp|test|\[\[?|which|type"
     r"|command|file|stat|ps|pgrep|lsof|netstat|ss|read|#\S*|if|then|else|fi|for|do|done"
@@ -41,7 +42,8 @@ _CHECKS = {  # by a program's or a task's name
 _OTHER_CHECKS = re.compile(r"spec|check|typecheck|make|mypy|cargo|(?:\./)?gradlew?|mvn")
 _NO_CHECKS = ("git", "mkdir", "rm", "cp", "mv", "touch", "chmod")  # whatever they are given
 _FILTER = re.compile(r"(?:e?grep|rg|findstr|(?i:select-string)) ")
-_SEEKS_FAULTS = re.compile(r"(?i)error|fail|pass|warn| -\w*v")
+_SEEKS_FAULTS = re.compile(r"(?i)(?!.* -\w*v).*(?:error|fail|warn)")
+_SHOWS_FAULTS = re.compile(r"(?i)error|fail|warn|pass| -\w*v")  # a tally has both counts
 _FOLDER = re.compile(r"(?:^|[;&(\n] *)cd +(?:/[dD] +)?([^;&|)\n]+?)(?: +\d?>.*?)?(?=[;&|)\n]|$)")
 _EXPANDED = re.compile(r"[$~%`]")  # by the shell
 _INLINE_SCRIPT = re.compile(r"\n|(?:sh|python[\d.]*|node|ruby|perl) -[ce] ")
@@ -118,7 +120,7 @@ def _step(line: str) -> Step:
 
 def _filtered(step: Step, later: list[str]) -> Step:
     """A check whose output is searched for something else shows only some of its faults."""
-    blind = {line for line in later if _FILTER.match(line) and not _SEEKS_FAULTS.search(line)}
+    blind = {line for line in later if _FILTER.match(line) and not _SHOWS_FAULTS.search(line)}
     return step._replace(narrowing=step.narrowing | blind) if blind and is_check(step) else step
 
 
@@ -151,6 +153,11 @@ def ends_in_a_filter(command: str) -> bool:
     """Whether its exit says only if a line matched. It has steps."""
     *before, last = _pipelines(command)
     return bool(_FILTER.match(last[-1])) and not any(map(_acts, chain(*before)))
+
+
+def seeks_faults(command: str) -> bool:
+    """Of one that ends in a filter: whether finding nothing is good news."""
+    return bool(_SEEKS_FAULTS.match(_pipelines(command)[-1][-1]))
 
 
 def may_share_folder(one: ToolCall, other: ToolCall) -> bool:

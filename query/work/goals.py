@@ -48,6 +48,7 @@ def main_goal(
     other work may begin, for which no request is in sight.
     """
     first, plans = dict([*requests.items()][:1]), dict(_plans(reader, session, own))
+    first = {} if any(span.kind == "attachment" for span in plans) else first  # it opens the work
     stated = {span: text for span, text in requests.items() if _states_a_task(text)}
     goals = {s: text for s, text in first.items() if not only_asks(text)} | stated | plans
     summaries = (span for span in reversed(own) if span.kind == "summary")

@@ -7,7 +7,7 @@ from itertools import product
 from projections.catalog.records import Filters, Span, place_of
 from projections.catalog.work import Session, ToolCall
 from projections.reader import Reader
-from query.work.commands import ends_in_a_filter, steps_of
+from query.work.commands import ends_in_a_filter, seeks_faults, steps_of
 from query.work.pastes import error_in, has_passed, own_words, pasted_runs
 
 PASTED = "pasted"  # the speaker of a paste, and the tool of a run that the user pasted
@@ -67,9 +67,15 @@ def judged(reader: Reader, call: ToolCall) -> ToolCall:
         return call._replace(result=_part_with_error(reader, call, failed=True) or call.result)
     if not is_hidden:
         return call
-    if (part := _part_with_error(reader, call)) and not has_passed(_output(reader, call.result)):
-        return call._replace(failed=True, result=part)
-    return call._replace(failed=False) if call.failed else call
+    output = _output(reader, call.result)
+    if part := _part_with_error(reader, call):
+        is_provoked = len(steps_of(call.command)) == 1 and has_passed(output)
+        return call if is_provoked and not call.failed else call._replace(failed=True, result=part)
+    if call.failed:
+        is_clean = seeks_faults(call.command) and not error_in(output, failed=True)
+        return call._replace(failed=False if is_clean else None)
+    # A background command's result is a notification, without its output.
+    return call if call.result.kind == "tool_result" else call._replace(failed=None)
 
 
 def outputs_of(reader: Reader, call: ToolCall) -> list[Span]:

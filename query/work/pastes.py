@@ -40,8 +40,8 @@ _COMPLAINT = re.compile(
 )
 _LISTED = re.compile(r"(?:> *)?\d+ [│|] ")  # source, around an error's place
 _NUMBERED = re.compile(r" ?\+ +(\d{1,6})(?: |$)|\s*(\d{1,6}) │ ")  # by a terminal, if they run on
-_PASSES = re.compile(r"(?<![\d.])[1-9]\d* (?:passed|passing|pass)\b")
-_FAILS = re.compile(r"(?<![\d.])[1-9]\d* (?:failed|failing|fail|failures?|errors?)\b")
+_PASSES = re.compile(r"(?<![\d.])[1-9]\d* (?:passed|passing|pass)\b|Ran \d+ tests? .*\s+OK\b")
+_FAILS = re.compile(r"(?<![\d.])[1-9]\d* (?:failed|failing|fail|failures?|errors?)\b|\bFAIL")
 _PREFIX = re.compile(r"^(?:(?:#\d+ )?\d+\.\d+|Output:) ")  # a build's seconds, a host's label
 
 

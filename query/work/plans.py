@@ -10,7 +10,7 @@ from query.answers import joined_parts
 
 _WRITES_THE_LIST = re.compile(r"todo_?write|write_todos|update_plan|todo_list", re.IGNORECASE)
 _TASK_TOOLS = ("TaskCreate", "TaskUpdate")
-_NEGLECTED_PROMPTS = 4
+_NEGLECTED_PROMPTS, _EDITS_OF_A_STEP = 4, 3
 _FIELD = re.compile(r"^(?:[\w.]+\.)?(\w+): (.+)$", re.MULTILINE)
 _NAMES = ("content", "step", "title", "subject", "description")
 _CLOSED = ("completed", "cancelled", "deleted", "done")
@@ -46,13 +46,14 @@ def open_steps(reader: Reader, session: Session) -> list[tuple[Span, str]]:
 
 def _is_neglected(session: Session, written: tuple[int, ...], steps: int) -> bool:
     """Whether the work went on without the list: for long, or far enough to have done it all."""
-    later = [span for span in session.spans if span.kind == "message" and place_of(span) > written]
+    kinds = ("message", "tool_call")
+    later = [span for span in session.spans if span.kind in kinds and place_of(span) > written]
     turn = list(takewhile(lambda span: span.role != "user", later))
-    end = place_of(turn[-1]) if turn else written
-    edits = [call for call in session.calls if call.changed and written < place_of(call.span) < end]
-    is_cut_off = turn == later and place_of(session.calls[-1].span) > end
+    own = set(turn)
+    edits = [path for call in session.calls if call.span in own for path in call.changed]
+    is_enough = max(len(set(edits)), len(edits) / _EDITS_OF_A_STEP) >= steps
     prompts = sum(span.role == "user" for span in later)
-    return (len(edits) >= steps and not is_cut_off) or prompts >= _NEGLECTED_PROMPTS
+    return (is_enough and turn[-1].kind == "message") or prompts >= _NEGLECTED_PROMPTS
 
 
 def _checklist(reader: Reader, session: Session) -> list[tuple[Span, dict[str, str]]]:

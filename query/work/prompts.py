@@ -60,7 +60,7 @@ def title_of(reader: Reader, session: Session) -> str | None:
     """The one that its host gave it, else how the user began."""
     prompts = (span for span in session.spans if (span.kind, span.role) == ("message", "user"))
     if not session.title and (plan := next(opening_plans(reader, session.spans), None)):
-        return _cut(plan[1].partition(" #")[0])
+        return _cut(re.split(" #+ ", plan[1])[0])
     tried = [session.title] if session.title else [*islice(prompts, _PROMPTS_TRIED)]
     if not tried:
         return None

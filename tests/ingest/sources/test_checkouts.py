@@ -28,6 +28,8 @@ def rollout(
         (rollout('cd "/home/ada/kiln" && git checkout glaze && cd ui && make'), "glaze"),
         (rollout("git switch tin; git switch -", f"Switched to branch 'tin'\n{SWITCHED}"), "glaze"),
         (rollout("git checkout main && git pull && git checkout -b glaze"), "glaze"),
+        (rollout("git checkout glaze && git checkout main -- a.py"), "glaze"),
+        (rollout("git checkout main && gh pr checkout 12"), "glaze"),
         (rollout("(cd ui && make) && git checkout glaze"), "glaze"),
         (rollout("gh pr checkout 12", "", "running with session ID 7") + POLL, "glaze"),
         (rollout("git checkout glaze", home="c:\\src\\kiln", workdir="C:\\src\\kiln"), "glaze"),

@@ -136,6 +136,15 @@ def test_a_background_command_fails_when_its_notice_comes(memory, tmp_path, monk
     assert memory.sql("SELECT exit_code FROM tool_calls", as_of=iso(4)).rows[0][0] is None
 
 
+def test_a_piped_background_command_settles_no_failure(memory, tmp_path):
+    lines = in_background("completed (exit code 0)")
+    lines[0]["message"]["content"][0]["input"]["command"] = "make | tail"
+    memory.mine(
+        write_jsonl(tmp_path / "s.jsonl", [user("u", "Fire the kiln.", at=iso(-1)), *lines])
+    )
+    assert memory.conversations(SESSION).ended[-1].text == "`make | tail`, with no outcome"
+
+
 @pytest.mark.parametrize(
     ("ending", "meanwhile", "codes"),
     [

@@ -139,12 +139,31 @@ def test_a_filter_that_finds_nothing_is_no_failure(memory, tmp_path, command, ou
         ("error: no database\n\n 12 pass\n 0 fail", "passed"),
         ("error: no database\n\n 11 pass\n 1 fail", "failed"),
         ("12 passed\nerror: no coverage", "failed"),
+        ("FAIL Too little is covered\n12 passed", "failed"),
+        ("ValueError: expected\nRan 2 tests in 1s\n\nOK", "passed"),
     ],
 )
 def test_behind_a_pipe_a_tally_outweighs_an_earlier_error(memory, tmp_path, output, outcome):
     memory.mine(Coding("s").ask("Test the kiln.").run("bun test | tail", output).write(tmp_path))
     assert stopped(memory)[-1] == f"- Cut off after: `bun test | tail`, which {outcome}"
     assert bool(memory.conversations("s").failed) == (outcome == "failed")
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "exit_code", "is_solved"),
+    [
+        ("tsc | grep error", "", 1, True),
+        ("tsc | grep -v error", "", 1, False),
+        ("tsc | grep passed", "", 1, False),
+        ("cd kiln && tsc | grep error", "cd: kiln: No such file or directory", 1, False),
+        ("tsc | tail; vitest | tail", "a.ts: error TS2322: no cone\n12 passed", 0, False),
+        ("git diff --name-only | xargs tsc", "", 0, False),
+    ],
+)
+def test_which_piped_run_settles_a_failure(memory, tmp_path, command, output, exit_code, is_solved):
+    session = Coding("s").ask("Build the kiln.").run("tsc", "error: no cone", exit_code=2)
+    memory.mine(session.run(command, output, exit_code=exit_code).write(tmp_path))
+    assert bool(memory.conversations("s").failed[0].passed) == is_solved
 
 
 def test_an_error_fails_a_command_whose_host_gives_no_exit_code(memory, tmp_path):
@@ -163,29 +182,39 @@ def test_a_long_instruction_about_an_error_is_no_pasted_error(memory, tmp_path):
 
 
 def test_a_conversation_that_was_given_only_a_plan_is_where_the_work_stopped(memory, tmp_path):
-    plan = "Implement the following plan:\n\n# Widen the flue\n\n## Steps\n\nUse clay."
+    plan = "Implement the following plan:\n\n# Widen flue #2\n\n## Steps\n\nUse clay."
     session = Coding("s", minute=60).ask(plan).edit("flue.py").ask("keep working").edit("flue.py")
     session.records[0]["planContent"] = plan
     memory.mine(Coding("old").ask("Plan a wider flue.").edit("plan.md").write(tmp_path))
     memory.mine(session.write(tmp_path))
-    quoted = "Widen the flue ## Steps Use clay."
-    assert stopped(memory, as_of=iso(62))[1] == f"- Task, by the approved plan: {quoted}"
+    quoted = "Widen flue #2 ## Steps Use clay."
+    for when in ({"as_of": iso(62)}, {}):
+        assert stopped(memory, **when)[1] == f"- Task, by the approved plan: {quoted}"
     brief = memory.conversations("s")
-    assert (brief.title, brief.asked[0].text) == ("Widen the flue", quoted)
+    assert (brief.title, brief.asked[0].text) == ("Widen flue #2", quoted)
     assert [(c.edits, c.request.text) for c in memory.blame("flue.py").changes] == [(2, quoted)]
+    memory.forget(brief.asked[0].id)
+    assert "clay" not in memory.wake_up(wing="kiln").text
 
 
 @pytest.mark.parametrize(
-    ("edits", "is_replied", "prompts", "is_left"),
-    [(1, True, 3, True), (2, False, 0, True), (2, True, 0, False), (0, True, 4, False)],
+    ("files", "is_replied", "prompts", "is_left"),
+    [
+        ("aaaaa", True, 3, True),
+        ("ab", False, 0, True),
+        ("ab", False, 1, True),
+        ("ab", True, 0, False),
+        ("aaaaaa", True, 0, False),
+        ("", True, 4, False),
+    ],
 )
 def test_a_list_that_the_work_went_on_without_leaves_nothing_to_do(
-    memory, tmp_path, edits, is_replied, prompts, is_left
+    memory, tmp_path, files, is_replied, prompts, is_left
 ):
     steps = [{"content": step, "status": "pending"} for step in ("Lay bricks", "Hang the door")]
     session = Coding("s").ask("Build the kiln.").call("TodoWrite", {"todos": steps})
-    for number in range(edits):
-        session.edit(f"{number}.py")
+    for name in files:
+        session.edit(f"{name}.py")
     session = session.reply("So far, so good.") if is_replied else session
     for number in range(prompts):
         session.ask(f"Why cone {number}?").reply("It melts.")
