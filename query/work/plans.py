@@ -4,13 +4,13 @@ import re
 from itertools import takewhile
 
 from projections.catalog.records import Span, place_of
-from projections.catalog.work import Session
+from projections.catalog.work import Session, ToolCall
 from projections.reader import Reader
 from query.answers import joined_parts
 
 _WRITES_THE_LIST = re.compile(r"todo_?write|write_todos|update_plan|todo_list", re.IGNORECASE)
 _TASK_TOOLS = ("TaskCreate", "TaskUpdate")
-_NEGLECTED_PROMPTS, _EDITS_OF_A_STEP = 4, 3
+_NEGLECTED_PROMPTS = 4
 _FIELD = re.compile(r"^(?:[\w.]+\.)?(\w+): (.+)$", re.MULTILINE)
 _NAMES = ("content", "step", "title", "subject", "description")
 _CLOSED = ("completed", "cancelled", "deleted", "done")
@@ -21,11 +21,27 @@ _NUMBER = re.compile(r"#(\w+)")
 
 
 def open_steps(reader: Reader, session: Session) -> list[tuple[Span, str]]:
-    """Most tools write the whole list each time. Claude Code's newer ones change one task."""
+    """Of the list that was kept last. Most tools write it whole each time."""
     calls = [call for call in session.calls if not call.failed]
-    lists = [call.span for call in calls if _WRITES_THE_LIST.search(call.tool)]
-    steps = [(span, step) for span in lists[-1:] for step in _steps(joined_parts(reader, span))]
-    steps = steps or _checklist(reader, session)
+    keeping = [c for c in calls if _WRITES_THE_LIST.search(c.tool) or c.tool in _TASK_TOOLS]
+    if not keeping:
+        steps = _checklist(reader, session)
+    elif (last := keeping[-1]).tool in _TASK_TOOLS:
+        steps = _tasks(reader, keeping)
+    else:
+        steps = [(last.span, step) for step in _steps(joined_parts(reader, last.span))]
+    found = [
+        (span, name)
+        for span, step in steps
+        if step.get("status") not in _CLOSED
+        and (name := next(filter(None, map(step.get, _NAMES)), None))
+    ]
+    is_stale = found and keeping and _is_neglected(session, place_of(keeping[-1].span), len(found))
+    return [] if is_stale else found
+
+
+def _tasks(reader: Reader, calls: list[ToolCall]) -> list[tuple[Span, dict[str, str]]]:
+    """Claude Code's newer tools change one at a time."""
     tasks: dict[str, tuple[Span, dict[str, str]]] = {}
     for call in calls:
         if call.tool in _TASK_TOOLS and call.result:
@@ -34,14 +50,7 @@ def open_steps(reader: Reader, session: Session) -> list[tuple[Span, str]]:
                 task[1].update(fields)
             elif number := _NUMBER.search(joined_parts(reader, call.result)):
                 tasks[number[1]] = call.span, fields
-    found = [
-        (span, name)
-        for span, step in (*steps, *tasks.values())
-        if step.get("status") not in _CLOSED
-        and (name := next(filter(None, map(step.get, _NAMES)), None))
-    ]
-    kept = [*dict(found), *(call.span for call in calls if call.tool in _TASK_TOOLS)]
-    return [] if found and _is_neglected(session, max(map(place_of, kept)), len(found)) else found
+    return list(tasks.values())
 
 
 def _is_neglected(session: Session, written: tuple[int, ...], steps: int) -> bool:
@@ -50,10 +59,9 @@ def _is_neglected(session: Session, written: tuple[int, ...], steps: int) -> boo
     later = [span for span in session.spans if span.kind in kinds and place_of(span) > written]
     turn = list(takewhile(lambda span: span.role != "user", later))
     own = set(turn)
-    edits = [path for call in session.calls if call.span in own for path in call.changed]
-    is_enough = max(len(set(edits)), len(edits) / _EDITS_OF_A_STEP) >= steps
+    files = {path for call in session.calls if call.span in own for path in call.changed}
     prompts = sum(span.role == "user" for span in later)
-    return (is_enough and turn[-1].kind == "message") or prompts >= _NEGLECTED_PROMPTS
+    return (len(files) >= steps and turn[-1].kind == "message") or prompts >= _NEGLECTED_PROMPTS
 
 
 def _checklist(reader: Reader, session: Session) -> list[tuple[Span, dict[str, str]]]:

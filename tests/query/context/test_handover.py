@@ -204,7 +204,6 @@ def test_a_conversation_that_was_given_only_a_plan_is_where_the_work_stopped(mem
         ("ab", False, 0, True),
         ("ab", False, 1, True),
         ("ab", True, 0, False),
-        ("aaaaaa", True, 0, False),
         ("", True, 4, False),
     ],
 )
@@ -220,6 +219,15 @@ def test_a_list_that_the_work_went_on_without_leaves_nothing_to_do(
         session.ask(f"Why cone {number}?").reply("It melts.")
     memory.mine(session.write(tmp_path))
     assert bool(memory.conversations("s").left) == is_left
+
+
+def test_a_later_list_replaces_one_that_another_tool_kept(memory, tmp_path):
+    session = Coding("s").ask("Build the kiln.")
+    session.call("TaskCreate", {"subject": "Lay bricks"}, "Task #1 created")
+    session.call("TodoWrite", {"todos": [{"content": "Hang the door", "status": "pending"}]})
+    memory.mine(session.write(tmp_path))
+    assert [step.text for step in memory.conversations("s").left] == ["Hang the door"]
+    assert [step.text for step in memory.conversations("s", as_of=iso(2)).left] == ["Lay bricks"]
 
 
 def test_a_file_on_windows_is_one_file_however_it_is_spelt(memory, tmp_path):
