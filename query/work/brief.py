@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
@@ -89,6 +89,7 @@ class Digest:
         self._own = [s for s in session.spans if is_subagent or not session.details[s.key].agent]
         self._speech = [span for span in self._own if span.kind == "message"]
         self._prompts = [span for span in self._speech if span.role == "user"]
+        self._words = cache(lambda prompt: own_words(self._prompt_texts[prompt]))
 
     def quote(self, span: Span, text: str, offer: Offer | None = None) -> Quote:
         date = shown_time(span.at, span.precision, span.zone or self._reader.zone)
@@ -119,7 +120,7 @@ class Digest:
         return None
 
     def _request(self, span: Span) -> tuple[Span, str] | None:
-        words = own_words(self._prompt_texts[span])
+        words = self._words(span)
         is_the_only_one = words and len(self._prompts) == 1
         if is_the_only_one or any(map(_asks_something, sentences_of(words))):
             return span, excerpt(words, LONGEST_REQUEST)
@@ -154,7 +155,7 @@ class Digest:
         return filter(None, map(self._choice, self._prompts[-latest:]))
 
     def _choice(self, span: Span) -> Decision | None:
-        words, offer = own_words(self._prompt_texts[span]), None
+        words, offer = self._words(span), None
         if call := self._asked_by.get(span):
             if call.failed or "?" in words:  # the user declined to answer, or asked back
                 return None

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from itertools import product
 
 from projections.catalog.records import Filters, Span, place_of
 from projections.catalog.work import Session, ToolCall
@@ -61,18 +60,18 @@ def judged(reader: Reader, call: ToolCall) -> ToolCall:
         return call._replace(command=None)
     if was_refused(reader, call):
         return call._replace(failed=None)
-    # Then the status is that of `tail`, of `|| true` or of `grep`, or the host has none.
-    is_hidden = "|" in call.command or (call.failed is False and call.exit_code is None)
     if call.failed and not (call.exit_code == 1 and ends_in_a_filter(call.command)):
-        return call._replace(result=_part_with_error(reader, call, failed=True) or call.result)
-    if not is_hidden:
+        return _pointing_at_error(reader, call) if call.earlier_results else call
+    # Then the status is that of `tail`, of `|| true` or of `grep`, or the host has none.
+    if not ("|" in call.command or (call.failed is False and call.exit_code is None)):
         return call
-    output = _output(reader, call.result)
-    if part := _part_with_error(reader, call):
-        is_provoked = len(steps_of(call.command)) == 1 and has_passed(output)
-        return call if is_provoked and not call.failed else call._replace(failed=True, result=part)
+    outputs = _texts_of_outputs(reader, call)
+    last = outputs[call.result]
+    if part := _first_with_error(outputs):
+        is_provoked = not call.failed and len(steps_of(call.command)) == 1 and has_passed(last)
+        return call if is_provoked else call._replace(failed=True, result=part)
     if call.failed:
-        is_clean = seeks_faults(call.command) and not error_in(output, failed=True)
+        is_clean = seeks_faults(call.command) and not error_in(last, failed=True)
         return call._replace(failed=False if is_clean else None)
     # A background command's result is a notification, without its output.
     return call if call.result.kind == "tool_result" else call._replace(failed=None)
@@ -85,12 +84,19 @@ def outputs_of(reader: Reader, call: ToolCall) -> list[Span]:
     return [call.result, *sorted(earlier, key=place_of, reverse=True)] if call.result else []
 
 
-def _part_with_error(reader: Reader, call: ToolCall, *, failed: bool = False) -> Span | None:
-    parts = outputs_of(reader, call)
-    if failed and len(parts) == 1:
-        return call.result
-    signs = product(dict.fromkeys([False, failed]), parts)
-    return next((p for weak, p in signs if error_in(_output(reader, p), failed=weak)), None)
+def _pointing_at_error(reader: Reader, call: ToolCall) -> ToolCall:
+    """The last part of a slow command's output may hold only its exit code."""
+    outputs = _texts_of_outputs(reader, call)
+    part = _first_with_error(outputs) or _first_with_error(outputs, failed=True)
+    return call._replace(result=part or call.result)
+
+
+def _texts_of_outputs(reader: Reader, call: ToolCall) -> dict[Span, str]:
+    return {part: _output(reader, part) for part in outputs_of(reader, call)}
+
+
+def _first_with_error(outputs: dict[Span, str], *, failed: bool = False) -> Span | None:
+    return next((part for part, text in outputs.items() if error_in(text, failed=failed)), None)
 
 
 def _pasted_calls(reader: Reader, session: Session) -> Iterator[ToolCall]:
