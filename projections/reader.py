@@ -255,7 +255,7 @@ class Reader:
     def superseded(self) -> dict[str | None, list[str]]:
         """For each note, the keys of what it supersedes, to be passed to `item_by_key`."""
         older: dict[str | None, list[str]] = {}
-        for end in self._view.retirements("superseded", self.when.known_at):
+        for end in self._visibility.supersessions():
             older.setdefault(end.target, []).append(end.key)
         return older
 

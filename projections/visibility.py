@@ -191,6 +191,10 @@ class Visibility:
         """Of every wing, so the caller must pass their keys through `item` or `spans`."""
         return self.view.entries_of_type(*kinds, known_at=self.when.known_at)
 
+    def supersessions(self) -> list[ChunkRetired]:
+        """Of every wing too."""
+        return self.view.retirements("superseded", self.when.known_at)
+
     # Whole messages, notes and files
 
     def item(self, key: str) -> Item | None:

@@ -105,14 +105,13 @@ def call_records(turns: Turns, part: Json, results: Json) -> Iterator[Record]:
         or as_text(data.get("result"))
     )
     has_ended = part.get("isComplete", True)
-    yield from turns.use(
-        "", as_text(made.get("name") or part.get("toolId")), arguments, part.get("number")
-    )
-    yield from turns.answer(
-        "",
+    yield from turns.used(
+        as_text(made.get("name") or part.get("toolId")),
+        arguments,
         output,
         failed=bool(details.get("isError")) if has_ended else None,
         exit_code=as_dict(data.get("terminalCommandState")).get("exitCode"),
+        number=part.get("number"),
     )
 
 

@@ -91,9 +91,10 @@ class Turns(Conversation):
         *,
         failed: bool | None = False,
         exit_code: object = None,
+        number: int | None = None,
     ) -> Iterator[Record]:
         """A call with its result. `failed` is None if the outcome is not known."""
-        yield from self.use("", tool, arguments)
+        yield from self.use("", tool, arguments, number)
         yield from self.answer("", output, failed=failed, exit_code=exit_code)
 
     def spent_in_all(

@@ -40,7 +40,7 @@ class Files:
         """Those that may have got a version, or been superseded, between those times."""
         versions = "SELECT key FROM versions WHERE valid_from > ? AND valid_from <= ?"
         keys = {key for (key,) in self._view.rows(versions, [after, until])}
-        ends = self._view.retirements("superseded", self._visibility.when.known_at)
+        ends = self._visibility.supersessions()
         keys |= {end.key for end in ends if after < (end.valid_from or after) <= until}
         return (item for item in map(self._visibility.item, keys) if item and item.versions)
 
