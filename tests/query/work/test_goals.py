@@ -1,0 +1,93 @@
+import pytest
+
+from tests.support.coding import Coding, template
+from tests.support.transcripts import iso
+from tests.support.wake_ups import stopped
+
+
+@pytest.mark.parametrize(
+    "remark",
+    [
+        "I think the flue draws badly in winter.",
+        "Make it match the door's width.",
+        "Add the same hinge to the other door.",
+        "Can we add some simple tests for hinges?",
+        "Rebase onto main and push the branch.",
+    ],
+)
+def test_a_message_that_leans_on_earlier_talk_is_no_task(memory, tmp_path, remark):
+    task, question = "Add cones to the scheduler.", "How does the scheduler work?"
+    for session in (
+        Coding("a").ask(task).edit("a.py"),
+        Coding("b", minute=20, branch="talk").ask(question).edit("a.py"),
+    ):
+        memory.mine(session.ask(remark).edit("b.py").edit("c.py").write(tmp_path))
+    last = f"- Last request: {remark}"
+    assert stopped(memory, branch="main")[1:3] == [f"- Task: {task}", last]
+    assert stopped(memory, branch="talk")[1:3] == [f"- First request: {question}", last]
+
+
+def test_an_opening_chore_gets_no_credit_for_later_work(memory, tmp_path):
+    session = Coding("s").ask("Pull the parent branch.").edit("a.py")
+    session.ask("The flue draws badly in winter.").edit("b.py").edit("c.py")
+    memory.mine(session.write(tmp_path))
+    assert stopped(memory)[1] == "- First request: Pull the parent branch."
+
+
+@pytest.mark.parametrize("how", ["forget", "erase", "an empty template"])
+def test_a_task_gets_no_credit_for_the_work_of_a_request_out_of_sight(memory, tmp_path, how):
+    first, last = "Add cones to the scheduler.", "Replace the kiln's wooden door."
+    session = Coding("s").ask(first).edit("a.py").reply("Added.")
+    session.ask("Rename the flue module properly.").edit("b.py").reply("Renamed.")
+    session.ask(last if hasattr(memory, how) else template("")).edit("c.py").edit("d.py")
+    memory.mine(session.write(tmp_path))
+    if hide := getattr(memory, how, None):
+        assert stopped(memory)[1] == f"- Task: {last}"
+        hide(memory.search(last, mode="keyword").results[0].id)
+    assert stopped(memory)[1] == f"- Task: {first}"
+
+
+def test_a_filled_template_counts_as_the_words_that_were_typed(memory, tmp_path):
+    memory.mine(Coding("s").ask(template("Add cones to the table.")).edit("a.py").write(tmp_path))
+    assert stopped(memory)[1] == "- Task: Add cones to the table."
+    assert "stone" not in memory.wake_up(wing="kiln").text
+
+
+def test_a_conversation_that_was_given_only_a_plan_is_where_the_work_stopped(memory, tmp_path):
+    plan = "Implement the following plan:\n\n# Widen flue #2\n\n## Steps\n\nUse clay."
+    session = Coding("s", minute=60).ask(plan).edit("flue.py").ask("keep working").edit("flue.py")
+    session.records[0]["planContent"] = plan
+    memory.mine(Coding("old").ask("Plan a wider flue.").edit("plan.md").write(tmp_path))
+    memory.mine(session.write(tmp_path))
+    quoted = "Widen flue #2 ## Steps Use clay."
+    for when in ({"as_of": iso(62)}, {}):
+        assert stopped(memory, **when)[1] == f"- Task, by the approved plan: {quoted}"
+    brief = memory.conversations("s")
+    assert (brief.title, brief.asked[0].text) == ("Widen flue #2", quoted)
+    assert [(c.edits, c.request.text) for c in memory.blame("flue.py").changes] == [(2, quoted)]
+    memory.forget(brief.asked[0].id)
+    assert "clay" not in memory.wake_up(wing="kiln").text
+
+
+def test_forgetting_a_call_takes_no_work_from_its_task(memory, tmp_path):
+    session = Coding("s").ask("Pull the parent branch.").reply("Pulled.")
+    session.ask("Add cones to the scheduler.").reply("Let me look.").run("cat .env").edit("a.py")
+    memory.mine(session.write(tmp_path))
+    memory.forget(memory.sql("SELECT id FROM tool_calls WHERE tool = 'Bash'").rows[0][0])
+    assert stopped(memory)[1] == "- Task: Add cones to the scheduler."
+
+
+@pytest.mark.parametrize("is_approved", [True, False])
+def test_the_task_may_be_a_plan_if_the_user_approved_it(memory, tmp_path, is_approved):
+    session = Coding("s").ask("Why is the kiln so slow?")
+    session.call("ExitPlanMode", {"plan": "# Widen the flue"}, failed=not is_approved)
+    memory.mine(session.edit("flue.py").write(tmp_path))
+    assert ("- Task, by the approved plan: Widen the flue" in stopped(memory)) == is_approved
+
+
+def test_a_summary_gives_the_task_of_all_that_came_before_it(memory, tmp_path):
+    summary = "Summary:\n1. Primary Request and Intent:\n   - Widen the flue\n\n2. Key Concepts:\n"
+    session = Coding("s").ask("Add cones to the scheduler.").edit("flue.py").ask(summary)
+    session.records[-1]["isCompactSummary"] = True
+    memory.mine(session.ask("The door sticks in winter.").edit("door.py").write(tmp_path))
+    assert stopped(memory)[1] == "- Task, by the assistant's summary: Widen the flue"
