@@ -151,4 +151,4 @@ def _words(part: Json) -> str:
     return name or folder_name(path_of(as_dict(reference).get("uri", reference))) or ""
 
 
-SOURCE = _Chat.source("copilot-vscode", 3, _recognises)
+SOURCE = _Chat.source("copilot-vscode", 4, _recognises)

@@ -41,20 +41,16 @@ def is_delegated(part: Json) -> bool:
 
 
 def match_calls(shown: list[Json], made: list[Json]) -> list[Json]:
-    """Gives each shown part its `made` call and `number`. Returns parts for those never shown."""
+    """Gives each shown part its `made` call. Returns parts for those never shown.
+
+    They go last: a turn's calls are saved only when it ends, and the shown ones have ids by then.
+    """
     made = list({_id(call): call for call in made}.values())
     places = _places(shown, made, _id, _tool_and_command, _tool)  # many are shown under another id
-    parts = shown + [{} for place in places if place >= len(shown)]
-    # A call's number is in its id, and so stays what pairing by order alone makes it.
-    numbers = dict(zip(places, _places(shown, made, _id, lambda _: ""), strict=True))
-    free = set(range(len(parts))) - set(numbers.values())
-    numbers |= {place: place for place in free - numbers.keys()}
-    spare = iter(sorted(free - set(numbers.values())))
     calls = dict(zip(places, made, strict=True))
-    for place, part in enumerate(parts):
+    for place, part in enumerate(shown):
         part["made"] = calls.get(place)
-        part["number"] = numbers[place] if place in numbers else next(spare)
-    return parts[len(shown) :]
+    return [{"made": call} for place, call in calls.items() if place >= len(shown)]
 
 
 def _places(shown: list[Json], made: list[Json], *marks: Callable[[Json], object]) -> list[int]:
@@ -111,7 +107,6 @@ def call_records(turns: Turns, part: Json, results: Json) -> Iterator[Record]:
         output,
         failed=bool(details.get("isError")) if has_ended else None,
         exit_code=as_dict(data.get("terminalCommandState")).get("exitCode"),
-        number=part.get("number"),
     )
 
 

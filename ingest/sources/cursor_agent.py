@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
+from pathlib import Path
 
 from ingest.sources.conversation import INJECTED, ignored, unknown
 from ingest.sources.injections import tag_content
@@ -38,15 +39,9 @@ class _Transcript(JsonFormat):
 
     def __init__(self, file: SourceFile) -> None:
         super().__init__(file)
-        path, opening = file.path, [_blocks(line) for line in file.samples]
-        is_named = "agent-transcripts" in path.parts or _UUID.fullmatch(path.stem)
-        id = path.stem if is_named else mark_of(content_text(opening[:2]))
-        parent = path.parent.parent.name if path.parent.name == "subagents" else ""
-        slug = next((p.parent.name for p in path.parents if p.name == "agent-transcripts"), "")
-        calls = (call_details("", b.get("input"), "") for blocks in opening for b in blocks)
-        cwd = folder_of_slug(slug, *(path for call in calls for path in call.paths))
-        self._turns = Turns(parent or id, cwd=cwd, agent=id if parent else "")
-        self._turns.project = self._turns.project or slug.rpartition("-")[2] or None
+        opening = [_blocks(line) for line in file.samples]
+        arguments = [block.get("input") for blocks in opening for block in blocks]
+        self._turns = turns_of(file.path, content_text(opening[:2]), arguments)
 
     def finish(self) -> Iterable[Record]:
         return self._turns.finish()
@@ -61,7 +56,7 @@ class _Transcript(JsonFormat):
         for block in _blocks(line):
             kind, text = block.get("type"), as_text(block.get("text"))
             if kind == "text" and line["role"] == "user":
-                yield from _prompt(turns, text)
+                yield from prompt_records(turns, text)
             elif kind == "text":
                 withheld = _WITHHELD.search(text, max(0, len(text) - 40))
                 yield from turns.reply(text[: withheld.start()].rstrip() if withheld else text)
@@ -77,13 +72,26 @@ class _Transcript(JsonFormat):
                 yield unknown(kind, "block", None if kind == "image" else block)
 
 
+def turns_of(path: Path, opening: str, arguments: Iterable[object]) -> Turns:
+    """The path names the chat and its project. The `arguments` of early calls help to find that."""
+    is_named = "agent-transcripts" in path.parts or _UUID.fullmatch(path.stem)
+    id = path.stem if is_named else mark_of(opening)
+    parent = path.parent.parent.name if path.parent.name == "subagents" else ""
+    slug = next((p.parent.name for p in path.parents if p.name == "agent-transcripts"), "")
+    calls = (call_details("", given, "") for given in arguments)
+    cwd = folder_of_slug(slug, *(path for call in calls for path in call.paths))
+    turns = Turns(parent or id, cwd=cwd, agent=id if parent else "")
+    turns.project = turns.project or slug.rpartition("-")[2] or None
+    return turns
+
+
 def _blocks(line: Json) -> list[Json]:
     content = as_dict(line.get("message")).get("content")
     blocks = as_list(content) or [as_text(content)]
     return [b if isinstance(b, dict) else {"type": "text", "text": b} for b in blocks]
 
 
-def _prompt(turns: Turns, text: str) -> Iterator[Record]:
+def prompt_records(turns: Turns, text: str) -> Iterator[Record]:
     before, is_tagged, rest = text.partition("<user_query>")
     if not is_tagged and _WRAPPED.fullmatch(text):
         before, typed = text, ""

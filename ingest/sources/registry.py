@@ -22,6 +22,7 @@ from ingest.sources import (
     copilot_events,
     cursor_agent,
     cursor_database,
+    cursor_text,
     gemini_cli,
     generic,
     open_webui,
@@ -43,7 +44,7 @@ _SPECIFIC = (
 )
 # The first release read some of these files with a fallback.
 _LATER = (
-    *(cursor_database.SOURCE, cursor_agent.SOURCE),
+    *(cursor_database.SOURCE, cursor_agent.SOURCE, cursor_text.SOURCE),
     *(copilot_chat.SOURCE, copilot_events.EDITOR, copilot_events.CLI),
     *(opencode.DATABASE, opencode.FOLDERS, opencode.EXPORT, cline.ROO, cline.CLINE),
     *(pi.SOURCE, continue_dev.SOURCE, aider.SOURCE, specstory.SOURCE),

@@ -7,7 +7,7 @@ from eventlog.keys import derive_key
 from ingest.sources.conversation import Conversation, as_count, fingerprint, result_text
 from ingest.sources.injections import is_memory_call
 from ingest.sources.prompts import ANY_HOST, Prompt
-from ingest.sources.source import Abandoned, Message, MessageKind, Record, Role, Withdrawn
+from ingest.sources.source import Abandoned, Message, MessageKind, Record, Role
 from ingest.sources.tool_calls import full_path
 from ingest.sources.values import as_dict, as_text, first_of, folder_name
 
@@ -50,10 +50,9 @@ class Turns(Conversation):
             parted = parted or (ANY_HOST.split(text) if "</" in text else Prompt(text))
             yield from self.prompt(self._next("prompt", text), role, parted, command=command)
 
-    def reply(self, text: str, kind: MessageKind = "message", *, was: str = "") -> Iterator[Record]:
-        """`was` is the kind that an earlier reader took it for, which its id keeps."""
+    def reply(self, text: str, kind: MessageKind = "message") -> Iterator[Record]:
         role: Role = "system" if kind == "summary" else "assistant"
-        return self.say(self._next(was or kind, text), role, text, kind)
+        return self.say(self._next(kind, text), role, text, kind)
 
     def note(self, text: str, label: str, **metadata: str) -> Iterator[Record]:
         return self.aside(self._next("note", text), text, label, **metadata)
@@ -62,19 +61,11 @@ class Turns(Conversation):
         text = "" if self.agent else as_text(title)
         return self.title(derive_key("title", self.id, text), text)
 
-    def use(
-        self, call_id: str, tool: str, arguments: object, number: int | None = None
-    ) -> Iterator[Record]:
-        """A call whose result comes later. `number` names it, if its place in the turn does not."""
-        number = self._calls if number is None else number
-        id = self._calls_by_id[call_id] = f"{self.turn}/call{number}"
+    def use(self, call_id: str, tool: str, arguments: object) -> Iterator[Record]:
+        """A call whose result comes later."""
+        id = self._calls_by_id[call_id] = f"{self.turn}/call{self._calls}"
         self._calls += 1
         return self.call(id, id, _called(tool, arguments), arguments)
-
-    def skip_call(self) -> Iterator[Record]:
-        """Retires what an earlier reader took for a call, and leaves later ids as they were."""
-        self._calls += 1
-        yield Withdrawn(f"{self.turn}/call{self._calls - 1}")
 
     def answer(
         self, call_id: str, output: object, *, failed: bool | None = False, exit_code: object = None
@@ -91,10 +82,9 @@ class Turns(Conversation):
         *,
         failed: bool | None = False,
         exit_code: object = None,
-        number: int | None = None,
     ) -> Iterator[Record]:
         """A call with its result. `failed` is None if the outcome is not known."""
-        yield from self.use("", tool, arguments, number)
+        yield from self.use("", tool, arguments)
         yield from self.answer("", output, failed=failed, exit_code=exit_code)
 
     def spent_in_all(

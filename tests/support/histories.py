@@ -246,6 +246,20 @@ def cursor_transcript(texts, *, session="s", work=False):
     return [*lines, {"type": "turn_ended", "status": "success"}]
 
 
+def cursor_text(texts, *, session="s", work=False):
+    turns = [
+        f"assistant:\n{text}" if n % 2 else f"user:\n<user_query>\n{text}\n</user_query>"
+        for n, text in enumerate(texts)
+    ]
+    if work:
+        turns[1] += (
+            f"\n[Tool call] Shell\n  command: {COMMAND}\n"
+            f"[Tool call] StrReplace\n  path: {FOLDER}/{EDITED}\n"
+            "\n[Tool result] Shell\n\n[Tool result] StrReplace"
+        )
+    return "\n\n".join(turns) + "\n"
+
+
 def cursor_tables(texts, *, session="s", work=False):
     bubbles = [
         {"type": 1 + n % 2, "text": text, "createdAt": at(n).isoformat()}
@@ -426,6 +440,7 @@ def busy_histories(texts):
         "cline": ("s/s.messages.json", cline_session, _lines),
         "roo": (f"{task}/api_conversation_history.json", cline_task, json.dumps),
         "cursor": (f"{slug}/s/s.jsonl", cursor_transcript, _lines),
+        "cursor text": (f"{slug}/t.txt", cursor_text, str),
         "open-webui": ("chats.json", open_webui_export, json.dumps),
         "gemini-takeout page": ("MyActivity.html", takeout_page, str),
         "aider": ("old-kiln/.aider.chat.history.md", aider_history, str),

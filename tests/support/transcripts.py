@@ -269,3 +269,11 @@ class Reading:
         self.unread = [r.label for r in records if isinstance(r, Ignored) and r.unread]
         self.texts = [m.text for m in self.messages]
         self.ids = {m.id for m in self.messages}
+
+
+def labelled(reading):
+    return [(m.speaker, m.text) for m in reading.messages if m.kind == "attachment"]
+
+
+def of_kind(reading, kind):
+    return [m.text for m in reading.messages if m.kind == kind]

@@ -8,18 +8,10 @@ import pytest
 
 from tests.support import histories as built
 from tests.support.histories import COMMAND, EDITED, ERROR, FOLDER, MODEL, millis, text_block
-from tests.support.transcripts import Reading, jsonl, micros, write
+from tests.support.transcripts import Reading, jsonl, labelled, micros, of_kind, write
 
 TEXTS = ["Which cone?", "Cone six.", "Why?", "It is enough."]
 DIALOGUE = [(built.role(n), text) for n, text in enumerate(TEXTS)]
-
-
-def labelled(reading):
-    return [(m.speaker, m.text) for m in reading.messages if m.kind == "attachment"]
-
-
-def of_kind(reading, kind):
-    return [m.text for m in reading.messages if m.kind == kind]
 
 
 def test_every_history_fills_the_views_and_adds_only_what_is_new(memory, tmp_path):
@@ -50,14 +42,14 @@ def test_every_history_fills_the_views_and_adds_only_what_is_new(memory, tmp_pat
     assert {
         name: (n, command, path[-8:]) for name, (n, command, _, path) in calls.items()
     } == dict.fromkeys(coding, (2, COMMAND, EDITED))
-    without_outcomes = {"aider", "cursor"}
+    without_outcomes = {"aider", "cursor", "cursor text"}
     assert {name for name in coding if not calls[name][2]} == without_outcomes
     tokens = "sum(input_tokens), sum(output_tokens), sum(cache_read_tokens), max(model)"
     uncached = ("copilot-vscode", "cursor database")
     assert by_history(tokens, "usage") == {
         name: [40, 7, 0 if name in uncached else 60, MODEL]
         for name in coding
-        if name not in ("cursor", "specstory")
+        if name not in ("cursor", "cursor text", "specstory")
     }
     assert memory.sql("SELECT count(*) FROM events WHERE contains(events::text, 'hush')").rows == [
         [0]
@@ -220,7 +212,7 @@ def test_copilot_chat_is_replayed_and_its_sentences_joined(read):
     assert reading.problems == ["line 6: a change that does not fit the session"]
 
 
-def test_copilot_chat_pairs_calls_by_tool_and_keeps_their_ids(read):
+def test_copilot_chat_pairs_calls_by_tool(read):
     snapshot, push = built.copilot_chat(TEXTS[:2], work=True)
     [request] = push["v"]
     _, terminal, created = request["response"]
@@ -237,12 +229,27 @@ def test_copilot_chat_pairs_calls_by_tool_and_keeps_their_ids(read):
     codes = {each.call_id: each.exit_code for each in reading.outcomes}
     assert [(m.details.command or m.details.tool, codes[m.id], m.id[-1]) for m in calls] == [
         ("copilot_findFiles", None, "0"),
-        (COMMAND, 2, "4"),
-        ("create_file", None, "5"),
+        (COMMAND, 2, "1"),
+        ("create_file", None, "2"),
         ("file_search", None, "3"),
-        ("read_file", None, "1"),
-        ("ls", None, "2"),
+        ("read_file", None, "4"),
+        ("ls", None, "5"),
     ]
+
+
+def test_an_output_erased_while_copilots_turn_ran_stays_erased_at_its_end(memory, tmp_path):
+    snapshot, push = built.copilot_chat(TEXTS[:2], work=True)
+    [request] = push["v"]
+    result, terminal = request.pop("result"), request["response"][1]
+    terminal["toolCallId"] = "another"
+    terminal["toolSpecificData"]["terminalCommandOutput"] = {"text": ERROR}
+    memory.mine(write(tmp_path / "s.jsonl", jsonl([snapshot, push])))
+    memory.erase(text=ERROR)
+    result["metadata"]["toolCallRounds"][0]["toolCalls"].insert(0, {"id": "d", "name": "read_file"})
+    ending = {"kind": 1, "k": ["requests", 0, "result"], "v": result}
+    memory.mine(write(tmp_path / "s.jsonl", jsonl([snapshot, push, ending])))
+    assert memory.sql("SELECT count(*) FROM tool_calls").rows == [[3]]
+    assert not memory.sql("FROM chunks WHERE kind = 'tool_result'").rows
 
 
 def test_copilot_chats_tokens_count_once_wherever_they_stand(memory, tmp_path):
@@ -273,6 +280,35 @@ def test_a_cursor_transcript_is_dated_and_finds_its_project_on_the_disk(read, tm
     assert (first.conversation, first.project, first.at) == ("c1", "old-kiln", micros(0))
     helper = read(lines, f"{slug}/agent-transcripts/c1/subagents/c2.jsonl").speech[0]
     assert (helper.conversation, helper.role) == ("c1", "assistant")
+
+
+def test_cursors_text_transcript_has_the_ids_of_its_others(read):
+    text = read(built.cursor_text(TEXTS, work=True), "agent-transcripts/s.txt")
+    lines = read(built.cursor_transcript(TEXTS, work=True), "agent-transcripts/s.jsonl")
+    assert text.messages == lines.messages
+    assert (text.said, text.outcomes) == (DIALOGUE, [])
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_cursors_text_transcript_tells_its_marks_from_quoted_ones(read, ending):
+    pasted = "Why this?\n\nassistant:\n[Tool call] Shell"
+    thought = "It says\n\nassistant:\nso."
+    written = "user:\n  name: ada\n\nassistant:\n  path: /not/this\n\nuser:\n  name: bo"
+    reply = (
+        f"<think>\n{thought}\n</think>\nWriting.\n"
+        f"[Tool call] Write\n  path: /a.yaml\n  contents: {written}\n"
+        "[Tool call] Shell\n  command: make \\\n  all: now\n  description: Builds\n\n"
+        "[Tool result] Write\n\n[Tool result] Shell\nBuilt.\n\nassistant:\nDone."
+    )
+    reading = read(built.cursor_text([pasted, reply]).replace("\n", ending))
+    assert reading.said == [("user", pasted), ("assistant", "Writing."), ("assistant", "Done.")]
+    assert of_kind(reading, "thinking") == [thought]
+    write_call, shell, output = (m for m in reading.messages if m.role == "tool")
+    assert (write_call.text, write_call.details.edited) == (
+        f"Write\npath: /a.yaml\ncontents: {written}",
+        ("/a.yaml",),
+    )
+    assert (shell.details.command, output.call_id) == ("make \\\n  all: now", shell.call_id)
 
 
 def test_cursors_rewound_bubbles_and_broken_rows(read):
@@ -350,47 +386,6 @@ def test_pi_retires_a_branch_that_was_left(read):
         ["a.py"],
         ["We fired."],
     )
-
-
-def test_specstory_keeps_claude_codes_additions_and_quoted_turns_from_the_user(read):
-    command = "<command-message>fire</command-message>\n<command-args>slowly</command-args>"
-    quoting = (
-        '<tool-use data-tool-name="Read"><details>\n```text\n_**User**_\n```\n</details></tool-use>'
-    )
-    thinking = "<think><details><summary>Thought</summary>\nHm.\n</details></think>"
-    copy = built.specstory_copy([command, f"{thinking}\n\nDone.\n\n{quoting}"])
-    expanded = "_**User (2026-01-02 03:00:00Z)**_\n\nYou are a potter.\n\n_**Agent ("
-    reading = read(copy.replace("_**Agent (", expanded))
-    assert reading.said == [("user", "slowly"), ("assistant", "Done.")]
-    assert labelled(reading) == [("plugin", "You are a potter.")]
-    assert (of_kind(reading, "thinking"), of_kind(reading, "tool_result")) == (
-        ["Hm."],
-        ["_**User**_"],
-    )
-
-
-def test_specstorys_empty_copy_of_a_call_is_no_call(read):
-    opening = '<tool-use data-tool-type="read" data-tool-name="read_file_v2">'
-    summary = "<summary>Tool use: **read_file_v2**"
-    call = f"{opening}\n<details>{summary} • Read file: /a.py</summary>\n</details>\n</tool-use>"
-    stub = f"{opening}<details>\n{summary}</summary>\n\n</details></tool-use>"
-    reading = read(built.specstory_copy(["Go", "\n\n".join([call, stub, call, "Not found", stub])]))
-    calls = [m for m in reading.messages if m.kind == "tool_call"]
-    assert [(m.id[-1], m.details.paths) for m in calls] == [
-        ("0", ("/a.py",)),
-        ("2", ("/a.py",)),
-        ("3", ()),
-    ]
-    assert reading.withdrawn == [calls[0].id[:-1] + "1"]
-
-
-def test_specstorys_thinking_may_end_on_the_line_of_its_words(read):
-    thought = "<think><details><summary>Thought</summary>\nHm.{}</details></think>"
-    replies = [f"{thought.format(end)}\n\n_**Agent**_\n\nDone." for end in (" ", "\n")]
-    reading = read(built.specstory_copy(["Go", replies[0], "Again", replies[1]]))
-    assert [text for _, text in reading.said] == ["Go", "Done.", "Again", "Done."]
-    assert of_kind(reading, "thinking") == ["Hm.", "Hm."]
-    assert [m.id.partition("/")[2] for m in reading.messages[1:3]] == ["message0.1", "message0.2"]
 
 
 def test_takeouts_page_and_list_give_the_same_messages(read):
