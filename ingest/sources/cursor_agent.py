@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
-from pathlib import Path
+from pathlib import PurePath
 
 from ingest.sources.conversation import INJECTED, ignored, unknown
 from ingest.sources.injections import tag_content
@@ -72,7 +72,7 @@ class _Transcript(JsonFormat):
                 yield unknown(kind, "block", None if kind == "image" else block)
 
 
-def turns_of(path: Path, opening: str, arguments: Iterable[object]) -> Turns:
+def turns_of(path: PurePath, opening: str, arguments: Iterable[object]) -> Turns:
     """The path names the chat and its project. The `arguments` of early calls help to find that."""
     is_named = "agent-transcripts" in path.parts or _UUID.fullmatch(path.stem)
     id = path.stem if is_named else mark_of(opening)
