@@ -24,7 +24,7 @@ from projections.catalog.database import is_damage
 from projections.projection import DamagedProjectionError
 from projections.store import Store
 from query.sql.supervisor import READY, Limits, SqlReply, SqlRequest
-from query.sql.views import LazyView, NotLoadedError, all_views
+from query.sql.views import CATALOG_IN_USE, LazyView, NotLoadedError, all_views
 
 _ORPHAN_SECONDS = 5
 _FETCHED_ROWS = 256
@@ -84,7 +84,8 @@ def execute(request: SqlRequest, views: Mapping[str, LazyView]) -> SqlReply:
     except (duckdb.Error, pa.ArrowException, OSError, MemoryError) as error:
         for view in views.values():
             if isinstance(view.failure, NotLoadedError):
-                view.failure.load()
+                with CATALOG_IN_USE:
+                    view.failure.load()
                 view.failure = None
                 return execute(request, views)
             if view.failure:

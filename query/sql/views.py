@@ -1,5 +1,6 @@
 """The views that a query can name."""
 
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
@@ -20,6 +21,9 @@ TEXT, INTEGER, TIME = pa.string(), pa.int64(), pa.timestamp("us", tz="UTC")
 TEXTS = pa.list_(TEXT)
 
 BATCH_ROWS = 10_000
+# Each scan has a thread, and all share one connection. SQLite calls Python functions while it holds
+# its own lock, for which another thread would wait without letting go of Python's.
+CATALOG_IN_USE = threading.Lock()
 CHUNKS = pa.schema(
     {
         "id": TEXT,
@@ -141,11 +145,22 @@ class LazyView(ds.Dataset):  # type: ignore[misc]
 
     def _batches(self, schema: Any) -> Iterator[Any]:
         try:
-            for table in self._read(schema.names):
+            for table in _in_turn(partial(self._read, schema.names)):
                 yield from table.select(schema.names).cast(schema).to_batches()
         except Exception as error:  # DuckDB passes on only its text
             self.failure = error
             raise
+
+
+def _in_turn(read: Callable[[], Iterable[Any]]) -> Iterator[Any]:
+    with CATALOG_IN_USE:
+        tables = iter(read())
+    while True:
+        with CATALOG_IN_USE:
+            table = next(tables, None)
+        if table is None:
+            return
+        yield table
 
 
 class NotLoadedError(Exception):

@@ -1,6 +1,7 @@
 """A query gives its rows in one order, so that the pages of a result hold each row once."""
 
 import io
+import time
 
 import msgspec
 import pyarrow as pa
@@ -17,13 +18,13 @@ from query.timeframe import ask
 NUMBERS = pa.table({"n": range(400_000)})
 
 
-def first_rows(query, limit, form="rows"):
+def first_rows(query, limit, form="rows", read=None):
     limits = Limits(rows=limit, result_bytes=None, seconds=20, megabytes=500)
     request = SqlRequest(
         query=query, form=form, limits=limits, asked=ask("UTC"), access=OWNER, store=b"", rooms={}
     )
     batches = [NUMBERS.slice(start, 10_000) for start in range(0, len(NUMBERS), 10_000)]
-    reply = execute(request, {"numbers": LazyView(NUMBERS.schema, lambda _: batches)})
+    reply = execute(request, {"numbers": LazyView(NUMBERS.schema, read or (lambda _: batches))})
     if form == "rows":
         return [row[0] for row in msgspec.json.decode(reply.content)], reply.truncated
     return pq.read_table(io.BytesIO(reply.content))[0].to_pylist(), reply.truncated
@@ -52,3 +53,19 @@ def test_the_order_does_not_depend_on_the_limit(query):
 @pytest.mark.parametrize("form", ["rows", "parquet"])
 def test_a_limit_ends_an_endless_query(form):
     assert first_rows("FROM range(1_000_000_000_000_000)", 3, form) == ([0, 1, 2], True)
+
+
+def test_two_scans_never_read_at_once():
+    reading, most = [], []
+
+    def read(_):
+        for start in range(5):
+            reading.append(start)
+            time.sleep(0.01)
+            most.append(len(reading))
+            reading.pop()
+            yield NUMBERS.slice(start, 1)
+
+    query = "SELECT count(*) FROM numbers a JOIN numbers b USING (n) JOIN numbers c USING (n)"
+    assert first_rows(query, 1, read=read) == ([5], False)
+    assert set(most) == {1}
