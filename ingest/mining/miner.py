@@ -16,6 +16,7 @@ from eventlog.errors import InvalidInputError
 from eventlog.keys import derive_key
 from ingest.imports.excerpts import retire_covered
 from ingest.mining.bookmarks import may_grow, name_of
+from ingest.mining.former_files import ERASED, why_not_a_transcript
 from ingest.mining.git import CommitTimes, require_repository
 from ingest.mining.job import (
     PAUSED,
@@ -263,6 +264,8 @@ class Miner:
         scan.has_transcripts |= run.outcome == TRANSCRIPT
         if run.outcome == PROJECT_FILE:
             scan.kept.add(scan.project.file_key(path))
+        elif run.outcome == TRANSCRIPT and scan.named and self._options.mode == "auto":
+            self._job.add(FileGone(scan.project.file_key(path)))  # as its folder's scan would
         self._job.finish(run)
 
     def _check_limit(self) -> None:
@@ -353,6 +356,8 @@ class Miner:
             if self._options.is_refresh:  # the hooks save these, each under its own settings
                 run.fingerprint = None
                 return True
+            if not found and self._stays_a_file(run, scan, transcript):
+                return False
             found += 1
             if transcript.session and self._recall_session(run, transcript):
                 messages += 1
@@ -369,6 +374,16 @@ class Miner:
             if not run.failed:
                 raise SkipError("a transcript without messages")
         return found > 0
+
+    def _stays_a_file(self, run: FileRun, scan: _Scan, transcript: Transcript) -> bool:
+        key, source = scan.project.file_key(run.path), printable(transcript.source)
+        with self._store.catalog.reading() as view:
+            reason = why_not_a_transcript(view, key, self._job.cleaner.field(source))
+        if reason == ERASED or (reason and self._options.mode == "convos"):
+            raise SkipError(reason)
+        if reason:
+            self._report.notices.append(f"{source} {reason}")
+        return bool(reason)
 
     def _recall_session(self, run: FileRun, transcript: Transcript) -> bool:
         """Whether this conversation of a database is unwanted, or as it was when last mined."""

@@ -77,3 +77,41 @@ def test_what_a_fallback_misread_gives_way_and_what_was_erased_stays_out(
     memory.erase(memory.search("hotter").results[0].id)
     memory.mine(path)
     assert stored(memory) == sorted(set(TEXTS) - {"Why not hotter?"})
+
+
+def stored_as_a_file(memory, tmp_path):
+    """As the first release stored a history that lies in a project."""
+    write(tmp_path / "kiln/Makefile", "all:")
+    texts = [*TEXTS[:3], "So much clay. " * 100, "The gate code is heron-5521."]
+    path = write(tmp_path / "kiln/.specstory/history/s.md", built.specstory_copy(texts))
+    memory.mine(tmp_path / "kiln", mode="projects")
+    return path
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_a_history_that_was_a_project_file_gives_way_to_its_messages(memory, tmp_path, named):
+    path = stored_as_a_file(memory, tmp_path)
+    memory.mine(path if named else tmp_path / "kiln")
+    assert (stored(memory, "kind = 'file'"), len(stored(memory, "role = 'user'"))) == (["all:"], 3)
+    memory.erase(text="heron-5521")
+    path.write_text(path.read_text() + "_**Agent**_\n\nNoted.\n")
+    memory.mine(path if named else tmp_path / "kiln")
+    assert stored(memory, "text = 'Noted.' OR text LIKE '%heron%'") == ["Noted."]
+
+
+@pytest.mark.parametrize("mode", ["auto", "convos"])
+@pytest.mark.parametrize("removal", ["text", "source", "forget"])
+def test_what_was_removed_from_a_project_file_does_not_return_as_messages(
+    memory, tmp_path, removal, mode
+):
+    path = stored_as_a_file(memory, tmp_path)
+    if removal == "forget":
+        memory.forget(memory.search("heron").results[0].id)
+    else:
+        memory.erase(**{"text": "heron-5521"} if removal == "text" else {"source": path})
+    before = stored(memory, "true")
+    for mined in (path, tmp_path / "kiln"):
+        report = memory.mine(mined, mode=mode)
+        assert stored(memory, "true") == before
+        assert "project file" in str((report.notices, report.problems))
+    assert not any("heron" in text for text in before)
