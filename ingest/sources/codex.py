@@ -425,4 +425,4 @@ class _Codex(JsonFormat):
         yield from self._rollout.finish() if self._rollout else ()
 
 
-SOURCE = _Codex.source("codex", 3, _recognises)
+SOURCE = _Codex.source("codex", 4, _recognises)

@@ -138,4 +138,4 @@ def _slug(path: str) -> str:
     return "-".join(re.findall("[a-z0-9]+", path.lower()))
 
 
-SOURCE = _Transcript.source(FORMAT, 1, _recognises)
+SOURCE = _Transcript.source(FORMAT, 2, _recognises)

@@ -224,4 +224,4 @@ def _unpacked(value: object) -> object:
 
 
 # An agent's transcript has the same ids and a lower version, so these words win.
-SOURCE = database_source(FORMAT, 3, _recognises, lambda *at: _Chats(*at).sessions())
+SOURCE = database_source(FORMAT, 4, _recognises, lambda *at: _Chats(*at).sessions())

@@ -114,4 +114,4 @@ def _may_follow(name: str, before: str) -> bool:
     return before not in _FREE_TEXT or name in _FOLLOWING or is_about_command
 
 
-SOURCE = Source(format=FORMAT, version=1, recognises=_recognises, read=_read)
+SOURCE = Source(format=FORMAT, version=2, recognises=_recognises, read=_read)

@@ -16,6 +16,8 @@ _BOOKKEEPING = ("model_change", "thinking_level_change", "custom", "label")
 _SUMMARIES = ("compaction", "branch_summary", "compactionSummary", "branchSummary")
 _EXTENSIONS = ("custom_message", "hookMessage", "custom")
 _EXIT_CODE = re.compile(r"Command exited with code (\d{1,9})\s*$")
+# An extension keeps a subagent's session in a folder that is named like its parent's file.
+_SUBAGENT_RUN = re.compile(r"Z_([0-9a-f-]{36})/[^/]+/run-\d+/[^/]+$")
 # Pi puts the files named on its command line, and a skill's text, before the user's words.
 _ATTACHED = re.compile(r'<(file|skill) name="([^"]*)"[^>]*>\r?\n?(.*?)</\1>\s*', re.DOTALL)
 
@@ -43,7 +45,9 @@ class _Pi(JsonFormat):
             yield from self.finish()
             self.session = as_id(entry.get("id")) or derive_key(str(entry.get("timestamp")))
             cwd, started = as_text(entry.get("cwd")), entry.get("timestamp")
-            self._turns = Turns(self.session, cwd=cwd, started=started)
+            run = _SUBAGENT_RUN.search(self.file.path.as_posix())
+            id, agent = (run[1], self.session) if run else (self.session, "")
+            self._turns = Turns(id, cwd=cwd, started=started, agent=agent)
             self._nodes, self._texts = {}, {}
         if entry.get("type") == "session":
             return
@@ -128,4 +132,4 @@ def _prompt(turns: Turns, text: str) -> Iterator[Record]:
     yield from turns.typed(text[start:])
 
 
-SOURCE = _Pi.source("pi", 2, _recognises)
+SOURCE = _Pi.source("pi", 3, _recognises)

@@ -23,6 +23,10 @@ LABELS = {
     **dict.fromkeys(("new-diagnostics", "in-app-browser-context"), EDITOR),
     **dict.fromkeys(("local-command-stdout", "local-command-stderr", "bash-notification"), HOST),
 }
+_PLAN_ORDERS = re.compile(
+    r"(?<=it is attached for your reference\.) Do NOT edit the plan file itself\."
+    r"(?:\s+To-?do's from the plan have already been created\.[^\n]*completed all the to-?dos\.)?"
+)
 _SENDER = re.compile(r'\b(?:teammate_id|from-name|from|source)="([^"]{1,200})"')
 
 
@@ -37,6 +41,14 @@ class Prompt(NamedTuple):
     asides: tuple[Aside, ...] = ()
     was_injected: bool = False  # something was left out
     is_notice: bool = False  # the words stand where a person's would, but are the host's
+
+
+def without_plan_orders(prompt: Prompt) -> Prompt:
+    """Cursor writes these rules into the prompt with which its button starts a plan."""
+    if not (orders := _PLAN_ORDERS.search(prompt.words)):
+        return prompt
+    words = prompt.words[: orders.start()] + prompt.words[orders.end() :]
+    return prompt._replace(words=words, asides=(*prompt.asides, Aside(HOST, orders[0].strip())))
 
 
 class PromptTags:

@@ -1,6 +1,5 @@
 """SpecStory's copies of other assistants' sessions, in a project's `.specstory/history`."""
 
-import html
 import re
 from collections.abc import Iterator
 
@@ -10,6 +9,7 @@ from ingest.sources.conversation import INJECTED
 from ingest.sources.markdown_lines import sections, without_margins
 from ingest.sources.prompts import HOST, PLUGIN
 from ingest.sources.source import Ignored, Record, Source, SourceFile
+from ingest.sources.specstory_calls import call_records
 from ingest.sources.specstory_early import early_reply
 from ingest.sources.turns import Turns, mark_of
 from projections.dates.day_order import DayOrder
@@ -28,13 +28,7 @@ _MODEL = re.compile(r"(?:model )?([a-zA-Z][^\s,]*)")
 _OPENING = re.compile(r"<(tool-use|think(?=><details))(?:>| data-)")
 _SUMMARY = re.compile(r"<summary>(.{0,2000}?)</summary>", re.DOTALL)
 _WRAPPING = re.compile(r"</?(?:tool-use|think|details)(?: [^<>]*)?>")
-_TOOL = re.compile(r'data-tool-name="([^"]*)"|Tool use: \*\*(.*?)\*\*')
 _STUB = re.compile(r"<tool-use [^<>]*><details>\n<summary>[^<>]*</summary>\s*</details></tool-use>")
-_FENCED = re.compile(r"^(`{3,})(\w*)\n(.*?)\n?^\1$", re.MULTILINE | re.DOTALL)
-_QUOTED = re.compile(r"^`(.+)`$", re.MULTILINE)
-_NAMED_FILE = re.compile(r"(?:(?:Read|Edit) file: |File created successfully at: )([^\n<]+)")
-_UPDATED_FILE = re.compile(r"The file ([^\n]{1,1000}?) has been updated")
-_EXIT_CODE = re.compile(r"^(?:Exit code|Process exited with code) (\d{1,9})$", re.MULTILINE)
 _COMPACTED = "This session is being continued from a previous conversation"
 
 
@@ -146,13 +140,15 @@ def _reply(turns: Turns, lines: list[str], *, is_early: bool) -> Iterator[Record
             yield from turns.reply(_inside(text), "thinking")
         elif is_block:
             summary = _SUMMARY.search(text, 0, 3000)
-            yield from _call(turns, text, f"{summary[1] if summary else ''}\n{_inside(text)}")
+            yield from call_records(
+                turns, text, f"{summary[1] if summary else ''}\n{_inside(text)}"
+            )
         else:  # older versions write a call as prose, which runs to the end of its turn
             words, *calls = re.split(r"(?m)^(?=Tool use: \*\*)", text)
             words = words.rstrip("\n")
             yield from early_reply(turns, words) if is_early else turns.reply(words)
             for call in calls:
-                yield from _call(turns, call, call)
+                yield from call_records(turns, call, call)
 
 
 def _inside(block: str) -> str:
@@ -162,28 +158,6 @@ def _inside(block: str) -> str:
     for tag in ("</tool-use>", "</think>", "</details>"):
         body = body.removesuffix(tag).rstrip()
     return body.strip("\n")
-
-
-def _call(turns: Turns, whole: str, body: str) -> Iterator[Record]:
-    """SpecStory keeps a call as it is shown: some of its arguments, then its output in a fence."""
-    tool = (named[1] or named[2] or "") if (named := _TOOL.search(whole[:500])) else ""
-    fences = list(_FENCED.finditer(body)) if body.count("```") < 200 else []
-    last = fences.pop() if fences and fences[-1][2] in ("", "text") else None
-    output = last[3] if last else ""
-    shown = (body[: last.start()] + body[last.end() :] if last else body).strip()
-    shown = re.sub(r"^Tool use: \*\*.*?\*\*", "", shown).removesuffix("Result:").strip()
-    quoted = _QUOTED.search(shown[:5000])
-    arguments: dict[str, object] = {"input": shown or None}
-    code = _EXIT_CODE.search(output[:300])
-    if re.search("bash|shell|terminal|exec", tool, re.IGNORECASE):
-        command = fences[0][3] if fences else quoted[1] if quoted else None
-        arguments = {"command": command} if command else arguments
-    elif path := _NAMED_FILE.search(whole[:500]) or _UPDATED_FILE.match(output):
-        arguments["path"] = html.unescape(path[1]).partition(" (file state is")[0].strip()
-    elif quoted and tool.lower() in ("read", "edit", "write", "multiedit"):
-        arguments = {"path": quoted[1]} | ({} if shown == quoted[0] else arguments)
-    failed = output.startswith("<tool_use_error>")
-    yield from turns.used(tool, arguments, output, failed=failed, exit_code=code and int(code[1]))
 
 
 SOURCE = Source(format=FORMAT, version=3, recognises=_recognises, read=_read)

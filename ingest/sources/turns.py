@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from eventlog.keys import derive_key
 from ingest.sources.conversation import Conversation, as_count, fingerprint, result_text
 from ingest.sources.injections import is_memory_call
-from ingest.sources.prompts import ANY_HOST, Prompt
+from ingest.sources.prompts import ANY_HOST, Prompt, without_plan_orders
 from ingest.sources.source import Abandoned, Message, MessageKind, Record, Role
 from ingest.sources.tool_calls import full_path
 from ingest.sources.values import as_dict, as_text, first_of, folder_name
@@ -48,7 +48,8 @@ class Turns(Conversation):
         if text.strip():
             role: Role = "assistant" if self.agent else "user"
             parted = parted or (ANY_HOST.split(text) if "</" in text else Prompt(text))
-            yield from self.prompt(self._next("prompt", text), role, parted, command=command)
+            id = self._next("prompt", text)
+            yield from self.prompt(id, role, without_plan_orders(parted), command=command)
 
     def reply(self, text: str, kind: MessageKind = "message") -> Iterator[Record]:
         role: Role = "system" if kind == "summary" else "assistant"

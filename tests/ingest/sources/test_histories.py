@@ -311,6 +311,20 @@ def test_cursors_text_transcript_tells_its_marks_from_quoted_ones(read, ending):
     assert (shell.details.command, output.call_id) == ("make \\\n  all: now", shell.call_id)
 
 
+@pytest.mark.parametrize(
+    "build", [built.cursor_transcript, built.cursor_text, built.specstory_copy]
+)
+def test_the_rules_that_cursor_adds_to_a_plan_are_not_the_users(read, build):
+    asked = "Glazes\n\nImplement the plan as specified, it is attached for your reference."
+    rules = (
+        "Do NOT edit the plan file itself.\n\nTo-do's from the plan have already been created. "
+        "Don't stop until you have completed all the to-dos."
+    )
+    reading = read(build([f"{asked} {rules}\nUse tabs.", "Done."]))
+    assert reading.said[0] == ("user", f"{asked}\nUse tabs.")
+    assert labelled(reading) == [("host", rules)]
+
+
 def test_cursors_rewound_bubbles_and_broken_rows(read):
     tables = built.cursor_tables(TEXTS)
     rewound = {"type": 1, "text": "Which glaze?", "createdAt": built.at(1.5).isoformat()}
@@ -367,6 +381,13 @@ def test_opencodes_newer_layout(read):
     ]
     reading = read(built.database({"session_v2": [{"id": "s"}], "session_message": rows}))
     assert reading.texts == [*TEXTS[:2], f"bash\ncommand: {COMMAND}", ERROR]
+
+
+def test_a_subagent_of_pi_belongs_to_its_parent_and_its_prompt_is_the_assistants(read):
+    parent = "0b0e7a52-1111-4222-8333-444455556666"
+    path = f"2026-01-02T03-00-00-000Z_{parent}/ab12/run-0/session.jsonl"
+    reading = read(built.pi_session(TEXTS[:2]), path)
+    assert {(m.conversation, m.role) for m in reading.speech} == {(parent, "assistant")}
 
 
 def test_pi_retires_a_branch_that_was_left(read):

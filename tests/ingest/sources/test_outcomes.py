@@ -260,3 +260,28 @@ def test_an_edit_that_aider_took_back_is_no_change(memory, tmp_path, answer, cha
         memory.mine(write(tmp_path / name, text))
     paths = memory.sql("SELECT unnest(changed) FROM tool_calls ORDER BY 1").rows
     assert [path for (path,) in paths] == changed
+
+
+@pytest.mark.parametrize(
+    ("arguments", "seconds", "command", "failed"),
+    [
+        ('{"cmd":"make \\"a\\"","workdir":"/w","yield_time_ms":30000}', 12.5, 'make "a"', [False]),
+        ('{cmd: "make", workdir: "/w", yield_time_ms: 1000}', 1.0, "make", []),
+        ('{cmd: "make " + target}', 0.1, None, [False]),
+    ],
+)
+def test_a_codex_script_without_events_has_the_command_that_it_names(
+    read, arguments, seconds, command, failed
+):
+    code = f"const r = await tools.exec_command({arguments}); text(r.output);"
+    output = f"Script completed\nWall time {seconds} seconds\nOutput:\nok"
+    items = [
+        {"type": "custom_tool_call", "name": "exec", "input": code},
+        {"type": "custom_tool_call_output", "output": output},
+    ]
+    lines = [codex_line("response_item", item | {"call_id": "c"}) for item in items]
+    reading = read([*codex_session(["build it"]), *lines])
+    [call] = (m for m in reading.messages if m.kind == "tool_call")
+    assert (call.text, call.details.command) == (f"exec\n{code}", command)
+    assert (call.details.cwd == "/w") is bool(command)
+    assert [outcome.failed for outcome in reading.outcomes] == failed

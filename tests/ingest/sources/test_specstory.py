@@ -101,3 +101,39 @@ def test_an_early_copy_is_dated_and_named_by_its_heading(read, written, day):
     reading = read(early_copy("Done.", title=f"Firing ({written})"))
     assert of_kind(reading, "title") == ["Firing"]
     assert reading.speech[0].at == (None if day is None else micros(day * 24 * 60))
+
+
+def shown_call(tool, body, label=""):
+    summary = f"<summary>Tool use: **{label or tool}**{' `a.py`' * bool(label)}</summary>"
+    return f'<tool-use data-tool-name="{tool}"><details>{summary}\n\n{body}\n</details></tool-use>'
+
+
+def test_copies_of_gemini_cli_and_codex_name_their_files_and_exit_codes(read):
+    ran = "```bash\nmake\n```\n\nResult:\n```text\n{}Error: (none)\nExit Code: {}\nSignal: 0\n```"
+    edit = "Path: `/b.py`\n\n```\nx = 1\n```\n\nResult: {}"
+    calls = [
+        shown_call("run_shell_command", ran.format("", 0)),
+        shown_call("run_shell_command", ran.format("Exit Code: 9\n" + "ok\n" * 200, 2)),
+        shown_call("read_file", "```py\nx = 1\n```", "ReadFile"),
+        shown_call("write_file", edit.format("Successfully wrote it")),
+        shown_call("replace", edit.format("Failed to edit, 0 occurrences")),
+        shown_call(
+            "apply_patch", "Output:\n```\nSuccess. Updated the following files:\nM c.py\nA d e\n```"
+        ),
+        shown_call("Write", "```py\n```\nx\n```py\n```"),
+    ]
+    reading = read(built.specstory_copy(["Go", "\n\n".join(calls)]))
+    details = [m.details for m in reading.messages if m.kind == "tool_call"]
+    assert [
+        (d.paths, bool(d.edited), o.failed, o.exit_code)
+        for d, o in zip(details, reading.outcomes, strict=True)
+    ] == [
+        ((), False, False, 0),
+        ((), False, True, 2),
+        (("a.py",), False, False, None),
+        (("/b.py",), True, False, None),
+        (("/b.py",), True, True, None),
+        (("c.py", "d e"), True, False, None),
+        ((), False, False, None),
+    ]
+    assert "Successfully wrote it" in of_kind(reading, "tool_result")

@@ -1,0 +1,27 @@
+"""The commands of a script, for the versions of Codex that record no event for them."""
+
+import re
+
+from ingest.sources.values import Json, as_text, parse_json
+
+_STRING = r'"(?:[^"\\\n]|\\.)*+"'
+# Only a literal: a command that the script puts together is not known.
+_COMMAND = re.compile(rf'\btools\.exec_command\(\s*\{{\s*"?cmd"?\s*:\s*({_STRING})\s*[,}}]')
+_FOLDER = re.compile(rf'[{{,]\s*"?workdir"?\s*:\s*({_STRING})')
+_PATIENCE = re.compile(r'\byield_time_ms"?\s*:\s*(\d{1,9})')
+_DURATION = re.compile(r"Script completed\nWall time (\d{1,9}(?:\.\d+)?) seconds")
+_DEFAULT_PATIENCE_MS = 10_000
+
+
+def commands_in(script: str) -> Json:
+    """As the arguments of one call, since they share one output."""
+    commands = "\n".join(as_text(parse_json(each)) for each in _COMMAND.findall(script)).strip()
+    folder = _FOLDER.search(script)
+    return {"cmd": commands, "workdir": folder and parse_json(folder[1])} if commands else {}
+
+
+def may_run_on(script: str, output: str) -> bool:
+    """A command that outlasts the time that it was given returns as if it had ended."""
+    took = _DURATION.match(output)
+    patience = min(map(int, _PATIENCE.findall(script)), default=_DEFAULT_PATIENCE_MS)
+    return not took or float(took[1]) * 1000 >= patience
