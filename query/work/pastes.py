@@ -5,21 +5,28 @@ from collections.abc import Iterator
 
 LONGEST_ERROR = 160
 _LONGEST_LINE = 400  # of output that is searched; minified code is not
+_LINES_ABOVE = 10  # a task runner's, among which the cause is looked for
 
 _COLOUR = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
 _PROMPT = re.compile(
-    r"^[ ]{0,3}(?:\([\w.-]+\) )?"
+    r"(?:^[ ]{0,3}(?:\([\w.-]+\) ){0,2}"
     r"(?:[$%❯λ]|➜ +\S+(?: git:\(\S+\))?(?: ✗)?|[\w.-]+@[\w.-]+[: ]\S{0,200} ?[$#%]"
     r"|(?:PS )?[A-Za-z]:\\[^>\n]{0,200}(?<![ =-])>)"
+    # A paste may begin on the line of the person's words, if its prompt is unmistakable.
+    r"|(?<=[ :])(?:\([\w.-]{1,40}\) ){0,2}"
+    r"(?:[\w.-]{1,40}@[\w.-]{1,80}:[~/]\S{0,200}[$#]|PS [A-Z]:\\[^>\n]{0,200}>)(?=.{1,400}\n.))"
     r"(?:(?: +|(?<=>))(?P<command>[A-Za-z./~][^\n]*)| *)$",
     re.MULTILINE,
 )
+# Test runners put a prompt's sign before a stack frame, and before a file with its tally.
+_REPORTED_PLACE = re.compile(r"(?:\S+ ){0,2}\S+\.\w+:\d+:\d+\s*$|\S+\.\w+ +\(\d")
 _BLOCK = re.compile(
     r"^ *(```|~~~).*?(?:^ *\1|\Z)|^<([A-Za-z][\w-]{2,40})(?: [^<>\n]*)?>.*?(?:</\2>|\Z)",
     re.MULTILINE | re.DOTALL,
 )
 # Spec Kit's prompts, of which a host without slash commands keeps the whole template.
-_TEMPLATE = re.compile(r"\s*## User Input\s+```text\n(.*?)\n?```\s+You \*\*MUST", re.DOTALL)
+_TEMPLATE_HEADING = "## User Input"
+_TEMPLATE = re.compile(rf"\s*{_TEMPLATE_HEADING}\s+```text\n(.*?)\n?```\s+You \*\*MUST", re.DOTALL)
 _OUTPUT = re.compile(
     r"\W{0,2}(?:\d{4}[-/]\d\d[-/]\d\d[T ]|[A-Z][a-z]{2} +\d+ )?\d\d:\d\d:\d\d"  # a log's time
     r"|\W{0,2}(?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR|FATAL|FAIL|FAILED|PASS|PASSED)\b"
@@ -36,7 +43,12 @@ _ERROR = re.compile(
 )
 _COMPLAINT = re.compile(
     r"(?i)\b(?:error|failed|cannot|can't|denied|not found|no such|unable"
-    r"|timed out|exceeding timeout)\b"
+    r"|does(?: not|n't) exist|timed out|exceeding timeout)\b"
+)
+# A task runner's line says only that a step failed. The step's own lines say why.
+_RELAYED = re.compile(
+    r"\*\*\* .*Error \d|^npm (?:error|ERR!) Lifecycle script|ELIFECYCLE"
+    r"|^error:? (?:Command failed with exit|script .* exited with|Recipe .* failed)"
 )
 _LISTED = re.compile(r"(?:> *)?\d+ [│|] ")  # source, around an error's place
 _NUMBERED = re.compile(r" ?\+ +(\d{1,6})(?: |$)|\s*(\d{1,6}) │ ")  # by a terminal, if they run on
@@ -54,14 +66,23 @@ def own_words(text: str) -> str:
         output, _, after = text[prompts[-1].end() :].rstrip().rpartition("\n\n")
         if not prompts[-1]["command"]:
             after = f"{output}\n\n{after}"
-        elif not output or after.startswith((" ", ">")):
+        elif not output or after.startswith((" ", ">")) or _repeats(after, output):
             after = ""
         text = f"{text[: prompts[0].start()]}\n\n{after}"
     return "\n\n".join(filter(None, map(_before_output, text.split("\n\n"))))
 
 
+def _repeats(paragraph: str, output: str) -> bool:
+    """As the log of a program that restarts does."""
+    return paragraph.partition("\n")[0] in output.split("\n")
+
+
 def is_template(text: str) -> bool:
     return bool(_TEMPLATE.match(text.replace("\r\n", "\n")))
+
+
+def opens_a_template(start: str) -> bool:
+    return start.lstrip().startswith(_TEMPLATE_HEADING)
 
 
 def _before_output(paragraph: str) -> str:
@@ -80,10 +101,15 @@ def _before_output(paragraph: str) -> str:
 
 def pasted_runs(text: str) -> Iterator[tuple[str, str]]:
     """Each command of a pasted shell session, with its output."""
-    prompts = list(_PROMPT.finditer(text := text.replace("\r\n", "\n")))
+    signs = _PROMPT.finditer(text := text.replace("\r\n", "\n"))
+    prompts = [sign for sign in signs if not _is_a_report(sign)]
     for prompt, end in zip(prompts, [*(p.start() for p in prompts[1:]), len(text)], strict=False):
         if prompt["command"] and (output := text[prompt.end() : end].strip(" \n`")):
             yield prompt["command"].strip(), output
+
+
+def _is_a_report(sign: re.Match[str]) -> bool:
+    return sign[0].lstrip().startswith("❯") and bool(_REPORTED_PLACE.match(sign["command"] or ""))
 
 
 def has_passed(output: str) -> bool:
@@ -107,5 +133,8 @@ def error_in(output: str, *, failed: bool = False) -> str | None:
     found += [next(filter(sign.search, lines), None) for sign in (_ERROR, _COMPLAINT)[: 1 + failed]]
     if not (line := next(filter(None, found), None)):
         return None
+    if failed and _RELAYED.search(line):
+        above = reversed(lines[: lines.index(line)][-_LINES_ABOVE:])
+        line = next((s for s in above if _COMPLAINT.search(s) and not _RELAYED.search(s)), line)
     line = _PREFIX.sub("", " ".join(line.split()))
     return line[:LONGEST_ERROR] + "…" * (len(line) > LONGEST_ERROR)
