@@ -42,6 +42,11 @@ _CHECKS = {  # by a program's or a task's name
 _OTHER_CHECKS = re.compile(r"spec|check|typecheck|make|mypy|cargo|(?:\./)?gradlew?|mvn")
 _NO_CHECKS = ("git", "mkdir", "rm", "cp", "mv", "touch", "chmod")  # whatever they are given
 _FILTER = re.compile(r"(?:e?grep|rg|findstr|(?i:select-string)) ")
+_HEAD = re.compile(
+    r"head(?: (?:-n ?|--lines[= ]|-)(\d{1,9}))?$"
+    r"|(?i:select(?:-object)? -first) (\d{1,9})$"
+)
+_HEAD_LINES = 10  # unless it is told
 _SEEKS_FAULTS = re.compile(r"(?i)(?!.* -\w*v).*(?:error|fail|warn)")
 _SHOWS_FAULTS = re.compile(r"(?i)error|fail|warn|pass| -\w*v")  # a tally has both counts
 _FOLDER = re.compile(r"(?:^|[;&(\n] *)cd +(?:/[dD] +)?([^;&|)\n]+?)(?: +\d?>.*?)?(?=[;&|)\n]|$)")
@@ -158,6 +163,13 @@ def ends_in_a_filter(command: str) -> bool:
 def seeks_faults(command: str) -> bool:
     """Of one that ends in a filter: whether finding nothing is good news."""
     return bool(_SEEKS_FAULTS.match(_pipelines(command)[-1][-1]))
+
+
+def lines_kept(command: str) -> int | None:
+    """How many a `head` lets through of what a step prints."""
+    later = (lines[1:] for lines in _pipelines(command) if any(map(_acts, lines)))
+    heads = filter(None, map(_HEAD.match, chain(*later)))
+    return min((int(head[1] or head[2] or _HEAD_LINES) for head in heads), default=None)
 
 
 def may_share_folder(one: ToolCall, other: ToolCall) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from projections.catalog.records import Filters, Span, place_of
 from projections.catalog.work import Session, ToolCall
 from projections.reader import Reader
-from query.work.commands import ends_in_a_filter, seeks_faults, steps_of
+from query.work.commands import ends_in_a_filter, lines_kept, seeks_faults, steps_of
 from query.work.pastes import error_in, has_passed, own_words, pasted_runs
 
 PASTED = "pasted"  # the speaker of a paste, and the tool of a run that the user pasted
@@ -23,6 +23,7 @@ _REFUSED = re.compile(
 )
 # Of a background command, Claude Code's notification is all the output that there is.
 _NOTIFICATION_TAGS = re.compile(r"^<status>\w+</status>$|^<summary>|</summary>$", re.MULTILINE)
+_SUCCEEDED = re.compile(r"(?i)\b(?:success(?:ful(?:ly)?)?|succeeded|all \w+ passed|built in)\b")
 _CONFIRMED = re.compile(
     r"\b(?:works|worked|working now|(?:that|it|this)(?:'s)? (?:fixed|solved|did it))\b"
 )
@@ -73,8 +74,17 @@ def judged(reader: Reader, call: ToolCall) -> ToolCall:
     if call.failed:
         is_clean = seeks_faults(call.command) and not error_in(last, failed=True)
         return call._replace(failed=False if is_clean else None)
+    if _is_cut_short(call.command, last):
+        return call._replace(failed=None)
     # A background command's result is a notification, without its output.
     return call if call.result.kind == "tool_result" else call._replace(failed=None)
+
+
+def _is_cut_short(command: str, output: str) -> bool:
+    """By `head`, before anything said how it went."""
+    kept = lines_kept(command)
+    is_full = kept is not None and len(output.splitlines()) >= kept
+    return is_full and not (has_passed(output) or _SUCCEEDED.search(output))
 
 
 def outputs_of(reader: Reader, call: ToolCall) -> list[Span]:

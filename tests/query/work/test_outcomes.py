@@ -75,3 +75,21 @@ def test_a_cancelled_command_was_refused(memory, tmp_path):
     session.call("Bash", {"command": "make"}, "[Operation Cancelled] Reason: none", failed=True)
     memory.mine(session.write(tmp_path))
     assert stopped(memory)[2:] == ["- Cut off after: `make`, which was refused"]
+
+
+@pytest.mark.parametrize(
+    ("pipe", "output", "is_solved"),
+    [
+        ("head -3", "one\ntwo\nthree", False),
+        ("head -n 3", "one\ntwo\nthree", False),
+        ("head", "line\n" * 10, False),
+        ("Select-Object -First 3", "one\ntwo\nthree", False),
+        ("head -3", "one\ntwo", True),
+        ("head -3", "one\ntwo\n12 passed", True),
+        ("tail -3", "one\ntwo\nthree", True),
+    ],
+)
+def test_a_run_that_head_cut_short_proves_nothing(memory, tmp_path, pipe, output, is_solved):
+    session = Coding("s").ask("Fire the kiln.").run("node fire.js", "Error: cold", exit_code=1)
+    memory.mine(session.run(f"node fire.js 2>&1 | {pipe}", output).write(tmp_path))
+    assert bool(memory.conversations("s").failed[0].passed) == is_solved
