@@ -31,7 +31,7 @@ from query.work.prompts import goes_on
 from query.work.setbacks import LONGEST_COMMAND, PARTS_READ, Setbacks, described
 
 LONGEST_REQUEST, LONGEST_ENDING = 240, 320
-_ASKING_TOOLS = ("AskUserQuestion", "ask_user", "request_user_input")
+_ASKING_TOOLS = ("AskUserQuestion", "ask_user", "question", "request_user_input")
 _HEADINGS = re.compile(r"\A(?:\s*#{1,6} .*\n)+")
 _LEAVES_WORK = re.compile(
     r"\b(?:next steps?|still (?:to do|fail\w*|broken|needs?|open|missing)|not yet|remain(?:s|ing)"
@@ -191,7 +191,9 @@ class Digest:
     def _asked_by(self) -> dict[Span, ToolCall]:
         """The user's answers to a question that the assistant put with a tool."""
         calls = (call for call in self.session.calls if call.tool in _ASKING_TOOLS)
-        places = {call.result.position + 1: call for call in calls if call.result}
+        # Some readers keep no result beside the answer.
+        answered = (call for call in calls if call.result or call.failed is False)
+        places = {(call.result or call.span).position + 1: call for call in answered}
         return {span: places[span.position] for span in self._prompts if span.position in places}
 
     def changed_files(self) -> list[ChangedFile]:

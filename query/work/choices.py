@@ -14,7 +14,7 @@ _PICK = re.compile(
     r"(?P<verb>i (?:like|think|prefer) "
     r"|(?:let['’]?s |i['’]d )?(?:do|go with|take|use|tackle|implement|address|fix) )?"
     rf"(?P<named>options? )?)(?P<labels>{_LABEL}(?:(?:,? and |, ?| ?[+&] ?){_LABEL})*|[a-e]\)?$)"
-    r"(?:[,.:;)!]|$| - "
+    r"(?:[,.:;)!](?![\\/])|$| - "  # unlike a drive's letter
     r"| (?:is (?:the )?(?:fine|good|best|right|correct)|because|first|for now|please)\b)",
     re.MULTILINE,
 )

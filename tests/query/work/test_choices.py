@@ -1,6 +1,9 @@
+import json
+
 import pytest
 
-from query.work.choices import offer_taken
+from query.work.choices import is_choice, offer_taken
+from tests.support.transcripts import write_jsonl
 
 LETTERS = "Which fuel?\n\n**A) Gas** from the street\n**B) Wood**\n\nOption A seems best."
 TABLE = "Which fuel?\n\n| Option | Why |\n|---|---|\n| **A. Gas** | Even |\n| **B. Wood** | Ash |"
@@ -43,3 +46,55 @@ PROPOSAL = "Want me to replace the thermocouple wiring?"
 )
 def test_what_an_answer_takes_up(reply, answer, offer):
     assert offer_taken(reply, answer) == offer
+
+
+def test_a_drives_letter_is_no_label():
+    assert is_choice("C: the wood from the yard")
+    assert not is_choice(r"C:\kiln\recipes.zip")
+    assert not is_choice("D:/kiln/recipes.zip")
+
+
+def opencode_session(folder, status):
+    state = {"status": status, "input": {"questions": [{"question": "Which fuel?"}]}}
+    state["metadata"] = {"answers": [["Dry wood"]] * (status == "completed")}
+    turns = [
+        ("user", {"type": "text", "text": "Build a kiln."}),
+        ("assistant", {"type": "tool", "tool": "question", "callID": "c", "state": state}),
+        ("user", {"type": "text", "text": "Paint the shed."}),
+    ]
+    messages = [
+        {"info": {"id": f"msg_{n}", "sessionID": "ses_1", "role": role}, "parts": [part]}
+        for n, (role, part) in enumerate(turns)
+    ]
+    info = {"id": "ses_1", "projectID": "p", "directory": "/kiln", "time": {"created": 10**12}}
+    path = folder / "session.json"
+    path.write_text(json.dumps({"info": info, "messages": messages}))
+    return path
+
+
+def copilot_session(folder):
+    call = {"toolCallId": "c", "toolName": "ask_user", "arguments": {"question": "Which fuel?"}}
+    answer = {"toolCallId": "c", "success": True, "result": {"content": "User selected: Dry wood"}}
+    events = {
+        "session.start": {"sessionId": "ses_1"},
+        "user.message": {"content": "Build a kiln."},
+        "tool.execution_start": call,
+        "tool.execution_complete": answer,
+    }
+    lines = [{"type": kind, "id": kind, "data": data} for kind, data in events.items()]
+    return write_jsonl(folder / "events.jsonl", lines)
+
+
+@pytest.mark.parametrize("host", ["opencode", "copilot"])
+def test_an_answer_that_is_stored_without_a_result_is_a_decision(memory, tmp_path, host):
+    is_opencode = host == "opencode"
+    memory.mine(
+        opencode_session(tmp_path, "completed") if is_opencode else copilot_session(tmp_path)
+    )
+    decided = memory.conversations("ses_1").decided
+    assert [(each.text, each.answers.text) for each in decided] == [("Dry wood", "Which fuel?")]
+
+
+def test_the_message_after_an_unanswered_question_is_no_decision(memory, tmp_path):
+    memory.mine(opencode_session(tmp_path, "running"))
+    assert memory.conversations("ses_1").decided == []
