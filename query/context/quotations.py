@@ -24,18 +24,21 @@ _END = re.compile(
 _WRAP = re.compile(r"(?<=[\w,;]) *\n *(?=[a-z(])")
 _MARKER = re.compile(r"^(?:[-*•>]|#{1,6}|\d{1,3}[.)])\s+")
 _TABLE = re.compile(r"(?:^ *\|.*\|.*\n?)+", re.MULTILINE)
+# More than headings and lead-ins. Without that, all that a text says is in its blocks.
+_SAYS_MORE = re.compile(r"^(?!#|.*[:：]\**[ \r]*$).*\w|[^\W\d][.!?] ", re.MULTILINE)
 _SHORT_CODE = 80  # a block with one such line, as a command, is kept in an excerpt
 
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]{1,2}|[^\W_]+")
-_EMPTY_WORDS = """a about again agreed ahead all also always an and approved are be both but can
-carry change continue cool could decided do does doing don fine first fix for go going good great
-hello hi i is it just keep last later let lets lgtm ll looks make me much never no not now of ok
-okay on one option perfect please prefer proceed retry right run same second should so sounds still
-sure thank thanks that the them then there these this those to too try use very want way we will
-with work worked works would yeah yep yes you"""
+_EMPTY_WORDS = """a about again agreed ahead all also always an and approve approved are be both
+but can carry change continue cool could decided do does doing don fine first fix for go going good
+great hello hi i is it just keep last later let lets lgtm ll looks make me much never no not now of
+ok okay on one option perfect please prefer proceed retry right run same second should so sounds
+still sure thank thanks that the them then there these this those to too try use very want way we
+will with work worked works would yeah yep yes you"""
 _EMPTY = frozenset(_EMPTY_WORDS.split())
 _REFERS_BACK = re.compile(
-    r"^\W*(?:it(?! turn)|this|that|these|those|they|he|she|which|otherwise)\b"
+    r"^\W*(?:(?:but|and|so|yet|however|because),? )?"
+    r"(?:it(?! turn)|this|that|these|those|they|he|she|which|otherwise)\b"
     r"|\b(?:use|with|keep|drop|adopt|do|prefer) (?:it|that|this|them|those|something"
     r"|the (?:first|second|former|latter|other))\b"
     r"|\boption [a-e1-9]\b|\bfound the (?:bug|issue|problem|cause|culprit)\W*$"
@@ -107,7 +110,8 @@ def excerpt(text: str, longest: int) -> str:
     whole = text.strip()
     if not whole.isascii():  # a Chinese character says as much as three letters, and costs as much
         longest = longest * len(whole[:longest]) // len(whole[:longest].encode(errors="replace"))
-    whole = _TABLE.sub(_left_out, _CODE_BLOCK.sub(_left_out, whole))
+    prose = _TABLE.sub(_left_out, _CODE_BLOCK.sub(_left_out, whole))
+    whole = prose if _SAYS_MORE.search(prose) else whole
     start = whole[: 4 * longest]
     pieces = [" ".join(piece.split()) for piece in start.splitlines() if piece.strip()]
     line = " ".join(pieces)
