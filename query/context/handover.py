@@ -1,9 +1,11 @@
 """Where the last conversation of a wing and a branch stopped, for the one that carries on."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
+from projections.catalog.paths import normalised
 from projections.catalog.records import STATING_KINDS, Filters, Span
 from projections.reader import Reader
 from query.answers import shown_time
@@ -17,9 +19,13 @@ LOOKED_BACK = 4  # for work, behind conversations that were only talk
 FAILURES, STEPS, LIMITS, FILES, CHOICES = 2, 5, 2, 5, 2
 LATEST_ANSWERS = 10  # of the user's messages, among which a choice still bears on the work
 _ENDINGS: dict[str | None, str] = {"assistant": "Last reply", "user": "Then the user said"}
-_GOALS = {"message": "Task", "summary": "Task, by the assistant's summary"}
 _SESSION_SPEAKERS = ("user", "assistant", "tool")  # unlike the people of a team's chat
 _DETACHED = "HEAD"  # as a branch, it is none
+# The plans and memories that a host keeps for itself.
+_HOSTS_NOTES = re.compile(
+    r"(?:^|/)(?:\.(?:claude|cursor)/plans|\.claude/projects/[^/]+/memory|\.gemini/tmp"
+    r"|\.copilot/session-state|share/opencode/plans)/"
+)
 
 
 class _Ending(NamedTuple):
@@ -63,7 +69,7 @@ class Handover:
         opening = {span: text for span, text in islice(digest.requests(), 1) if not leans(text)}
         first = self._quoted("First request", opening.items(), even_stale=False)
         if goal := digest.goal():
-            yield from self._quoted(_GOALS.get(goal[0].kind, "Task, by the approved plan"), [goal])
+            yield from self._quoted(_label_of_goal(goal[0]), [goal])
         elif digest.session.files and opening != last:
             yield from first
         for span, request in last.items():
@@ -72,7 +78,9 @@ class Handover:
                 yield _line("In answer to", question.id, question.text)
         for each in reversed(digest.setbacks.unsolved()[-FAILURES:]):
             yield _line("Unsolved", each.id, str(each))
-        if files := digest.changed_files():
+        changed = digest.changed_files()
+        of_the_project = [f for f in changed if not _HOSTS_NOTES.search(normalised(f.path))]
+        if files := of_the_project or changed:
             names = some_of([file.path for file in files], FILES)
             yield _line("Files changed, latest first", files[0].id, names)
         left = digest.left()
@@ -139,6 +147,12 @@ class Handover:
         about = ", ".join(detail for detail in details if isinstance(detail, str))
         text = " ".join(f"{opening} conversation: {about} [{last.id}]".split())
         return Line(last.id, text, text)
+
+
+def _label_of_goal(span: Span) -> str:
+    if span.kind == "summary":
+        return "Task, by the assistant's summary"
+    return "Task" if (span.kind, span.role) == ("message", "user") else "Task, by the approved plan"
 
 
 def _has_worked(digest: Digest) -> bool:

@@ -15,9 +15,9 @@ from projections.catalog.work import Commit, ToolCall
 from projections.reader import Reader
 from query.answers import DatedAnswer, joined_parts, shown_time, unknown_names
 from query.work.outcomes import outputs_of
-from query.work.pastes import error_in, is_typed, own_words, pasted_runs
+from query.work.pastes import error_in, is_template, is_typed, own_words, pasted_runs
 from query.work.places import Place, meant, paths_named, places_of
-from query.work.prompts import handed_plan, has_gap, prompt_behind
+from query.work.prompts import has_gap, plan_in, prompt_behind
 
 _SECOND = 1_000_000  # a commit's time has no fractions
 _LONGEST_COMMAND = 600 * _SECOND  # tests and hooks may run before git takes the time
@@ -198,7 +198,8 @@ def _committing_call(
 
 def _prompt(reader: Reader, span: Span) -> Prompt:
     """Of a long paste, the command and the error. Else both ends, where the user's words are."""
-    text = handed_plan(reader, span) or joined_parts(reader, span).strip()
+    text = plan_in(reader, span) or joined_parts(reader, span).strip()
+    text = (is_template(text) and own_words(text)) or text
     if len(text) > 2 * _PROMPT_END and (error := error_in(text)) and not is_typed(error, text):
         commands = [command for command, output in pasted_runs(text) if error_in(output)]
         text = _GAP.join(filter(None, (own_words(text), *commands[-1:], error)))

@@ -7,11 +7,17 @@ from projections.catalog.records import Span
 from projections.catalog.work import Session
 from projections.reader import Reader
 from query.answers import joined_parts
-from query.context.quotations import excerpt, leans
-from query.work.prompts import names_a_task, only_asks, opening_plans
+from query.context.quotations import excerpt, leans, telling_words
+from query.work.prompts import (
+    PLAN_PARTS,
+    names_a_task,
+    only_asks,
+    opening_plans,
+    plan_approved_by,
+    plan_in,
+)
 
 LONGEST_GOAL = 360
-_PLAN_PARTS = 2
 _PLAN = re.compile(r"^plan: ", re.MULTILINE)
 _PLANNING_TOOL = re.compile(r"exit_?plan_?mode", re.IGNORECASE)
 # The section with which a host's summary of the talk so far begins, up to the next one.
@@ -28,9 +34,16 @@ _ASKS_FOR_A_CHANGE = re.compile(
 )
 _SEQUEL = re.compile(
     r"^(?:yes|yeah|yep|no|ah|oh|and|but)\b|\b(?:it|this)\W*$"
-    r"|\b(?:the (?:same|other|rest)|another|both|each|too|also|again|above|your)\b"
+    r"|\b(?:the (?:same|other|rest)|another|too|also|again|above|your)\b"
     # These are about other work.
     r"|\b(?:add|create|write) (?:\w+ ){0,3}(?:tests?|comment|plan|steps)\b"
+)
+# These lean on earlier talk only until the request has named its own subject.
+_SEVERAL = re.compile(r"\b(?:both|each)\b")
+_NAMED_BEFORE = 5  # telling words
+# Unlike a step or a phase, which is part of the work at hand.
+_TURNS_TO = re.compile(
+    r"\b(?:continue|go|move|proceed|jump)(?: on)? to (?:the )?(?:feature|issue|ticket|story) #?\d"
 )
 _FIRST_SENTENCE = re.compile(r"(?<=\w{3}[.!?:]) ")  # what follows a colon is often pasted
 
@@ -47,7 +60,7 @@ def main_goal(
     The session has changed some. `own` are its spans without its subagents'. At `unasked` ones
     other work may begin, for which no request is in sight.
     """
-    first, plans = dict([*requests.items()][:1]), dict(_plans(reader, session, own))
+    first, plans = dict([*requests.items()][:1]), dict(_plans(reader, session, own, requests))
     first = {} if any(span.kind == "attachment" for span in plans) else first  # it opens the work
     stated = {span: text for span, text in requests.items() if _states_a_task(text)}
     goals = {s: text for s, text in first.items() if not only_asks(text)} | stated | plans
@@ -80,17 +93,27 @@ def main_goal(
 def _states_a_task(request: str) -> bool:
     """Unlike "add the same to the other one", a remark, or a chore such as "commit and push"."""
     opening = _FIRST_SENTENCE.split(request.lower())[0]
+    if _TURNS_TO.search(opening) and not only_asks(request):
+        return True
+    several = _SEVERAL.search(opening)
+    if several and len(telling_words(opening[: several.start()])) < _NAMED_BEFORE:
+        return False
     if _SEQUEL.search(opening) or leans(opening):
         return False
     return bool(_ASKS_FOR_A_CHANGE.search(opening)) and names_a_task(request)
 
 
-def _plans(reader: Reader, session: Session, own: list[Span]) -> Iterator[tuple[Span, str]]:
+def _plans(
+    reader: Reader, session: Session, own: list[Span], requests: Mapping[Span, str]
+) -> Iterator[tuple[Span, str]]:
     """Those that the user approved, here or in the conversation that handed one over."""
     approved = [c.span for c in session.calls if c.failed is False and _PLANNING_TOOL.match(c.tool)]
     yield from opening_plans(reader, own)
+    for span, words in requests.items():
+        if (reply := plan_approved_by(reader, span, words)) and (plan := plan_in(reader, reply)):
+            yield reply, plan
     for span in approved:
-        text = joined_parts(reader, span, _PLAN_PARTS)
+        text = joined_parts(reader, span, PLAN_PARTS)
         if start := _PLAN.search(text):
             yield span, excerpt(text[start.end() :].lstrip("# "), LONGEST_GOAL)
 

@@ -7,19 +7,27 @@ from itertools import filterfalse, islice
 from projections.catalog.records import Filters, Span
 from projections.catalog.work import Session
 from projections.reader import Reader
+from query.answers import joined_parts
 from query.context.quotations import excerpt, telling_words
+from query.work.pastes import is_template, opens_a_template, own_words
 
 TITLE_LENGTH, LONGEST_PLAN = 80, 320
 _PROMPTS_TRIED = 8
+PLAN_PARTS = 2
 _LONGEST_TURN = 10_000  # messages. A subagent's are numbered far from its parent's
 _HANDED_OVER = re.compile(r"Implement the following plan:[\s#]*")
+_APPROVES = re.compile(
+    r"\b(?:implement|execute|approve|(?:go ahead|proceed) with) (?:the|this|that|your) plan\b", re.I
+)
+_HEADING = re.compile(r"^#{1,3} +", re.MULTILINE)
 _BARE_COMMAND = re.compile(r"/[\w:-]+")
 _WORD = re.compile(r"[^\W_]+")
 # A prompt of only these words lets the work go on, and does not say what the work is.
 _ASSENT = re.compile(
-    r"again|agreed|ahead|all|and|approved|carry|continue|cool|do|fine|for|go|going|good|great|is|it"
-    r"|keep|lets?|lgtm|looks|now|ok|okay|on|perfect|please|proceed|retry|right|s|sounds|sure"
-    r"|start|thanks?|that|then|this|try|working|y|yeah|yep|yes|you",
+    r"accept(?:ed)?|again|agreed?|ahead|all|alright|and|apply|approved?|carry|confirm(?:ed)?"
+    r"|continue|cool|correct|do|execute|fine|for|go|going|good|great|i|implement|is|it|keep|lets?"
+    r"|lgtm|looks|now|ok|okay|on|perfect|please|proceed|resume|retry|right|s|sounds|sure|start"
+    r"|thanks?|that|then|this|try|with|working|y|yeah|yep|yes|you|yup",
     re.IGNORECASE,
 )
 _ANSWERS = re.compile(
@@ -52,6 +60,33 @@ def handed_plan(reader: Reader, span: Span) -> str | None:
     return excerpt(text[start.end() :], LONGEST_PLAN) if start else None
 
 
+def plan_approved_by(reader: Reader, prompt: Span, words: str) -> Span | None:
+    """The reply just before "Implement the plan.", which is how Codex has one approved."""
+    rest, approvals = _APPROVES.subn("", words)
+    if not approvals or "?" in rest or any(_telling(rest)):
+        return None
+    reply = reader.work.around(prompt, 1, 0).spans[0]
+    is_next = (reply.kind, reply.role, reply.position + 1) == (
+        "message",
+        "assistant",
+        prompt.position,
+    )
+    return reply if is_next and plan_in(reader, reply) else None
+
+
+def plan_in(reader: Reader, span: Span) -> str | None:
+    """The start of one that was handed over, or of a reply from its first heading."""
+    if span.role != "assistant":
+        return handed_plan(reader, span)
+    text = joined_parts(reader, span, PLAN_PARTS)
+    heading = _HEADING.search(text.partition("```")[0])  # and no comment in code
+    return excerpt(text[heading.end() :], LONGEST_PLAN) if heading else None
+
+
+def _telling(prompt: str) -> Iterator[str]:
+    return filterfalse(_ASSENT.fullmatch, _WORD.findall(prompt))
+
+
 def opening_plans(reader: Reader, spans: Iterable[Span]) -> Iterator[tuple[Span, str]]:
     return ((span, plan) for span in spans if (plan := handed_plan(reader, span)))
 
@@ -66,9 +101,16 @@ def title_of(reader: Reader, session: Session) -> str | None:
         return None
 
     def text_of(span: Span) -> str:
-        return " ".join(reader.texts([span])[span.chunk].split())
+        text = reader.texts([span])[span.chunk]
+        if opens_a_template(text) and is_template(whole := joined_parts(reader, span)):
+            text = own_words(whole)
+        return " ".join(text.split())
 
-    return _cut(next(filterfalse(_BARE_COMMAND.fullmatch, map(text_of, tried)), text_of(tried[0])))
+    if (first := text_of(tried[0])) and not _BARE_COMMAND.fullmatch(first):
+        return _cut(first)
+    later = filterfalse(_BARE_COMMAND.fullmatch, filter(None, map(text_of, tried[1:])))
+    # What follows an empty template mostly answers the questions that it made the assistant ask.
+    return _cut(next((text for text in later if first or not goes_on(text)), first)) or None
 
 
 def _cut(words: str) -> str:
@@ -79,9 +121,9 @@ def prompt_behind(reader: Reader, span: Span, filters: Filters) -> Span | None:
     """The user's last message before it that says more than "yes, go on", else the plan."""
     prompts = reader.work.prompts_before(span, _PROMPTS_TRIED, filters)
     texts = reader.texts(prompts)
-    telling = (p for p in prompts if not all(map(_ASSENT.fullmatch, _WORD.findall(texts[p.chunk]))))
+    telling = (prompt for prompt in prompts if any(_telling(texts[prompt.chunk])))
     if prompt := next(telling, None):
-        return prompt
+        return plan_approved_by(reader, prompt, texts[prompt.chunk]) or prompt
     opening = Filters(wing=filters.wing, conversation=span.conversation, kind="attachment")
     plans = opening_plans(reader, reader.spans(opening) if len(prompts) < _PROMPTS_TRIED else ())
     return next((plan for plan, _ in plans), prompts[0] if prompts else None)

@@ -204,10 +204,22 @@ def test_a_decision_goes_when_its_fact_has_ended(memory):
     [
         ("Short\nand whole.", "Short and whole."),
         ("The first sentence is here. The second is too long.", "The first sentence is here. …"),
-        ("See:\n```py\na = 1\nb = 2\n```", "See: …"),
+        ("Done. See:\n```py\na = 1\nb = 2\n```", "Done. See: …"),
         ("Run\n```\nmake\n```\nand wait.", "Run ``` make ``` and wait."),
         ("窯" * 50, "窯" * 13 + " …"),
     ],
 )
 def test_an_excerpt_is_the_texts_own_start(text, shown):
     assert excerpt(text, 40) == shown
+
+
+@pytest.mark.parametrize(
+    "note", ["/home/ada/.claude/plans/a.md", r"C:\Users\ada\.claude\projects\kiln\memory\a.md"]
+)
+def test_a_hosts_own_notes_are_named_only_if_nothing_else_changed(memory, tmp_path, note):
+    session = Coding("s").ask("Widen the flue.").edit(note)
+    memory.mine(session.write(tmp_path))
+    assert any(line.endswith("a.md") for line in stopped(memory) if "Files changed" in line)
+    memory.mine(session.edit("flue.py").edit(note).write(tmp_path))
+    assert "- Files changed, latest first: flue.py" in stopped(memory)
+    assert len(memory.conversations("s").changed) == 2

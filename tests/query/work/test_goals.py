@@ -91,3 +91,52 @@ def test_a_summary_gives_the_task_of_all_that_came_before_it(memory, tmp_path):
     session.records[-1]["isCompactSummary"] = True
     memory.mine(session.ask("The door sticks in winter.").edit("door.py").write(tmp_path))
     assert stopped(memory)[1] == "- Task, by the assistant's summary: Widen the flue"
+
+
+@pytest.mark.parametrize(
+    ("reply", "answer", "is_approved"),
+    [
+        ("Here it is.\n\n# Widen the flue\n\nUse clay.", "Implement the plan.", True),
+        ("# Widen the flue\n\nUse clay.", "ok, go ahead with this plan", True),
+        ("# Widen the flue\n\nUse clay.", "Don't implement the plan.", False),
+        ("# Widen the flue\n\nUse clay.", "ok, plan it", False),
+        ("Run:\n```\n# Widen the flue\n```", "Implement the plan.", False),
+    ],
+)
+def test_a_reply_is_the_plan_if_the_user_approves_it(memory, tmp_path, reply, answer, is_approved):
+    session = Coding("s").ask("Why is the kiln so slow?").reply(reply).ask(answer)
+    memory.mine(session.edit("flue.py").ask("continue").edit("flue.py").write(tmp_path))
+    plan = "Widen the flue Use clay."
+    assert (f"- Task, by the approved plan: {plan}" in stopped(memory)) == is_approved
+    (change,) = memory.blame("flue.py").changes
+    assert (change.request.text, change.request_inferred) == (
+        plan if is_approved else answer,
+        False,
+    )
+
+
+def test_an_earlier_reply_does_not_stand_in_for_a_forgotten_plan(memory, tmp_path):
+    session = Coding("s").ask("Why is the kiln so slow?").reply("# Findings\n\nIt is cold.")
+    session.reply("# Widen the flue").ask("Implement the plan.").edit("flue.py")
+    memory.mine(session.write(tmp_path))
+    memory.forget(memory.blame("flue.py").changes[0].request.id)
+    assert memory.blame("flue.py").changes[0].request.text == "Implement the plan."
+    assert not any("plan:" in line for line in stopped(memory))
+
+
+@pytest.mark.parametrize(
+    ("later", "is_the_task"),
+    [
+        ("ok, go on to issue #12", True),
+        ("yes, proceed to feature 4 and sketch it first", True),
+        ("ok, proceed to step 2", False),
+        ("Should we go to issue 12?", False),
+        ("Change the weekly firing log's table layout so that each row names its kiln.", True),
+        ("Add a hinge to each door.", False),
+    ],
+)
+def test_which_later_request_begins_other_work(memory, tmp_path, later, is_the_task):
+    first = "Add cones to the scheduler."
+    session = Coding("s").ask(first).edit("a.py").ask(later).edit("b.py").edit("c.py")
+    memory.mine(session.write(tmp_path))
+    assert stopped(memory)[1] == f"- Task: {later if is_the_task else first}"
