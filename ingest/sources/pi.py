@@ -15,6 +15,7 @@ from ingest.sources.values import Json, as_dict, as_id, as_list, as_text, conten
 _BOOKKEEPING = ("model_change", "thinking_level_change", "custom", "label")
 _SUMMARIES = ("compaction", "branch_summary", "compactionSummary", "branchSummary")
 _EXTENSIONS = ("custom_message", "hookMessage", "custom")
+_ANSWERED = "User answered: "
 _EXIT_CODE = re.compile(r"Command exited with code (\d{1,9})\s*$")
 # An extension keeps a subagent's session in a folder that is named like its parent's file.
 _SUBAGENT_RUN = re.compile(r"Z_([0-9a-f-]{36})/[^/]+/run-\d+/[^/]+$")
@@ -85,6 +86,9 @@ class _Pi(JsonFormat):
             named = _EXIT_CODE.search(text[-100:])
             code = (int(named[1]) if named else None) if failed else 0
             exit_code = code if call_id in self._shells else None
+            if message.get("toolName") == "ask_user" and text.startswith(_ANSWERED):
+                yield from turns.typed(text.removeprefix(_ANSWERED))
+                text = ""
             yield from turns.answer(call_id, text, failed=failed, exit_code=exit_code)
         elif kind == "bashExecution":
             command, code = {"command": message.get("command")}, message.get("exitCode")

@@ -16,6 +16,7 @@ _NAMED_FILE = re.compile(
     re.MULTILINE,
 )
 _UPDATED_FILE = re.compile(r"The file ([^\n]{1,1000}?) has been updated")
+_ANSWER = re.compile(r'"="(.*?)"(?:, "|\. You can now continue)', re.DOTALL)
 _PATCHED = "Success. Updated the following files:"
 _EXIT_CODE = re.compile(r"^(?:Exit code|Process exited with code) (\d{1,9})$", re.MULTILINE)
 _CLOSING_CODE = re.compile(r"^Exit Code: (\d{1,9})$", re.MULTILINE)  # Gemini CLI's
@@ -44,6 +45,8 @@ def call_records(turns: Turns, whole: str, body: str) -> Iterator[Record]:
         arguments = {"path": quoted[1]} | ({} if shown == quoted[0] else arguments)
     failed = output.startswith(_FAILURES)
     yield from turns.used(tool, arguments, output, failed=failed, exit_code=code and int(code[1]))
+    if tool == "AskUserQuestion":
+        yield from turns.typed("\n".join(_ANSWER.findall(output)))
 
 
 def _parted(body: str) -> tuple[str, str, list[str]]:

@@ -50,6 +50,7 @@ _RELAYED = re.compile(
     r"\*\*\* .*Error \d|^npm (?:error|ERR!) Lifecycle script|ELIFECYCLE"
     r"|^error:? (?:Command failed with exit|script .* exited with|Recipe .* failed)"
 )
+_NO_ERROR = "Error: (none)"  # Gemini CLI ends each command's output with it
 _LISTED = re.compile(r"(?:> *)?\d+ [│|] ")  # source, around an error's place
 _NUMBERED = re.compile(r" ?\+ +(\d{1,6})(?: |$)|\s*(\d{1,6}) │ ")  # by a terminal, if they run on
 _PASSES = re.compile(r"(?<![\d.])[1-9]\d* (?:passed|passing|pass)\b|Ran \d+ tests? .*\s+OK\b")
@@ -127,6 +128,7 @@ def is_typed(error: str, text: str) -> bool:
 def error_in(output: str, *, failed: bool = False) -> str | None:
     """The line that best says what went wrong. Of a run that `failed`, a weaker sign will do."""
     lines = [line[:_LONGEST_LINE].strip() for line in _COLOUR.sub("", output).splitlines()]
+    lines = [line for line in lines if line != _NO_ERROR]
     unlisted = [line for line in lines if not _LISTED.match(line)]
     lines = unlisted if len(unlisted) < len(lines) - 1 else lines  # one is no listing
     found = [next(filter(_EXCEPTION.match, reversed(lines)), None)]

@@ -390,6 +390,14 @@ def test_a_subagent_of_pi_belongs_to_its_parent_and_its_prompt_is_the_assistants
     assert {(m.conversation, m.role) for m in reading.speech} == {(parent, "assistant")}
 
 
+def test_an_answer_to_pis_question_is_the_users(read):
+    call = {"type": "toolCall", "id": "q", "name": "ask_user", "arguments": {"question": "Cone?"}}
+    result = {"toolCallId": "q", "toolName": "ask_user", "content": "User answered: Six"}
+    asking = built.pi_entry("f", "e1", 5, role="assistant", content=[call])
+    answer = built.pi_entry("g", "f", 6, role="toolResult", **result)
+    assert read([*built.pi_session(TEXTS[:2]), asking, answer]).said[2:] == [("user", "Six")]
+
+
 def test_pi_retires_a_branch_that_was_left(read):
     attached = '<file name="a.py">\nx = 1\n</file>\nWhat now?'
     reading = read(

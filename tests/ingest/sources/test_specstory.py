@@ -137,3 +137,9 @@ def test_copies_of_gemini_cli_and_codex_name_their_files_and_exit_codes(read):
         ((), False, False, None),
     ]
     assert "Successfully wrote it" in of_kind(reading, "tool_result")
+
+
+def test_the_answers_to_claude_codes_questions_are_the_users(read):
+    answers = '"Which cone?"="Six, "slowly"", "Glaze?"="None". You can now continue.'
+    call = shown_call("AskUserQuestion", f"```\nUser has answered your questions: {answers}\n```")
+    assert read(built.specstory_copy(["Go", call])).said[1:] == [("user", 'Six, "slowly"\nNone')]

@@ -179,6 +179,7 @@ def test_a_persons_own_words(text, words):
         (" => ERROR [3/9]\n12.5 npm error code 1\n12.6 npm error No disk", "npm error No disk"),
         ("FAILED a.py::test_b - assert 1\n1 failed", "FAILED a.py::test_b - assert 1"),
         ("404 | Error: no kiln", "404 | Error: no kiln"),
+        ("Output: done\nError: (none)\nExit Code: 0", None),
         ("Output: fatal: no kiln", "fatal: no kiln"),
         ("  7 │ // error: never mind\n> 8 | throw Error: a\nerror: no kiln", "error: no kiln"),
         ("test result: ok. 10 passed; 0 failed\ntest_error_handling ok", None),
