@@ -19,11 +19,38 @@ from ingest.sources.source import Message
 from projections.catalog.view import CatalogView
 
 _STANDING = "conversation = ? AND recorded_to = ? AND part = 0"
+_SHORT_LINE, _FEW_WORDS, _LONG_LINE = 4, 12, 24  # characters; less may well be said twice
 
 
 class _Stored(NamedTuple):
     copies: list[str]  # SpecStory's files
     original_until: int | None  # the time of the original's last message
+
+
+class _Censored:
+    """What the user removed or changed in an older reading, which cut the turns differently."""
+
+    def __init__(self, removed: list[str], kept: list[str]) -> None:
+        self._removed, self._kept = removed, "\n".join(kept)
+        # A line that also stands in what was kept gives nothing away.
+        self._lines = _lines_of("\n".join(removed)) - _lines_of(self._kept)
+        self._long_lines = [line for line in self._lines if len(line) >= _LONG_LINE]
+
+    def overlaps(self, text: str) -> bool:
+        shared = self._lines & _lines_of(text)
+        if any(len(line) >= _SHORT_LINE for line in shared):
+            return True
+        if any(line in text for line in self._long_lines):
+            return True
+        pairs = (sorted((text, old), key=len) for old in self._removed)
+        return any(
+            part == whole or (len(part) >= _FEW_WORDS and part in whole and part not in self._kept)
+            for part, whole in pairs
+        )
+
+
+def _lines_of(text: str) -> set[str]:
+    return {line.strip() for line in text.split("\n")}
 
 
 class Copies:
@@ -44,13 +71,13 @@ class Copies:
         if is_copy and self._has_unflushed_originals:
             self._job.batcher.flush()
         self._has_unflushed_originals = not is_copy
-        censored = self._withdraw_misread(transcript.misread, run) if transcript.misread else []
+        censored = self._withdraw_misread(transcript.misread, run) if transcript.misread else None
         run.may_bookmark &= not censored
 
         ends: dict[str, int | None] = {}  # of each conversation's original
 
         def reason(message: Message) -> str | None:
-            if censored and any(_overlap(message.text.strip(), text) for text in censored):
+            if censored and censored.overlaps(message.text.strip()):
                 return "erased, forgotten or edited before"
             if not is_copy:
                 self._mined.add(message.conversation)
@@ -80,22 +107,22 @@ class Copies:
             for key in (key for key, source in rows if source in copies):
                 self._job.add(MessageWithdrawn(key, {conversation}))
 
-    def _withdraw_misread(self, misread: Misread, run: FileRun) -> list[str]:
-        """Returns the texts that the user had removed or changed, which must not come back."""
-        censored: list[str] = []
+    def _withdraw_misread(self, misread: Misread, run: FileRun) -> _Censored | None:
+        removed, kept = list[str](), list[str]()
         withdrawals: list[MessageWithdrawn] = []
         with suppress(InvalidInputError), self._job.store.reading() as view:
             for format, message in misread():
                 item = view.item(key := derive_key(format, message.id))
                 if view.is_erased(key) or (item and is_censored(item)):
-                    censored.append(message.text.strip())
+                    removed.append(message.text.strip())
                 elif item and item.revision:
+                    kept.append(message.text)
                     withdrawals.append(
                         MessageWithdrawn(key, {item.revision.header.conversation or ""})
                     )
         for withdrawal in withdrawals:
             self._job.add(withdrawal, run)
-        return censored
+        return _Censored(removed, kept) if removed else None
 
 
 def _stored(view: CatalogView, conversation: str) -> _Stored:
@@ -113,11 +140,3 @@ def _stored(view: CatalogView, conversation: str) -> _Stored:
             ends.append(last)
             has_prompts |= bool(is_prompted)  # a subagent's file may outlive its session's
     return _Stored(copies, max(ends) if has_prompts else None)
-
-
-def _overlap(new: str, old: str) -> bool:
-    """Two readers cut a turn differently. A few words may well be said twice."""
-    shorter, longer = sorted((new, old), key=len)
-    if shorter == longer or (len(shorter) >= 12 and shorter in longer):
-        return True
-    return any(len(line) >= 24 and line in new for line in map(str.strip, old.split("\n")[:200]))

@@ -3,6 +3,8 @@
 Its messages would have other ids than its chunks, so nothing that was removed could be kept out.
 """
 
+from collections.abc import Callable, Iterable
+
 from eventlog.keys import text_hash
 from projections.catalog.view import CatalogView
 
@@ -13,15 +15,13 @@ STAYS = (
 )
 
 
-def why_not_a_transcript(view: CatalogView, file_key: str, source: str) -> str | None:
-    """`source` is the name that its messages would have."""
-    if view.unheard_of({file_key}):
-        return None
+def why_not_a_transcript(
+    view: CatalogView, file_key: str, source: str, chunk_keys: Callable[[], Iterable[str]]
+) -> str | None:
+    """`source` is the name that its messages would have, and the keys are of its content now."""
     if view.value("SELECT 1 FROM sources WHERE source_hash = ?", [text_hash(source)]):
         return None  # they are stored already, and the removal was theirs too
     if view.is_erased(file_key):
         return ERASED
-    if not (item := view.item(file_key)):
-        return None
-    chunks = {key for version in item.versions for key in version.file.chunk_keys}
-    return STAYS if item.fate.hidden or any(map(view.is_erased, chunks)) else None
+    item = view.item(file_key)
+    return STAYS if item and (item.fate.hidden or any(map(view.is_erased, chunk_keys()))) else None

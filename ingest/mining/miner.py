@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -264,8 +264,6 @@ class Miner:
         scan.has_transcripts |= run.outcome == TRANSCRIPT
         if run.outcome == PROJECT_FILE:
             scan.kept.add(scan.project.file_key(path))
-        elif run.outcome == TRANSCRIPT and scan.named and self._options.mode == "auto":
-            self._job.add(FileGone(scan.project.file_key(path)))  # as its folder's scan would
         self._job.finish(run)
 
     def _check_limit(self) -> None:
@@ -353,11 +351,11 @@ class Miner:
         found = messages = problems = 0
         ready = self._ahead.transcripts(run.path, status)
         for transcript in ready or open_transcripts(run.path, prose=scan.prose):
+            if not found and transcript.misread and self._stays_a_file(run, scan, transcript):
+                return False
             if self._options.is_refresh:  # the hooks save these, each under its own settings
                 run.fingerprint = None
                 return True
-            if not found and self._stays_a_file(run, scan, transcript):
-                return False
             found += 1
             if transcript.session and self._recall_session(run, transcript):
                 messages += 1
@@ -376,13 +374,24 @@ class Miner:
         return found > 0
 
     def _stays_a_file(self, run: FileRun, scan: _Scan, transcript: Transcript) -> bool:
-        key, source = scan.project.file_key(run.path), printable(transcript.source)
+        """For a format that the first release did not know."""
+        version, cleaner = scan.project.version(run.path, scan.wing, self._job), self._job.cleaner
+
+        def chunk_keys() -> Iterable[str]:
+            text = text_of(run, run.path.read_bytes(), is_code=not scan.prose)
+            return FileSeen.of(version, text, cleaner).texts
+
+        source = printable(transcript.source)
         with self._store.catalog.reading() as view:
-            reason = why_not_a_transcript(view, key, self._job.cleaner.field(source))
+            if view.unheard_of({version.key}):
+                return False
+            reason = why_not_a_transcript(view, version.key, cleaner.field(source), chunk_keys)
         if reason == ERASED or (reason and self._options.mode == "convos"):
             raise SkipError(reason)
         if reason:
             self._report.notices.append(f"{source} {reason}")
+        elif scan.named and self._options.mode == "auto":
+            self._job.add(FileGone(version.key))  # as its folder's scan would
         return bool(reason)
 
     def _recall_session(self, run: FileRun, transcript: Transcript) -> bool:

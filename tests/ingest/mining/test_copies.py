@@ -115,3 +115,37 @@ def test_what_was_removed_from_a_project_file_does_not_return_as_messages(
         assert stored(memory, "true") == before
         assert "project file" in str((report.notices, report.problems))
     assert not any("heron" in text for text in before)
+
+
+def test_a_refresh_keeps_such_a_file_and_a_new_history_in_its_place_is_read(memory, tmp_path):
+    path = stored_as_a_file(memory, tmp_path)
+    memory.erase(text="Why not hotter?")
+    write(tmp_path / "kiln/Makefile", "all: pots")
+    memory.mine(tmp_path / "kiln")
+    path.write_text(path.read_text() + "_**Agent**_\n\nNoted.\n")
+    memory.refresh(tmp_path / "kiln")
+    assert len(stored(memory, "kind = 'file' AND text LIKE '%Noted.%'")) == 1
+    path.write_text(built.specstory_copy(["Afresh"], session="t"))
+    memory.mine(tmp_path / "kiln")
+    assert stored(memory, "true") == ["Afresh", "all: pots"]
+
+
+def test_naming_a_document_with_turns_does_not_end_it_as_a_file(memory, tmp_path):
+    write(tmp_path / "kiln/Makefile", "all:")
+    path = write(tmp_path / "kiln/p.md", "User: Which cone?\n\nAssistant: Six.\n")
+    memory.mine(tmp_path / "kiln")
+    assert memory.mine(path).retired == 0
+
+
+def test_only_the_calls_of_an_erased_reply_stay_out_of_a_new_reading(memory, tmp_path, monkeypatch):
+    call = "Saving.\n[Tool call] Write\n  path: /home/ada/kiln/notes/glazes.md\n  contents: {}"
+    replies = [call.format("pin 552199"), call.format("tenmoku")]
+    path = write(tmp_path / "s.txt", built.cursor_text(["One", replies[0], "Two", replies[1]]))
+    older = tuple(source for source in registry._sources() if source.format != "cursor")
+    with monkeypatch.context() as patch:
+        patch.setattr(registry, "_sources", lambda: older)
+        memory.mine(path)
+    memory.erase(text="552199")
+    memory.mine(path)
+    [kept] = stored(memory, "kind = 'tool_call'")
+    assert (kept[-7:], stored(memory, "text LIKE '%552199%'")) == ("tenmoku", [])
