@@ -13,11 +13,12 @@ _OPENING = re.compile(r"\s*user:\s*\n<[a-z_]+>")
 _TAG = re.compile(r"<[a-z_]+>")
 _TOOL = re.compile(r"\[Tool (call|result)\] (\S+)")
 _ARGUMENT = re.compile(r"  (-?\w+):(?: (.*))?")
-# Values are not escaped. Inside one of these, only a name of the second kind begins another.
+# Values are not escaped. Inside one of these, only a name that its tool takes begins another.
 _FREE_TEXT = ("contents", "code_edit", "old_string", "new_string", "command", "plan", "prompt")
-_FOLLOWING = (
-    *(*_FREE_TEXT, "path", "file_path", "target_file", "replace_all"),
-    *("is_background", "block_until_ms", "working_directory", "required_permissions"),
+_PATHS = ("path", "file_path", "target_file")
+_AFTER_COMMAND = (
+    *("description", "explanation", "is_background", "block_until_ms"),
+    *("working_directory", "required_permissions"),
 )
 _EARLY_CALLS = 50
 _Part = tuple[str, str, list[str]]  # its kind, its tool, and its lines
@@ -101,7 +102,7 @@ def _arguments(lines: list[str]) -> dict[str, object]:
     name = "input"
     for line in lines:
         found = _ARGUMENT.fullmatch(line)
-        if found and found[1] not in values and _may_follow(found[1], name):
+        if found and found[1] not in values and _may_follow(found[1], list(values)):
             values[name := found[1]] = [found[2] or ""]
         else:
             values.setdefault(name, []).append(line)
@@ -109,9 +110,14 @@ def _arguments(lines: list[str]) -> dict[str, object]:
     return {name: True if text == "true" else text for name, text in texts.items() if text}
 
 
-def _may_follow(name: str, before: str) -> bool:
-    is_about_command = before == "command" and name in ("description", "explanation")
-    return before not in _FREE_TEXT or name in _FOLLOWING or is_about_command
+def _may_follow(name: str, earlier: list[str]) -> bool:
+    if not earlier or earlier[-1] not in _FREE_TEXT:
+        return True
+    if name in _PATHS:
+        return not any(path in earlier for path in _PATHS)
+    if earlier[-1] == "command":
+        return name in _AFTER_COMMAND
+    return earlier[-1].endswith("_string") and name in ("old_string", "new_string", "replace_all")
 
 
 SOURCE = Source(format=FORMAT, version=2, recognises=_recognises, read=_read)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from ingest.sources.source import Record
 from ingest.sources.turns import Turns
+from ingest.sources.values import content_text
 
 _TOOL = re.compile(r'data-tool-name="([^"]*)"|Tool use: \*\*(.*?)\*\*')
 _FENCED = re.compile(r"^(`{3,})(\w*)\n(.*?)\n?^\1$", re.MULTILINE | re.DOTALL)
@@ -16,7 +17,11 @@ _NAMED_FILE = re.compile(
     re.MULTILINE,
 )
 _UPDATED_FILE = re.compile(r"The file ([^\n]{1,1000}?) has been updated")
-_ANSWER = re.compile(r'"="(.*?)"(?:, "|\. You can now continue)', re.DOTALL)
+_ANSWER = re.compile(
+    r'"="((?:(?!"=").)*?)"(?: user notes: ((?:(?!"=").)*?))?'
+    r'(?=, "[^"]*"="|\. You can now continue)',
+    re.DOTALL,
+)
 _PATCHED = "Success. Updated the following files:"
 _EXIT_CODE = re.compile(r"^(?:Exit code|Process exited with code) (\d{1,9})$", re.MULTILINE)
 _CLOSING_CODE = re.compile(r"^Exit Code: (\d{1,9})$", re.MULTILINE)  # Gemini CLI's
@@ -46,7 +51,9 @@ def call_records(turns: Turns, whole: str, body: str) -> Iterator[Record]:
     failed = output.startswith(_FAILURES)
     yield from turns.used(tool, arguments, output, failed=failed, exit_code=code and int(code[1]))
     if tool == "AskUserQuestion":
-        yield from turns.typed("\n".join(_ANSWER.findall(output)))
+        yield from turns.typed(
+            content_text([text for found in _ANSWER.findall(output) for text in found])
+        )
 
 
 def _parted(body: str) -> tuple[str, str, list[str]]:

@@ -15,12 +15,14 @@ _LOOKUPS = {
     "Grep search for": "grep_search",
 }
 _UNFENCED = r"(?:(?!\n```).)*"
+# An output may hold rules and fences of its own, but it ends before the next step.
+_OUTPUT = rf"(?:(?!{_RULE}(?:```bash\n|```diff\n|Read file: |<details>)).)*?"
 _STEP = re.compile(
     r"\n*(?:Read file: (?P<path>[^\n]+)"
-    rf"|```bash\n(?P<command>{_UNFENCED})\n```(?:\n\n```\n(?P<output>.*?)\n?```)?"
+    rf"|```bash\n(?P<command>{_UNFENCED})\n```(?:\n\n```\n(?P<output>{_OUTPUT})\n?```)?"
     rf"|(?P<diffs>(?:```diff\n{_UNFENCED}\n```\n*?)+)"
     rf"|<details>\s*<summary>(?P<lookup>{'|'.join(_LOOKUPS)}) (?P<sought>[^\n]*?)"
-    r"(?: \S+ \*\*\d+\*\* \w+)?</summary>(?P<found>.*?)</details>"
+    rf"(?: \S+ \*\*\d+\*\* \w+)?</summary>(?P<found>{_OUTPUT})</details>"
     r"|(?P<notice>Cancelled|\*\*Apply failed\*\*|Command contains newline characters\."
     r"|(?:Tool call timed out after|Model provided invalid arguments to|Error calling tool"
     r"|Could not resolve URI:|Could not find file|Cannot edit files blocked by) [^\n]*)"

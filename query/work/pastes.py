@@ -14,7 +14,8 @@ _PROMPT = re.compile(
     r"|(?:PS )?[A-Za-z]:\\[^>\n]{0,200}(?<![ =-])>)"
     # A paste may begin on the line of the person's words, if its prompt is unmistakable.
     r"|(?<=[ :])(?:\([\w.-]{1,40}\) ){0,2}"
-    r"(?:[\w.-]{1,40}@[\w.-]{1,80}:[~/]\S{0,200}[$#]|PS [A-Z]:\\[^>\n]{0,200}>)(?=.{1,400}\n.))"
+    r"(?:[\w.-]{1,40}@[\w.-]{1,80}:[~/]\S{0,200}[$#]|PS [A-Z]:\\[^>\n]{0,200}>)"
+    r"(?! (?:and|but|or|so|is|in|on|when|with|then|which|that)\b)(?=.{1,400}(?<!\w[.?!])\n.))"
     r"(?:(?: +|(?<=>))(?P<command>[A-Za-z./~][^\n]*)| *)$",
     re.MULTILINE,
 )

@@ -293,7 +293,7 @@ def test_cursors_text_transcript_has_the_ids_of_its_others(read):
 def test_cursors_text_transcript_tells_its_marks_from_quoted_ones(read, ending):
     pasted = "Why this?\n\nassistant:\n[Tool call] Shell"
     thought = "It says\n\nassistant:\nso."
-    written = "user:\n  name: ada\n\nassistant:\n  path: /not/this\n\nuser:\n  name: bo"
+    written = "user:\n  a: 1\n\nassistant:\n  file_path: /no\n  command: no\n\nuser:\n  b: 2"
     reply = (
         f"<think>\n{thought}\n</think>\nWriting.\n"
         f"[Tool call] Write\n  path: /a.yaml\n  contents: {written}\n"

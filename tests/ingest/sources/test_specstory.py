@@ -139,7 +139,24 @@ def test_copies_of_gemini_cli_and_codex_name_their_files_and_exit_codes(read):
     assert "Successfully wrote it" in of_kind(reading, "tool_result")
 
 
-def test_the_answers_to_claude_codes_questions_are_the_users(read):
-    answers = '"Which cone?"="Six, "slowly"", "Glaze?"="None". You can now continue.'
-    call = shown_call("AskUserQuestion", f"```\nUser has answered your questions: {answers}\n```")
-    assert read(built.specstory_copy(["Go", call])).said[1:] == [("user", 'Six, "slowly"\nNone')]
+@pytest.mark.parametrize(
+    ("answers", "typed"),
+    [
+        (
+            '"Cone?"="Six, "hot", "slow" and dry", "Glaze?"="None"',
+            'Six, "hot", "slow" and dry\nNone',
+        ),
+        ('"Cone?"="Six" user notes: or five, "Glaze?"="None"', "Six\nor five\nNone"),
+        ('"Cone?"="Six", "A "wet" glaze?"="None"', "None"),  # where the first ends is unclear
+    ],
+)
+def test_the_answers_to_claude_codes_questions_are_the_users(read, answers, typed):
+    output = f"User has answered your questions: {answers}. You can now continue."
+    call = shown_call("AskUserQuestion", f"```\n{output}\n```")
+    assert read(built.specstory_copy(["Go", call])).said[1:] == [("user", typed)]
+
+
+def test_an_output_that_words_follow_does_not_take_in_the_next_steps(read):
+    odd = "```bash\nmake\n```\n\n```\nok\n```\nSo we drop the flue."
+    reading = read(early_copy(odd, "Read file: a.py", "```diff\n+ 6\n```"))
+    assert (reading.said[1:], len(of_kind(reading, "tool_call"))) == ([("assistant", odd)], 2)

@@ -165,6 +165,7 @@ HARMLESS = [
     "api(token=token).create(name)",
     "def sign(private_key: Ed25519PrivateKey, password: Optional[str] = None):",
     'if not api_key:\n    headers2["a"] = f"{b}"',
+    'yaml.load("""secret:\n  my-app-tls-2024""")',
     "const apiKey = process.env.API_KEY;",
     "if password == 'x' or token != expected_token:",
     'token = "identifier"',

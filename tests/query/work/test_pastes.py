@@ -20,6 +20,8 @@ def test_a_paste_may_begin_on_the_line_of_the_persons_words(prompt):
     assert list(pasted_runs(text)) == [("./fire", "Lighting\nIgnition failed")]
     mention = f"I typed {prompt} ./fire and nothing happened"
     assert own_words(mention) == mention
+    for rest in ("but never use it\nUse cmd", "looks wrong here.\nAlways use cmd."):
+        assert own_words(f"It opens at {prompt} {rest}") == f"It opens at {prompt} {rest}"
 
 
 def test_a_last_paragraph_that_repeats_the_output_is_output():
