@@ -1,7 +1,7 @@
 """Filing memories in another wing or room, and renaming a wing."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -87,19 +87,26 @@ def move(
     origin = operation.access.wing_for(selection.wing)
     moves: dict[str, list[Payload]] = {}
 
+    def events_for(view: CatalogView, item: Item) -> list[Payload]:
+        if origin and item.versions:
+            return _refiled(view, item, origin, wing, room)
+        return [Moved(key=item.key, wing=wing, room=room)]
+
     def plan(view: CatalogView) -> list[Payload]:
         visibility = operation.visibility(view)
         moves.clear()
-        for span in _select(visibility, selection):
+        for span in (spans := _select(visibility, selection)):
             if span.key in moves or (wing in (None, span.wing) and room in (None, span.room)):
                 continue
             if origin and span.kind == "file":
-                moves[span.key] = _refiled(
-                    view, visibility.find_to_change(span.key), origin, wing, room
-                )
+                moves[span.key] = events_for(view, visibility.find_to_change(span.key))
             else:
                 moves[span.key] = [Moved(key=span.key, wing=wing, room=room)]
-        return [] if dry_run else [event for events in moves.values() for event in events]
+        events = [event for some in moves.values() for event in some]
+        for item in _hidden_among(view, selection, spans) if wing else ():
+            if item.wings != {wing} and origin in (None, *item.wings) and origin != wing:
+                events += events_for(view, item)
+        return [] if dry_run else events
 
     changed = bool(operation.commit(plan))
     return MoveResult(
@@ -107,8 +114,28 @@ def move(
         changed=changed,
         operation=operation.id if changed else None,
         dry_run=dry_run,
-        notices=[] if moves else ["it is all there already, so nothing changed"],
+        notices=[] if moves or changed else ["it is all there already, so nothing changed"],
     )
+
+
+def _hidden_among(view: CatalogView, selection: MoveSelection, shown: list[Span]) -> Iterator[Item]:
+    """What was forgotten or rewound goes along, or the old wing's callers could still read it."""
+    if selection.ids or selection.room:
+        return
+    keys = {entry.payload.key for entry in view.entries_of_type(ChunkRetired)}
+    sources, once_there = {span.source for span in shown}, set[str]()
+    if selection.source:
+        where, values = _source_test(view, selection.source)
+        sql = f"SELECT key FROM spans WHERE key {IN_LIST} AND {where}"
+        once_there = {key for (key,) in view.rows(sql, [listed(keys), *values])}
+    for item in map(view.item, sorted(keys - {span.key for span in shown})):
+        if not (item and item.fate.hidden):
+            continue
+        header = item.revision.header if item.revision else None
+        is_there = item.key in once_there or (header and header.source in sources)
+        is_its = header and header.conversation == shown[0].conversation
+        if (is_there or not selection.source) and (is_its or not selection.conversation):
+            yield item
 
 
 def _refiled(

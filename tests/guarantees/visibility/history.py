@@ -269,6 +269,8 @@ class History:
         moves = [m for k in keys if self._ever_shown(view, k) for m in self._moves(view, k, new)]
         if not moves:
             return self.refused(self.memory.move, from_wing=old, wing=new)
+        hidden = {*view.said, *view.files} & view.forgotten
+        moves += [m for key in hidden for m in self._moves(view, key, new)]
         return self.record(self.memory.move(from_wing=old, wing=new), moves)
 
     def rename_wing(self):

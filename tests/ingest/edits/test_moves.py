@@ -5,6 +5,7 @@ import pytest
 
 from eventlog import times
 from mnemolog import InvalidInputError, NotFoundError
+from tests.support.coding import Coding
 from tests.support.transcripts import chatgpt_conversation, claude_session, write, write_jsonl
 
 
@@ -82,6 +83,24 @@ def test_a_moved_conversation_grows_in_its_new_wing(memory, tmp_path):
     memory.mine(path)
     assert sizes(memory) == {"boat": 3, "chatgpt": 2}
     assert memory.move(source=str(path), from_wing="chatgpt", room="misc").moved == 2
+
+
+@pytest.mark.parametrize("by", ["conversation", "source", "from_wing"])
+def test_what_is_out_of_sight_moves_along(memory, tmp_path, by):
+    session = Coding("s").ask("Mend the door.").reply("Done.").ask("Sell it.").reply("Sold.")
+    path = session.instead("Keep it.").write(tmp_path)
+    memory.mine(path, Coding("t", cwd="/shop").ask("Till.").reply("Yes.").write(tmp_path))
+    for words in ("mend", "till"):
+        memory.forget(memory.search(words, mode="keyword").results[0].id)
+    selection = {"conversation": "s", "source": str(path), "from_wing": "kiln"}
+
+    def texts(wing):
+        sql = "SELECT text FROM events WHERE text IS NOT NULL"
+        return {text for (text,) in memory.restricted(wing=wing).sql(sql).rows}
+
+    assert memory.move(wing="boat", **{by: selection[by]}).moved == 2
+    assert (texts("kiln"), len(texts("boat")), texts("shop")) == (set(), 5, {"Till.", "Yes."})
+    assert not memory.move(conversation="s", wing="boat").changed
 
 
 def test_files_move_by_path_and_folder(memory, tmp_path):
