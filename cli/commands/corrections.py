@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 MATCHES_SHOWN = 30
 CHARACTERS_SHOWN = 160
+_PLURALS = {"diary": "diary entries", "alias": "alias entries", "summary": "summaries"}
 
 app = App()
 
@@ -145,10 +146,7 @@ def dedup(
 
 def _erasure(result: "Erasure") -> Iterator[str]:
     kinds = Counter(match.kind.replace("_", " ") for match in result.matches)
-    summary = ", ".join(
-        counted(count, kind, f"{kind} entries" if kind in ("diary", "alias") else None)
-        for kind, count in kinds.items()
-    )
+    summary = ", ".join(counted(count, kind, _PLURALS.get(kind)) for kind, count in kinds.items())
     if result.dry_run:
         shown = result.matches[:MATCHES_SHOWN]
         yield from table((m.id, m.kind, m.wing, m.source, m.excerpt) for m in shown)

@@ -1,6 +1,7 @@
 """Finds the keys that an erasure asks for, among undone, forgotten and older revisions too."""
 
 import os
+import re
 import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
@@ -139,6 +140,15 @@ def folded(text: str) -> str:
     return text.lower() if text.isascii() else unicodedata.normalize("NFC", text.casefold())
 
 
+def _spellings(text: str) -> list[str]:
+    """One session may write a Windows path in three ways, and the views show only one."""
+    if not re.match(r"[a-z]:[\\/].", text):
+        return [text]
+    slashed = text.replace("\\", "/")
+    forms = [text, slashed, slashed.replace("/", "\\"), f"/{text[0]}{slashed[2:]}"]
+    return list(dict.fromkeys(forms))
+
+
 class Search:
     def __init__(self, view: CatalogView, selection: Selection) -> None:
         self._view = view
@@ -263,7 +273,8 @@ class Search:
         elif asked.fact:
             yield from (event.key for event in self._graph.events_of(*asked.fact))
         elif asked.text is not None:
-            yield from self._containing(folded(printable(asked.text)))
+            for spelling in _spellings(folded(printable(asked.text))):
+                yield from self._containing(spelling)
         elif asked.source is not None or asked.conversation is not None:
             yield from (payload.key for payload in self._payloads() if self._is_from(payload))
         else:

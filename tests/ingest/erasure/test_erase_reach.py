@@ -204,3 +204,14 @@ def test_running_servers_stop_answering_with_it(memory, store):
         memory.erase(told)
         assert [SECRET in answer for answer in answers()] == [False] * 4
         assert files_holding(store, SECRET) == []
+
+
+@pytest.mark.parametrize("typed", ["C:\\Users\\ada\\heron.py", "c:/users/ada/heron.py"])
+def test_a_windows_path_is_erased_in_each_spelling(memory, tmp_path, typed):
+    session = Coding("s", cwd="C:\\Users\\ada").ask("Go.").edit("other.py").edit("heron.py")
+    for path in ("C:\\Users\\ada\\heron.py", "C:/Users/ada/heron.py", "/c/Users/ada/heron.py"):
+        session.edit(path)
+    memory.mine(session.reply("See C:\\Users\\ada\\heron.py").write(tmp_path))
+    memory.erase(text=typed)
+    assert not rows(memory, "FROM chunks WHERE text LIKE '%heron%'")
+    assert len(rows(memory, "FROM tool_calls")) == 1
