@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from query.work.blame import Blame
     from query.work.stats import Stats
 
-_LINE_NUMBER = re.compile(r"(:\d+){1,2}$")
+_LINE_NUMBER = re.compile(r"(?::\d+(?:[:-]\d+)?|#L\d+(?:-L?\d+)?)$")
 
 
 class WorkApi(MemoryCore):

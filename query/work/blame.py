@@ -144,6 +144,7 @@ def _touch(reader: Reader, change: _Change, filters: Filters) -> Touch:
     if commit and message:
         cause, is_inferred = _cause(reader, commit, message, history, filters)
     prompt = cause and prompt_behind(reader, cause, filters)
+    is_inferred |= bool(cause and prompt and has_gap(reader, prompt, cause, filters.wing))
     return Touch(
         kind="commit" if commit else "conversation",
         id=span.id,
@@ -154,7 +155,7 @@ def _touch(reader: Reader, change: _Change, filters: Filters) -> Touch:
         conversation=cause.conversation if cause else None,
         assistant=reader.work.assistant(cause) if cause else None,
         request=_prompt(reader, prompt) if prompt else None,
-        request_inferred=is_inferred or bool(cause and prompt and has_gap(reader, prompt, cause)),
+        request_inferred=is_inferred,
         edits=edits,
         commit=commit.commit if commit else None,
         author=commit.author if commit else None,

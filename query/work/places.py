@@ -6,6 +6,7 @@ it is known by its wing and its path in the project.
 
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from projections.catalog.paths import is_absolute, is_inside, name_hash, normali
 from projections.catalog.work import Commit, ToolCall
 
 _WORKTREE = re.compile(r"^\.(?:\w+/)?worktrees/[^/]+/")  # as assistants make them, in the project
+_HOME = re.compile(r"(?:[A-Z]:)?/?(?:(?:home|Users)/[^/]+|root)?")
 
 
 class Place(NamedTuple):
@@ -32,23 +34,33 @@ def paths_named(name: str, change: ToolCall | Commit) -> list[str]:
 def places_of(name: str, calls: Sequence[ToolCall], commits: Sequence[Commit]) -> dict[str, Place]:
     """By full path."""
     roots = {commit.root: commit.span.wing for commit in commits}
-    folders = sorted({call.folder for call in calls if call.folder}, key=lambda f: (len(f), f))
+    folders: dict[str, set[str]] = defaultdict(set)  # of each wing
+    for call in calls:
+        folders[call.span.wing] |= {call.folder} if call.folder else set()
+    wings: dict[str, list[str]] = defaultdict(list)  # that changed each path
+    changes: list[ToolCall | Commit] = [*commits, *calls]
+    for change in changes:
+        for path in paths_named(name, change):
+            wings[path] += [change.span.wing] * (change.span.wing not in wings[path])
 
-    def place(path: str, wing: str) -> Place:
+    def place(path: str) -> Place:
+        wing = wings[path][0]
+        around = [(f, each) for each in wings[path] for f in folders[each] if is_inside(path, f)]
         if root := max((root for root in roots if is_inside(path, root)), key=len, default=None):
             wing = roots[root]
-        elif root := next((folder for folder in folders if is_inside(path, folder)), None):
+        elif around:
+            root, wing = min(around, key=lambda pair: (_is_home(pair[0]), len(pair[0]), pair[0]))
             # The assistant may have stepped down from the folder that the wing is named after.
             above, named, _ = f"{normalised(root)}/".partition(f"/{wing}/")
             root = above + named
         return Place(wing, _WORKTREE.sub("", relative_to(path, root)))
 
-    places: dict[str, Place] = {}
-    changes: list[ToolCall | Commit] = [*commits, *calls]
-    for change in changes:
-        for path in paths_named(name, change):
-            places[path] = places.get(path) or place(path, change.span.wing)
-    return places
+    return {path: place(path) for path in wings}
+
+
+def _is_home(folder: str) -> bool:
+    """A session may begin there, but it is no project's."""
+    return bool(_HOME.fullmatch(normalised(folder)))
 
 
 def meant(typed: str, here: str | None, places: Mapping[str, Place]) -> set[Place]:

@@ -129,13 +129,17 @@ def prompt_behind(reader: Reader, span: Span, filters: Filters) -> Span | None:
     return next((plan for plan, _ in plans), prompts[0] if prompts else None)
 
 
-def has_gap(reader: Reader, prompt: Span, step: Span) -> bool:
+def has_gap(reader: Reader, prompt: Span, step: Span, wing: str | None) -> bool:
     """Whether a message between the two is out of sight. That may have been the request."""
     between = range(prompt.position, step.position)
     if len(between) >= _LONGEST_TURN:
         return False
     meanwhile = Filters(
-        conversation=step.conversation, since=prompt.at, until=step.at + 1, first_parts=True
+        wing=wing,
+        conversation=step.conversation,
+        since=prompt.at,
+        until=step.at + 1,
+        first_parts=True,
     )
     seen = {span.position for span in reader.spans(meanwhile)}
     return not seen.issuperset(between)

@@ -1,9 +1,9 @@
 """`stats`: tokens, their cost, tools and files. docs/sql.md gives the query behind each table."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import timedelta
-from fnmatch import fnmatchcase
 from functools import cache
 
 from msgspec import Struct
@@ -106,8 +106,13 @@ def stats(reader: Reader, filters: Filters, prices: Mapping[str, Price], limit: 
 
 def _price_of(model: str, prices: Mapping[str, Price]) -> Price | None:
     """That of its own name, else of the longest pattern that fits."""
-    fitting = [pattern for pattern in prices if fnmatchcase(model, pattern)]
+    fitting = [pattern for pattern in prices if _fits(model, pattern)]
     return prices.get(model) or prices.get(max(fitting, key=len, default=model))
+
+
+def _fits(model: str, pattern: str) -> bool:
+    """Only `*` is special: a model's name may end in `[1m]`."""
+    return bool(re.fullmatch(".*".join(map(re.escape, pattern.split("*"))), model))
 
 
 def _monday(at: int, zone: str) -> str:

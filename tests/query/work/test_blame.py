@@ -38,6 +38,8 @@ def files(blame):
         ("flue.py", [FLUE, TEST, SHOP]),
         ("src/flue.py", [FLUE, SHOP]),
         ("./tests/flue.py:12", [TEST]),
+        ("tests/flue.py:3-9", [TEST]),
+        ("tests/flue.py#L3", [TEST]),
         ("../tests//flue.py", [TEST]),
         ("tests\\flue.py", [TEST]),
         ("kiln/src/flue.py", [FLUE]),
@@ -138,6 +140,26 @@ def test_a_request_from_before_a_missing_message_is_a_guess(memory, tmp_path, ve
     getattr(memory, verb)(change.request.id)
     [change] = memory.blame("flue.py").changes
     assert (change.request.text, change.request_inferred) == ("Mend the door.", True)
+
+
+def test_so_is_one_from_before_a_message_in_another_wing(memory, tmp_path):
+    session = Coding("s").ask("Mend the door.").reply("Done.").ask("Widen the flue.")
+    memory.mine(session.edit("flue.py").write(tmp_path))
+    memory.move(memory.blame("flue.py").changes[0].request.id, wing="shop")
+    [change] = memory.blame("flue.py", wing="kiln").changes
+    assert (change.request.text, change.request_inferred) == ("Mend the door.", True)
+
+
+def test_a_session_that_began_above_the_project_does_not_rename_its_files(memory, tmp_path):
+    sessions = [
+        Coding("home", cwd="/home/ada").ask("Go.").edit("kiln/src/flue.py"),
+        Coding("above", cwd="/srv", minute=9).ask("Go.").edit("shop/flue.py"),
+        Coding("here", minute=19).ask("Go.").edit("src/flue.py"),
+        Coding("there", cwd="/srv/kiln", minute=29).ask("Go.").edit("src/flue.py"),
+    ]
+    memory.mine(*(session.write(tmp_path) for session in sessions))
+    [file] = memory.blame("src/flue.py").files
+    assert (file.wing, file.path, file.edits) == (*FLUE, 3)
 
 
 def test_a_pasted_run_is_quoted_by_its_command_and_its_error(memory, tmp_path):

@@ -88,6 +88,14 @@ def test_cost_comes_only_from_the_user_s_prices(worked):
             worked.stats()
 
 
+def test_only_a_star_is_special_in_the_name_of_a_price(memory, tmp_path):
+    for model in ("opal-1", "opal-2[1m]"):
+        memory.mine(Coding(model[:6], model=model).ask("Go.").reply("Done.").write(tmp_path))
+    set_prices(memory, '[prices]\n"*" = {input=1e6, output=0}\n"*[1m]" = {input=2e6, output=0}')
+    costs = {model.name: model.cost for model in memory.stats().models}
+    assert costs == {"opal-1": 10, "opal-2[1m]": 20}
+
+
 def test_the_command_draws_bars_and_a_cost(worked, mnemolog):
     set_prices(worked, '[prices]\n"*" = {input=1e6, output=0}')
     lines = mnemolog("stats", "-n", "2").stdout.splitlines()
