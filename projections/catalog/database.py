@@ -17,7 +17,7 @@ from projections.catalog.records import name_terms
 from projections.projection import DamagedProjectionError
 
 FILE_NAME = "catalog.sqlite"
-SCHEMA_VERSION = 7
+SCHEMA_VERSION = 8
 BUSY_SECONDS = 120
 # SQLite's messages quote the damage, which need not be UTF-8.
 FAILURES = (DamagedProjectionError, sqlite3.Error, UnicodeDecodeError)
@@ -190,7 +190,8 @@ def _schema_with_checksums() -> str:
     def add_checksum(table: re.Match[str]) -> str:
         columns = re.findall(r"(\w+) (?:TEXT|INTEGER|BLOB)", table[2])
         total = f"checksum_of({', '.join(columns)})"
-        column = f"checksum INTEGER AS ({total}) STORED CHECK (checksum = {total})"
+        # With `=`, a row that damage has left without a checksum would pass.
+        column = f"checksum INTEGER AS ({total}) STORED CHECK (checksum IS {total})"
         return f"{table[1]}{column}, {table[2]}"
 
     return re.sub(r"(CREATE TABLE \w+ \()([^;]+)", add_checksum, SCHEMA)

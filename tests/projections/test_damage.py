@@ -125,6 +125,21 @@ def test_the_whole_check_finds_any_flipped_bit_that_changes_a_row(built, store, 
     assert noticed > 300
 
 
+def test_the_whole_check_finds_a_row_that_has_lost_every_column(built, store):
+    built.close()
+    path, rewrite = catalog_file(store), "UPDATE sqlite_master SET sql = ? WHERE name = 'packs'"
+    with closing(database.connect(path)) as connection:
+        [(schema,)] = connection.execute("SELECT sql FROM sqlite_master WHERE name = 'packs'")
+        connection.execute("PRAGMA writable_schema = ON")
+        connection.execute(rewrite, [re.sub(r" AS \(.*\)\),", ",", schema)])
+        connection.execute("PRAGMA writable_schema = RESET")
+        connection.execute("UPDATE packs SET checksum = NULL, content = NULL")
+        connection.execute("PRAGMA writable_schema = ON")
+        connection.execute(rewrite, [schema])
+    with pytest.raises(database.FAILURES, match="packs"):
+        database.check_whole(path)
+
+
 def test_a_damaged_row_is_healed_when_it_is_read_and_never_reaches_the_log(built, store):
     spoil(store, b"shed")
     [hit] = (result := built.search("kiln")).results
