@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 # hnswlib otherwise compiles for this very processor, and a cached build can crash on another.
 export HNSWLIB_NO_NATIVE := 1
+# Without bytecode, each worker of each run compiles all the tests.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install demo test test-seeds test-browsers test-hosts test-floors test-convert lint
 

@@ -236,6 +236,7 @@ def test_a_disk_that_fills_up_at_any_step_gives_an_error_and_loses_nothing(machi
     assert errors > 50
 
 
+@pytest.mark.slow
 def test_after_a_power_cut_the_projections_equal_a_rebuild(tmp_path, monkeypatch):
     root, random, moments, acknowledged = tmp_path / "disk", Random(7), [], []
     store = root / "store"

@@ -21,6 +21,7 @@ def files_limited_to(size):
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [0, 12_000, 60_000, 400_000])
 def test_each_writer_succeeds_or_names_the_cause_and_loses_nothing(hybrid, tmp_path, size):
     turns = [f"kiln {Random(number).randbytes(300).hex(' ', 4)}" for number in range(300)]

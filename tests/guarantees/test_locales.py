@@ -43,6 +43,7 @@ def terminal(request, mnemolog):
     return run
 
 
+@pytest.mark.slow
 def test_arguments_input_and_output_keep_their_text(terminal, memory):
     terminal("add", "typed Grüße".encode(terminal.encoding))
     terminal("add", "-", input=f"piped {FOREIGN}\r\n".encode())
@@ -54,6 +55,7 @@ def test_arguments_input_and_output_keep_their_text(terminal, memory):
     assert hit["text"] == f"piped {FOREIGN}\r\n"
 
 
+@pytest.mark.slow
 def test_any_file_name_is_mined_kept_apart_and_can_be_erased(terminal, memory, tmp_path):
     project, names = tmp_path / os.fsdecode(b"kiln \xff"), (FOREIGN.encode(), b"\xe9", b"\xe8")
     for name in names:

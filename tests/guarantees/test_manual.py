@@ -135,6 +135,7 @@ def test_the_plugin_has_the_package_s_version_author_and_licence():
     assert [plugin["author"]] == project["authors"]
 
 
+@pytest.mark.slow
 def test_the_sdist_builds_a_whole_wheel_that_works_outside_the_checkout(tmp_path):
     def build(target, source):
         command = [sys.executable, "-P", "-m", "hatchling", "build", "-t", target, "-d", tmp_path]

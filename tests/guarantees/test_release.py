@@ -77,6 +77,7 @@ def test_command_lines_are_accepted(release, machine):
     assert_kept(path, interfaces.command_lines(read_snapshot(path)))
 
 
+@pytest.mark.slow
 def test_the_recorder_finds_every_command_line_of_the_release(release):
     # In a process of its own, since the recorder replaces the package `tests`.
     code = "import json, recorder; print(json.dumps(recorder.declared_commands(), default=list))"

@@ -97,6 +97,7 @@ def test_every_reader_agrees_with_the_model(hybrid, tmp_path, monkeypatch, seed)
         assert_the_past_is_unchanged(examiner, answers)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(1 + SEEDS // 4))
 def test_an_inference_quotes_only_what_is_in_sight(hybrid, tmp_path, seed):
     history = History(hybrid, tmp_path, seed)

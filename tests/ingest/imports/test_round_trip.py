@@ -96,6 +96,7 @@ def answers(memory, moments, wing=None):
                 yield memory.tunnels(implied=False, **when).tunnels
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_every_answer_survives(memory, new_memory, tmp_path, seed):
     history = History(memory, tmp_path, seed)

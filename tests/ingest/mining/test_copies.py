@@ -6,6 +6,7 @@ import pytest
 
 from ingest.sources import registry
 from tests.support import histories as built
+from tests.support.queries import rows
 from tests.support.transcripts import Reading, claude_session, jsonl, write
 
 TEXTS = ["Which cone do we fire to?", "Cone six.", "Why not hotter?", "It is enough."]
@@ -14,7 +15,7 @@ WORK = {"session": SESSION, "work": True}
 
 
 def stored(memory, where="kind = 'message'"):
-    return sorted(row[0] for row in memory.sql(f"SELECT text FROM chunks WHERE {where}").rows)
+    return sorted(row[0] for row in rows(memory, f"SELECT text FROM chunks WHERE {where}"))
 
 
 def pairs():

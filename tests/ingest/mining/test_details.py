@@ -9,6 +9,7 @@ from ingest import batches
 from ingest.sources import registry
 from ingest.sources.source import Message
 from ingest.sources.tool_calls import call_details
+from tests.support import queries
 from tests.support.coding import Coding
 from tests.support.stores import files_holding
 from tests.support.transcripts import (
@@ -30,7 +31,7 @@ CALLS = "SELECT tool, command, failed, exit_code FROM tool_calls ORDER BY exit_c
 
 
 def rows(memory, sql):
-    return [tuple(row) for row in memory.sql(sql).rows]
+    return [tuple(row) for row in queries.rows(memory, sql)]
 
 
 def claude_code():

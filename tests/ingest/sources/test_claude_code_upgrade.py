@@ -7,6 +7,7 @@ import pytest
 from eventlog.keys import derive_key
 from ingest.sources import registry
 from ingest.sources.conversation import Conversation
+from tests.support import queries
 from tests.support.transcripts import (
     SESSION,
     assistant,
@@ -40,7 +41,7 @@ def mine_as_before(memory, monkeypatch):
 
 
 def rows(memory, query):
-    return [tuple(row) for row in memory.sql(query).rows]
+    return [tuple(row) for row in queries.rows(memory, query)]
 
 
 def id_of(memory, text):

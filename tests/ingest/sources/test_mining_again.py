@@ -8,13 +8,14 @@ import pytest
 from ingest.sources import registry
 from ingest.sources.source import Message
 from mnemolog.sources import Source
+from tests.support import queries
 from tests.support.transcripts import FORMATS, transcript, write
 
 TURNS = ["Which tin?", "The Cornish tin.", "ok", "Ordered.", "ok", "Anything else?"]
 
 
 def stored(memory):
-    return sorted(memory.sql("SELECT text FROM chunks WHERE kind = 'message'").rows)
+    return sorted(queries.rows(memory, "SELECT text FROM chunks WHERE kind = 'message'"))
 
 
 # test_histories.py grows the other formats, all in one store.

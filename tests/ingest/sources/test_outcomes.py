@@ -6,7 +6,7 @@ import pytest
 
 from ingest import batches
 from mnemolog import NotFoundError
-from tests.support import histories
+from tests.support import histories, queries
 from tests.support.transcripts import (
     SESSION,
     assistant,
@@ -64,17 +64,20 @@ def test_a_slow_command_of_codex_ends_in_a_later_call(memory, tmp_path, monkeypa
     command, *polls = outcomes(memory)
     assert command == ("make", True, 2, ERROR)
     assert polls[-1] == ("write_stdin", False, None, ERROR)
-    [call] = memory.sql("SELECT id FROM tool_calls WHERE command = 'make'").rows
+    [call] = queries.rows(memory, "SELECT id FROM tool_calls WHERE command = 'make'")
     earlier = memory.show(call[0]).metadata["earlier_results"]
-    texts = dict(memory.sql("SELECT key, text FROM chunks").rows)
+    texts = dict(queries.rows(memory, "SELECT key, text FROM chunks"))
     assert [texts[key].split()[-1] for key in earlier] == ["mixing", "firing"]
-    assert memory.sql("SELECT count(*) FROM tool_calls WHERE failed", as_of=iso(3)).rows[0][0] == 0
+    assert (
+        queries.rows(memory, "SELECT count(*) FROM tool_calls WHERE failed", as_of=iso(3))[0][0]
+        == 0
+    )
     assert memory.mine(write_jsonl(tmp_path / "shorter.jsonl", lines[:6])).operation is None
 
 
 def test_a_secret_is_not_looked_for_in_the_keys_of_a_running_commands_output(memory, tmp_path):
     memory.mine(write_jsonl(tmp_path / "s", [*started(), *polled(2, RUNNING, "firing")]))
-    [call] = memory.sql("SELECT id FROM tool_calls WHERE command = 'make'").rows
+    [call] = queries.rows(memory, "SELECT id FROM tool_calls WHERE command = 'make'")
     [key] = memory.show(call[0]).metadata["earlier_results"]
     with pytest.raises(NotFoundError):
         memory.erase(text=key[4:12])
@@ -133,7 +136,7 @@ def test_a_background_command_fails_when_its_notice_comes(memory, tmp_path, monk
     assert outcomes(memory)[0][3].endswith("failed with exit code 2</summary>")
     [failure] = memory.conversations(SESSION).failed
     assert failure.error.endswith("failed with exit code 2") and "<" not in failure.error
-    assert memory.sql("SELECT exit_code FROM tool_calls", as_of=iso(4)).rows[0][0] is None
+    assert queries.rows(memory, "SELECT exit_code FROM tool_calls", as_of=iso(4))[0][0] is None
 
 
 def test_a_piped_background_command_settles_no_failure(memory, tmp_path):
@@ -258,7 +261,7 @@ def test_an_edit_that_aider_took_back_is_no_change(memory, tmp_path, answer, cha
     after = f"{before}\n#### /undo  \n> {answer}  \n"
     for name, text in (("before", before), ("after", after), ("older copy", before)):
         memory.mine(write(tmp_path / name, text))
-    paths = memory.sql("SELECT unnest(changed) FROM tool_calls ORDER BY 1").rows
+    paths = queries.rows(memory, "SELECT unnest(changed) FROM tool_calls ORDER BY 1")
     assert [path for (path,) in paths] == changed
 
 

@@ -180,6 +180,7 @@ def check_convergence(world, newcomer):
         assert (text in everything) == (text_hash(text) in vectors) == (id not in world.erased)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("weights", [ACTIONS, ACTIONS | MISHAPS], ids=["calm", "mishaps"])
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_three_stores_converge(machine, remote, tmp_path, seed, weights):
