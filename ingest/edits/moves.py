@@ -103,8 +103,9 @@ def move(
             else:
                 moves[span.key] = [Moved(key=span.key, wing=wing, room=room)]
         events = [event for some in moves.values() for event in some]
-        for item in _hidden_among(view, selection, spans) if wing else ():
-            if item.wings != {wing} and origin in (None, *item.wings) and origin != wing:
+        left = {span.wing for span in spans if wing not in (None, span.wing)}
+        for item in _hidden_among(view, selection, spans) if left else ():
+            if origin in item.wings or item.wings <= left:  # and not another wing's of that name
                 events += events_for(view, item)
         return [] if dry_run else events
 
@@ -114,7 +115,7 @@ def move(
         changed=changed,
         operation=operation.id if changed else None,
         dry_run=dry_run,
-        notices=[] if moves or changed else ["it is all there already, so nothing changed"],
+        notices=[] if moves else ["it is all there already, so nothing changed"],
     )
 
 
@@ -132,7 +133,9 @@ def _hidden_among(view: CatalogView, selection: MoveSelection, shown: list[Span]
         if not (item and item.fate.hidden):
             continue
         header = item.revision.header if item.revision else None
-        is_there = item.key in once_there or (header and header.source in sources)
+        is_there = item.key in once_there or (
+            header and header.conversation and header.source in sources
+        )
         is_its = header and header.conversation == shown[0].conversation
         if (is_there or not selection.source) and (is_its or not selection.conversation):
             yield item

@@ -103,6 +103,15 @@ def test_what_is_out_of_sight_moves_along(memory, tmp_path, by):
     assert not memory.move(conversation="s", wing="boat").changed
 
 
+def test_another_wings_forgotten_file_of_that_name_stays(memory, tmp_path):
+    for wing in ("kiln", "private"):
+        memory.mine(write(tmp_path / wing / "a.md", f"About {wing}").parent)
+    memory.forget(memory.search("private", wing="private").results[0].id)
+    memory.move(source="a.md", wing="team")
+    texts = memory.restricted(wing="team").sql("SELECT text FROM events WHERE text IS NOT NULL")
+    assert texts.rows == [["About kiln"]]
+
+
 def test_files_move_by_path_and_folder(memory, tmp_path):
     for name in ("kiln/a.md", "kiln/docs/b.md", "kiln/docs2/c.md", "depot/a.md"):
         write(tmp_path / name, f"text of {name}")
