@@ -4,6 +4,7 @@ SpecStory copies other assistants' sessions, and gives way to the original. And 
 read as a generic transcript gives way to the reader of its own format.
 """
 
+import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import NamedTuple
@@ -19,6 +20,7 @@ from ingest.sources.source import Message
 from projections.catalog.view import CatalogView
 
 _STANDING = "conversation = ? AND recorded_to = ? AND part = 0"
+_BREAK = re.compile(r"\n|</?\w+>|^ *[\w.]+: ", re.MULTILINE)
 _SHORT_LINE, _FEW_WORDS, _LONG_LINE = 4, 12, 24  # characters; less may well be said twice
 
 
@@ -50,7 +52,8 @@ class _Censored:
 
 
 def _lines_of(text: str) -> set[str]:
-    return {line.strip() for line in text.split("\n")}
+    """An argument counts without its name, which one reading gives as a tag."""
+    return {line.strip() for line in _BREAK.split(text)}
 
 
 class Copies:
@@ -115,11 +118,13 @@ class Copies:
                 item = view.item(key := derive_key(format, message.id))
                 if view.is_erased(key) or (item and is_censored(item)):
                     removed.append(message.text.strip())
-                elif item and item.revision:
-                    kept.append(message.text)
+                    continue
+                if item and item.revision:
                     withdrawals.append(
                         MessageWithdrawn(key, {item.revision.header.conversation or ""})
                     )
+                if removed or withdrawals:  # with the turns that have been added since
+                    kept.append(message.text)
         for withdrawal in withdrawals:
             self._job.add(withdrawal, run)
         return _Censored(removed, kept) if removed else None

@@ -70,10 +70,7 @@ def test_what_a_fallback_misread_gives_way_and_what_was_erased_stays_out(
     memory, tmp_path, monkeypatch
 ):
     path = write(tmp_path / "task.json", json.dumps(built.cline_task(TEXTS, work=True)))
-    older = tuple(s for s in registry._sources() if s.format not in ("cline", "roo"))
-    with monkeypatch.context() as patch:
-        patch.setattr(registry, "_sources", lambda: older)
-        memory.mine(path)
+    mine_as_the_first_release(memory, path, monkeypatch)
     assert any(built.ERROR in text for text in stored(memory, "role = 'user'"))
     memory.erase(memory.search("hotter").results[0].id)
     memory.mine(path)
@@ -138,15 +135,29 @@ def test_naming_a_document_with_turns_does_not_end_it_as_a_file(memory, tmp_path
     assert memory.mine(path).retired == 0
 
 
-def test_only_the_calls_of_an_erased_reply_stay_out_of_a_new_reading(memory, tmp_path, monkeypatch):
-    call = "Saving.\n[Tool call] Write\n  path: /home/ada/kiln/notes/glazes.md\n  contents: {}"
-    replies = [call.format("pin 552199"), call.format("tenmoku")]
-    path = write(tmp_path / "s.txt", built.cursor_text(["One", replies[0], "Two", replies[1]]))
-    older = tuple(source for source in registry._sources() if source.format != "cursor")
+def mine_as_the_first_release(memory, path, monkeypatch):
+    older = tuple(s for s in registry._sources() if s.format not in ("cursor", "cline", "roo"))
     with monkeypatch.context() as patch:
         patch.setattr(registry, "_sources", lambda: older)
         memory.mine(path)
+
+
+def test_only_the_calls_of_an_erased_reply_stay_out_of_a_new_reading(memory, tmp_path, monkeypatch):
+    call = "Saving.\n[Tool call] Write\n  path: /home/ada/kiln/notes/glazes.md\n  contents: {}"
+    texts = ["One", "```bash\ncd\n```\n" + call.format("pin 552199"), "Two", call.format("tenmoku")]
+    path = write(tmp_path / "s.txt", built.cursor_text(texts))
+    mine_as_the_first_release(memory, path, monkeypatch)
     memory.erase(text="552199")
-    memory.mine(path)
+    memory.mine(write(path, built.cursor_text([*texts, "Three", "Later:\n```bash\nls\n```"])))
     [kept] = stored(memory, "kind = 'tool_call'")
     assert (kept[-7:], stored(memory, "text LIKE '%552199%'")) == ("tenmoku", [])
+    assert stored(memory, "text LIKE 'Later%'")
+
+
+def test_so_does_an_argument_that_was_erased_as_xml(memory, tmp_path, monkeypatch):
+    call = "Hm.\n<execute_command>\n<command>login 552199</command>\n</execute_command>"
+    path = write(tmp_path / "task.json", json.dumps(built.cline_task(["Log in", call])))
+    mine_as_the_first_release(memory, path, monkeypatch)
+    memory.erase(text="552199")
+    assert memory.mine(path).ignored["erased, forgotten or edited before"]
+    assert stored(memory, "true") == ["Log in"]
