@@ -141,12 +141,11 @@ def folded(text: str) -> str:
 
 
 def _spellings(text: str) -> list[str]:
-    """One session may write a Windows path in three ways, and the views show only one."""
+    """A Windows path as hosts, JSON and the views write it. Git Bash's `/c/a` fits too much."""
     if not re.match(r"[a-z]:[\\/].", text):
         return [text]
-    slashed = text.replace("\\", "/")
-    forms = [text, slashed, slashed.replace("/", "\\"), f"/{text[0]}{slashed[2:]}"]
-    return list(dict.fromkeys(forms))
+    parts = re.split(r"[\\/]+", text)
+    return list(dict.fromkeys([text, *(mark.join(parts) for mark in ("/", "\\", "\\\\"))]))
 
 
 class Search:

@@ -161,7 +161,7 @@ _ASSIGNED = (
     r"""(?P<link>\\{0,3}["']?\]?[ \t]{0,20}(?::=|=>|=|:(?: ?str ?=)?)[ \t]{0,20}|>| (?=\S))"""
 )
 # In a quoted header that a terminal has wrapped. Elsewhere the next line is a block's first.
-_HEADER_FLAG = r"""(?:-H|--header)\s+["'][\w-]+\Z"""
+_QUOTED_NAME = r"""(?<!["'])["'][\w-]+\Z"""
 _WRAPPED = r"""(?P<link>:[ \t]{0,80}\r?\n[ \t]{0,80})(?=[\w.~+/=-]{4,4096}+["'])"""
 _VALUE = (
     r"""(?P<quote>\\{0,3}["'`])(?P<quoted>(?:(?!(?P=quote))(?:\\.|[^\\\r\n])){1,4096}+)(?P=quote)"""
@@ -216,7 +216,7 @@ def _kind_of_name(text: str, word: str, start: int, end: int) -> str | None:
 def _assigned_value(text: str, name_end: int, kind: str) -> tuple[_Hit | None, int]:
     """The secret after a name, if it is one, and how far the text has been judged."""
     match = _pattern(rf"{_ASSIGNED}(?:{_VALUE})").match(text, name_end)
-    if not match and _pattern(_HEADER_FLAG).search(text, max(0, name_end - 80), name_end):
+    if not match and _pattern(_QUOTED_NAME).search(text, max(0, name_end - 80), name_end):
         match = _pattern(rf"{_WRAPPED}(?:{_VALUE})").match(text, name_end)
     if not match or (match["link"] == ">" and not text.startswith("</", match.end())):
         return None, name_end

@@ -209,9 +209,10 @@ def test_running_servers_stop_answering_with_it(memory, store):
 @pytest.mark.parametrize("typed", ["C:\\Users\\ada\\heron.py", "c:/users/ada/heron.py"])
 def test_a_windows_path_is_erased_in_each_spelling(memory, tmp_path, typed):
     session = Coding("s", cwd="C:\\Users\\ada").ask("Go.").edit("other.py").edit("heron.py")
-    for path in ("C:\\Users\\ada\\heron.py", "C:/Users/ada/heron.py", "/c/Users/ada/heron.py"):
+    for path in ("C:\\Users\\ada\\heron.py", "C:/Users/ada/heron.py", r"C:\\Users\\ada\\heron.py"):
         session.edit(path)
     memory.mine(session.reply("See C:\\Users\\ada\\heron.py").write(tmp_path))
+    unrelated = memory.add("See bindings/c/users/ada/heron.py")
     memory.erase(text=typed)
-    assert not rows(memory, "FROM chunks WHERE text LIKE '%heron%'")
+    assert rows(memory, "SELECT id FROM chunks WHERE text LIKE '%heron%'") == [[unrelated.id]]
     assert len(rows(memory, "FROM tool_calls")) == 1

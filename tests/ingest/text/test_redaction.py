@@ -92,6 +92,7 @@ def test_no_format_is_hidden_by_its_gate(data):
         "tool --token @ --verbose",
         "tool --api-key=@ run",
         "X-Api-Key: @",
+        "http h.test 'X-Api-Key:\n  @'",
         'curl -H "apikey:\n     @" https://h.test',
         "curl -H 'Authorization: Bearer @' https://h.test",
         "curl -u admin:@ https://h.test",
