@@ -6,7 +6,11 @@ from ingest.sources.values import Json, as_text, parse_json
 
 _STRING = r'"(?:[^"\\\n]|\\.)*+"'
 # Only a literal: a command that the script puts together is not known.
-_COMMAND = re.compile(rf'\btools\.exec_command\(\s*\{{\s*"?cmd"?\s*:\s*({_STRING})\s*[,}}]')
+_COMMAND = re.compile(
+    rf'^ *//.*|\btools\.exec_command\(\s*\{{\s*(?:"?\w+"?\s*:\s*(?:{_STRING}|\w+)\s*,\s*)*?'
+    rf'"?cmd"?\s*:\s*({_STRING})\s*[,}}]',
+    re.MULTILINE,
+)
 _FOLDER = re.compile(rf'[{{,]\s*"?workdir"?\s*:\s*({_STRING})')
 _PATIENCE = re.compile(r'\byield_time_ms"?\s*:\s*(\d{1,9})')
 _DURATION = re.compile(r"Script completed\nWall time (\d{1,9}(?:\.\d+)?) seconds")
@@ -15,7 +19,8 @@ _DEFAULT_PATIENCE_MS = 10_000
 
 def commands_in(script: str) -> Json:
     """As the arguments of one call, since they share one output."""
-    commands = "\n".join(as_text(parse_json(each)) for each in _COMMAND.findall(script)).strip()
+    literals = filter(None, _COMMAND.findall(script))  # a comment gives none
+    commands = "\n".join(as_text(parse_json(each)) for each in literals).strip()
     folder = _FOLDER.search(script)
     return {"cmd": commands, "workdir": folder and parse_json(folder[1])} if commands else {}
 

@@ -39,6 +39,7 @@ class _Pi(JsonFormat):
         self._nodes: dict[str, Node] = {}
         self._texts: dict[str, list[str]] = {}  # the ids of each entry's messages
         self._shells: set[str] = set()
+        self._delegated_at: int | None = None  # what is older, a subagent has from its parent
 
     def take(self, item: JsonValue) -> Iterator[Record]:
         entry = item.value
@@ -47,8 +48,8 @@ class _Pi(JsonFormat):
             self.session = as_id(entry.get("id")) or derive_key(str(entry.get("timestamp")))
             cwd, started = as_text(entry.get("cwd")), entry.get("timestamp")
             run = _SUBAGENT_RUN.search(self.file.path.as_posix())
-            id, agent = (run[1], self.session) if run else (self.session, "")
-            self._turns = Turns(id, cwd=cwd, started=started, agent=agent)
+            self._turns = Turns(run[1] if run else self.session, cwd=cwd, started=started)
+            self._delegated_at = (parse_time(started) or 0) if run else None
             self._nodes, self._texts = {}, {}
         if entry.get("type") == "session":
             return
@@ -77,6 +78,8 @@ class _Pi(JsonFormat):
             turns.scope = mark_of(text)
         turns.begin(kind, parse_time(stamp), parse_time(message.get("timestamp")))
         yield from turns.set_time(stamp)
+        if self._delegated_at is not None and (parse_time(stamp) or 0) >= self._delegated_at:
+            turns.agent = self.session
         if kind == "user":
             yield from _prompt(turns, text)
         elif kind == "assistant":

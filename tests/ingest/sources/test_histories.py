@@ -388,6 +388,9 @@ def test_a_subagent_of_pi_belongs_to_its_parent_and_its_prompt_is_the_assistants
     path = f"2026-01-02T03-00-00-000Z_{parent}/ab12/run-0/session.jsonl"
     reading = read(built.pi_session(TEXTS[:2]), path)
     assert {(m.conversation, m.role) for m in reading.speech} == {(parent, "assistant")}
+    header, *entries = built.pi_session(TEXTS)
+    forked = read([header | {"timestamp": built.at(2).isoformat()}, *entries], path)
+    assert [m.role for m in forked.speech] == ["user", "assistant", "assistant", "assistant"]
 
 
 def test_an_answer_to_pis_question_is_the_users(read):

@@ -269,7 +269,7 @@ def test_an_edit_that_aider_took_back_is_no_change(memory, tmp_path, answer, cha
     ("arguments", "seconds", "command", "failed"),
     [
         ('{"cmd":"make \\"a\\"","workdir":"/w","yield_time_ms":30000}', 12.5, 'make "a"', [False]),
-        ('{cmd: "make", workdir: "/w", yield_time_ms: 1000}', 1.0, "make", []),
+        ('{workdir: "/w", cmd: "make", yield_time_ms: 1000}', 1.0, "make", []),
         ('{cmd: "make " + target}', 0.1, None, [False]),
     ],
 )
@@ -277,6 +277,7 @@ def test_a_codex_script_without_events_has_the_command_that_it_names(
     read, arguments, seconds, command, failed
 ):
     code = f"const r = await tools.exec_command({arguments}); text(r.output);"
+    code += '\n// await tools.exec_command({cmd: "rm -r build"})'
     output = f"Script completed\nWall time {seconds} seconds\nOutput:\nok"
     items = [
         {"type": "custom_tool_call", "name": "exec", "input": code},
