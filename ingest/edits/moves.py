@@ -87,11 +87,6 @@ def move(
     origin = operation.access.wing_for(selection.wing)
     moves: dict[str, list[Payload]] = {}
 
-    def events_for(view: CatalogView, item: Item) -> list[Payload]:
-        if origin and item.versions:
-            return _refiled(view, item, origin, wing, room)
-        return [Moved(key=item.key, wing=wing, room=room)]
-
     def plan(view: CatalogView) -> list[Payload]:
         visibility = operation.visibility(view)
         moves.clear()
@@ -99,15 +94,20 @@ def move(
             if span.key in moves or (wing in (None, span.wing) and room in (None, span.room)):
                 continue
             if origin and span.kind == "file":
-                moves[span.key] = events_for(view, visibility.find_to_change(span.key))
+                item = visibility.find_to_change(span.key)
+                moves[span.key] = _refiled(view, item, origin, wing, room)
             else:
                 moves[span.key] = [Moved(key=span.key, wing=wing, room=room)]
+        if dry_run:
+            return []
         events = [event for some in moves.values() for event in some]
         left = {span.wing for span in spans if wing not in (None, span.wing)}
         for item in _hidden_among(view, selection, spans) if left else ():
-            if origin in item.wings or item.wings <= left:  # and not another wing's of that name
-                events += events_for(view, item)
-        return [] if dry_run else events
+            if origin and origin in item.wings:
+                events += _refiled(view, item, origin, wing, room)
+            elif item.wings <= left:  # and not another wing's of that name
+                events.append(Moved(key=item.key, wing=wing, room=room))
+        return events
 
     changed = bool(operation.commit(plan))
     return MoveResult(

@@ -375,23 +375,24 @@ class Miner:
 
     def _stays_a_file(self, run: FileRun, scan: _Scan, transcript: Transcript) -> bool:
         """For a format that the first release did not know."""
-        version, cleaner = scan.project.version(run.path, scan.wing, self._job), self._job.cleaner
+        key, cleaner = scan.project.file_key(run.path), self._job.cleaner
 
         def chunk_keys() -> Iterable[str]:
+            version = scan.project.version(run.path, scan.wing, self._job)
             text = text_of(run, run.path.read_bytes(), is_code=not scan.prose)
             return FileSeen.of(version, text, cleaner).texts
 
         source = printable(transcript.source)
         with self._store.catalog.reading() as view:
-            if view.unheard_of({version.key}):
+            if view.unheard_of({key}):
                 return False
-            reason = why_not_a_transcript(view, version.key, cleaner.field(source), chunk_keys)
+            reason = why_not_a_transcript(view, key, cleaner.field(source), chunk_keys)
         if reason == ERASED or (reason and self._options.mode == "convos"):
             raise SkipError(reason)
         if reason:
             self._report.notices.append(f"{source} {reason}")
         elif scan.named and self._options.mode == "auto":
-            self._job.add(FileGone(version.key))  # as its folder's scan would
+            self._job.add(FileGone(key))  # as its folder's scan would
         return bool(reason)
 
     def _recall_session(self, run: FileRun, transcript: Transcript) -> bool:

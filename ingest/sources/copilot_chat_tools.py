@@ -1,8 +1,7 @@
 """Copilot Chat's tool calls, each saved as it was shown, as the model made it, or both."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator
-from itertools import count
+from collections.abc import Iterator
 
 from ingest.sources.conversation import result_text
 from ingest.sources.neighbours import path_of
@@ -45,27 +44,21 @@ def match_calls(shown: list[Json], made: list[Json]) -> list[Json]:
 
     They go last: a turn's calls are saved only when it ends, and the shown ones have ids by then.
     """
-    made = list({_id(call): call for call in made}.values())
-    places = _places(shown, made, _id, _tool_and_command, _tool)  # many are shown under another id
-    calls = dict(zip(places, made, strict=True))
-    for place, part in enumerate(shown):
-        part["made"] = calls.get(place)
-    return [{"made": call} for place, call in calls.items() if place >= len(shown)]
-
-
-def _places(shown: list[Json], made: list[Json], *marks: Callable[[Json], object]) -> list[int]:
-    """Where each call is shown, by the first mark that agrees. The others follow the last shown."""
-    places: dict[int, int] = {}
-    own = {place for place, part in enumerate(shown) if not is_delegated(part)}
-    for mark in marks:
-        waiting: dict[object, deque[int]] = defaultdict(deque)
-        for place in sorted(own - set(places.values())):
-            waiting[mark(shown[place])].append(place)
-        for index, call in enumerate(made):
-            if index not in places and (alike := waiting[mark(call)]):
-                places[index] = alike.popleft()
-    later = count(len(shown))
-    return [places[index] if index in places else next(later) for index in range(len(made))]
+    left = list({_id(call): call for call in made}.values())
+    for part in shown:
+        part["made"] = None
+    for mark in (_id, _tool_and_command, _tool):  # many are shown under another id
+        waiting: dict[object, deque[Json]] = defaultdict(deque)
+        for part in shown:
+            if part["made"] is None and not is_delegated(part):
+                waiting[mark(part)].append(part)
+        calls, left = left, []
+        for call in calls:
+            if alike := waiting[mark(call)]:
+                alike.popleft()["made"] = call
+            else:
+                left.append(call)
+    return [{"made": call} for call in left]
 
 
 def _id(call: Json) -> str:

@@ -28,7 +28,7 @@ def sections(
     yield opened, lines
 
 
-def without_margins(lines: list[str]) -> str:
-    """Joined, without the empty lines at either end."""
-    filled = [index for index, line in enumerate(lines) if line.strip()]
+def without_margins(lines: list[str], *fillers: str) -> str:
+    """Joined, without the empty lines and `fillers` at either end."""
+    filled = [index for index, line in enumerate(lines) if line.strip() not in ("", *fillers)]
     return "\n".join(lines[filled[0] : filled[-1] + 1]) if filled else ""

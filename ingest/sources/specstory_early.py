@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from ingest.sources.markdown_lines import without_margins
 from ingest.sources.prompts import HOST
 from ingest.sources.source import Record
 from ingest.sources.turns import Turns
@@ -79,9 +80,7 @@ def _words(turns: Turns, text: str) -> Iterator[Record]:
 
 def _without_rules(text: str) -> str:
     """Those at its ends, where a step that the copy does not show may have left several."""
-    lines = text.split("\n")
-    filled = [index for index, line in enumerate(lines) if line.strip() not in ("", "---")]
-    return "\n".join(lines[filled[0] : filled[-1] + 1]) if filled else ""
+    return without_margins(text.split("\n"), "---")
 
 
 def _end_of_thought(lines: list[str]) -> int | None:

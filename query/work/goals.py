@@ -14,7 +14,6 @@ from query.work.prompts import (
     only_asks,
     opening_plans,
     plan_approved_by,
-    plan_in,
 )
 
 LONGEST_GOAL = 360
@@ -109,9 +108,7 @@ def _plans(
     """Those that the user approved, here or in the conversation that handed one over."""
     approved = [c.span for c in session.calls if c.failed is False and _PLANNING_TOOL.match(c.tool)]
     yield from opening_plans(reader, own)
-    for span, words in requests.items():
-        if (reply := plan_approved_by(reader, span, words)) and (plan := plan_in(reader, reply)):
-            yield reply, plan
+    yield from filter(None, (plan_approved_by(reader, *request) for request in requests.items()))
     for span in approved:
         text = joined_parts(reader, span, PLAN_PARTS)
         if start := _PLAN.search(text):

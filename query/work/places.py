@@ -36,12 +36,14 @@ def places_of(name: str, calls: Sequence[ToolCall], commits: Sequence[Commit]) -
     roots = {commit.root: commit.span.wing for commit in commits}
     folders: dict[str, set[str]] = defaultdict(set)  # of each wing
     for call in calls:
-        folders[call.span.wing] |= {call.folder} if call.folder else set()
+        if call.folder:
+            folders[call.span.wing].add(call.folder)
     wings: dict[str, list[str]] = defaultdict(list)  # that changed each path
     changes: list[ToolCall | Commit] = [*commits, *calls]
     for change in changes:
         for path in paths_named(name, change):
-            wings[path] += [change.span.wing] * (change.span.wing not in wings[path])
+            if change.span.wing not in wings[path]:
+                wings[path].append(change.span.wing)
 
     def place(path: str) -> Place:
         wing = wings[path][0]

@@ -60,18 +60,15 @@ def handed_plan(reader: Reader, span: Span) -> str | None:
     return excerpt(text[start.end() :], LONGEST_PLAN) if start else None
 
 
-def plan_approved_by(reader: Reader, prompt: Span, words: str) -> Span | None:
+def plan_approved_by(reader: Reader, prompt: Span, words: str) -> tuple[Span, str] | None:
     """The reply just before "Implement the plan.", which is how Codex has one approved."""
     rest, approvals = _APPROVES.subn("", words)
     if not approvals or "?" in rest or any(_telling(rest)):
         return None
     reply = reader.work.around(prompt, 1, 0).spans[0]
-    is_next = (reply.kind, reply.role, reply.position + 1) == (
-        "message",
-        "assistant",
-        prompt.position,
-    )
-    return reply if is_next and plan_in(reader, reply) else None
+    is_reply = (reply.kind, reply.role) == ("message", "assistant")
+    plan = is_reply and reply.position + 1 == prompt.position and plan_in(reader, reply)
+    return (reply, plan) if plan else None
 
 
 def plan_in(reader: Reader, span: Span) -> str | None:
@@ -123,7 +120,8 @@ def prompt_behind(reader: Reader, span: Span, filters: Filters) -> Span | None:
     texts = reader.texts(prompts)
     telling = (prompt for prompt in prompts if any(_telling(texts[prompt.chunk])))
     if prompt := next(telling, None):
-        return plan_approved_by(reader, prompt, texts[prompt.chunk]) or prompt
+        approved = plan_approved_by(reader, prompt, texts[prompt.chunk])
+        return approved[0] if approved else prompt
     opening = Filters(wing=filters.wing, conversation=span.conversation, kind="attachment")
     plans = opening_plans(reader, reader.spans(opening) if len(prompts) < _PROMPTS_TRIED else ())
     return next((plan for plan, _ in plans), prompts[0] if prompts else None)
