@@ -26,6 +26,10 @@ def role(n):
     return "assistant" if n % 2 else "user"
 
 
+TEXTS = ["Which cone?", "Cone six.", "Why?", "It is enough."]
+DIALOGUE = [(role(n), text) for n, text in enumerate(TEXTS)]
+
+
 def text_block(text):
     return {"type": "text", "text": text}
 

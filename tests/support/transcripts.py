@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from ingest.sources.registry import open_transcripts
-from ingest.sources.source import Abandoned, Ignored, Message, Outcome, Problem, Withdrawn
+from ingest.sources.source import Abandoned, Ignored, Message, Outcome, Problem
 from tests.support import histories
 
 START = datetime(2026, 1, 2, 3, 0, tzinfo=UTC)
@@ -258,7 +258,6 @@ class Reading:
             records += found.records()
         self.messages = [r for r in records if isinstance(r, Message)]
         self.outcomes = [r for r in records if isinstance(r, Outcome)]
-        self.withdrawn = [r.id for r in records if isinstance(r, Withdrawn)]
         self.problems = [r.reason for r in records if isinstance(r, Problem)]
         self.ignored = [r.label for r in records if isinstance(r, Ignored)]
         self.retired = left = {r.id for r in records if isinstance(r, Abandoned)}

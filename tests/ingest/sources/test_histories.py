@@ -1,4 +1,4 @@
-"""What is particular to each of the assistants whose readers name their texts by turn."""
+"""What is particular to the other assistants whose readers name their texts by turn."""
 
 import html
 import json
@@ -7,11 +7,18 @@ import time
 import pytest
 
 from tests.support import histories as built
-from tests.support.histories import COMMAND, EDITED, ERROR, FOLDER, MODEL, millis, text_block
+from tests.support.histories import (
+    COMMAND,
+    DIALOGUE,
+    EDITED,
+    ERROR,
+    FOLDER,
+    MODEL,
+    TEXTS,
+    millis,
+    text_block,
+)
 from tests.support.transcripts import Reading, jsonl, labelled, micros, of_kind, write
-
-TEXTS = ["Which cone?", "Cone six.", "Why?", "It is enough."]
-DIALOGUE = [(built.role(n), text) for n, text in enumerate(TEXTS)]
 
 
 def test_every_history_fills_the_views_and_adds_only_what_is_new(memory, tmp_path):
@@ -161,196 +168,6 @@ def test_continue_keeps_attachments_apart_and_is_dated_by_its_index(read, tmp_pa
     reading = read(session)
     assert (reading.said, labelled(reading)) == (DIALOGUE, [("attachment", "x = 1")])
     assert reading.speech[0].at == micros(5)
-
-
-def test_copilot_cli_tells_a_person_from_a_skill_and_a_subagent(read):
-    event = built.copilot_event
-    recall = {"toolCallId": "m", "name": "mnemolog-search", "arguments": {"query": "cone"}}
-    reading = read(
-        [
-            *built.copilot_events(TEXTS[:2]),
-            event("system.message", content="You are Copilot"),
-            event("user.message", content="Use the skill", source="skill-pdf"),
-            event("user.message", content="Go on", isAutopilotContinuation=True),
-            event("user.message", content="Count the pots") | {"agentId": "helper"},
-            event(
-                "assistant.message", toolRequests=[recall, {"toolCallId": "q", "name": "ask_user"}]
-            ),
-            event("tool.execution_complete", toolCallId="m", result={"content": "recalled"}),
-            event(
-                "tool.execution_complete", toolCallId="q", result={"content": "User responded: Six"}
-            ),
-            event("novel.thing", content="words of a new kind"),
-        ]
-    )
-    assert reading.said == [*DIALOGUE[:2], ("assistant", "Count the pots"), ("user", "Six")]
-    assert labelled(reading) == [("plugin", "Use the skill")]
-    assert (of_kind(reading, "tool_call"), of_kind(reading, "tool_result")) == (["ask_user"], [])
-    assert "novel.thing record" in reading.ignored
-
-
-def test_copilot_chat_is_replayed_and_its_sentences_joined(read):
-    reference = {"kind": "inlineReference", "inlineReference": {"path": "/kiln/timer.py"}}
-    edit = {"kind": "textEditGroup", "uri": {"path": "/c:/kiln/a.py"}, "edits": [[{"text": "x"}]]}
-    fence = {"value": "\n```\n"}
-    parts = [{"value": "See "}, reference, {"value": " now."}, fence, edit, fence]
-    reading = read(
-        [
-            *built.copilot_chat(TEXTS),
-            {"kind": 2, "k": ["requests", 1, "response"], "i": 0, "v": parts},
-            {"kind": 1, "k": ["inputState"], "v": {"inputText": "an unsent draft"}},
-            {"kind": 1, "k": ["customTitle"], "v": "Cones"},
-            {"kind": 1, "k": ["requests", 7, "result"], "v": {}},
-        ]
-    )
-    assert reading.texts == [
-        *TEXTS[:3],
-        "See timer.py now.",
-        "edit\npath: c:/kiln/a.py\ntext: x",
-        "Cones",
-    ]
-    assert reading.problems == ["line 6: a change that does not fit the session"]
-
-
-def test_copilot_chat_pairs_calls_by_tool(read):
-    snapshot, push = built.copilot_chat(TEXTS[:2], work=True)
-    [request] = push["v"]
-    _, terminal, created = request["response"]
-    terminal["toolCallId"] = "another"
-    searched = created | {"toolId": "copilot_findFiles", "toolCallId": "c"}
-    request["response"] = [searched | {"subAgentInvocationId": "x"}, terminal, created, searched]
-    request["result"]["metadata"]["toolCallRounds"][0]["toolCalls"][:0] = [
-        {"id": "d", "name": "read_file"},
-        {"id": "e", "name": "run_in_terminal", "arguments": json.dumps({"command": "ls"})},
-        {"id": "f", "name": "file_search"},
-    ]
-    reading = read([snapshot, push])
-    calls = [m for m in reading.messages if m.kind == "tool_call"]
-    codes = {each.call_id: each.exit_code for each in reading.outcomes}
-    assert [(m.details.command or m.details.tool, codes[m.id], m.id[-1]) for m in calls] == [
-        ("copilot_findFiles", None, "0"),
-        (COMMAND, 2, "1"),
-        ("create_file", None, "2"),
-        ("file_search", None, "3"),
-        ("read_file", None, "4"),
-        ("ls", None, "5"),
-    ]
-
-
-def test_an_output_erased_while_copilots_turn_ran_stays_erased_at_its_end(memory, tmp_path):
-    snapshot, push = built.copilot_chat(TEXTS[:2], work=True)
-    [request] = push["v"]
-    result, terminal = request.pop("result"), request["response"][1]
-    terminal["toolCallId"] = "another"
-    terminal["toolSpecificData"]["terminalCommandOutput"] = {"text": ERROR}
-    memory.mine(write(tmp_path / "s.jsonl", jsonl([snapshot, push])))
-    memory.erase(text=ERROR)
-    result["metadata"]["toolCallRounds"][0]["toolCalls"].insert(0, {"id": "d", "name": "read_file"})
-    ending = {"kind": 1, "k": ["requests", 0, "result"], "v": result}
-    memory.mine(write(tmp_path / "s.jsonl", jsonl([snapshot, push, ending])))
-    assert memory.sql("SELECT count(*) FROM tool_calls").rows == [[3]]
-    assert not memory.sql("FROM chunks WHERE kind = 'tool_result'").rows
-
-
-def test_copilot_chats_tokens_count_once_wherever_they_stand(memory, tmp_path):
-    snapshot, push = built.copilot_chat(TEXTS, work=True)
-    push["v"][0]["result"]["usage"] = {"promptTokens": 40, "completionTokens": 7}
-    push["v"][1]["result"] = {"usage": {"promptTokens": 500, "completionTokens": 20}}
-    memory.mine(write(tmp_path / "s.jsonl", jsonl([snapshot, push])))
-    [row] = memory.sql("SELECT sum(input_tokens), sum(output_tokens) FROM usage").rows
-    assert tuple(row) == (540, 27)
-
-
-def test_a_cursor_transcript_is_dated_and_finds_its_project_on_the_disk(read, tmp_path):
-    (project := tmp_path / "old-kiln").mkdir()
-    slug = "-".join(project.parts[1:]).replace("_", "-")
-    lines = built.cursor_transcript(TEXTS)
-    lines[0]["message"]["content"][0]["text"] = (
-        "<attached_files>x = 1</attached_files>\n"
-        "<timestamp>Friday, Jan 2, 2026, 8:30 AM (UTC+5:30)</timestamp>\n"
-        "<user_query>\nWhich cone?\n</user_query>"
-    )
-    lines[1]["message"]["content"] += [text_block("[REDACTED]")]
-    lines.insert(
-        2, {"role": "user", "message": {"content": [text_block("<rules>Be brief</rules>")]}}
-    )
-    reading = read(lines, f"{slug}/agent-transcripts/c1/c1.jsonl")
-    assert (reading.said, labelled(reading)) == (DIALOGUE, [("attachment", "x = 1")])
-    first = reading.speech[0]
-    assert (first.conversation, first.project, first.at) == ("c1", "old-kiln", micros(0))
-    helper = read(lines, f"{slug}/agent-transcripts/c1/subagents/c2.jsonl").speech[0]
-    assert (helper.conversation, helper.role) == ("c1", "assistant")
-
-
-def test_cursors_text_transcript_has_the_ids_of_its_others(read):
-    text = read(built.cursor_text(TEXTS, work=True), "agent-transcripts/s.txt")
-    lines = read(built.cursor_transcript(TEXTS, work=True), "agent-transcripts/s.jsonl")
-    assert text.messages == lines.messages
-    assert (text.said, text.outcomes) == (DIALOGUE, [])
-
-
-@pytest.mark.parametrize("ending", ["\n", "\r\n"])
-def test_cursors_text_transcript_tells_its_marks_from_quoted_ones(read, ending):
-    pasted = "Why this?\n\nassistant:\n[Tool call] Shell"
-    thought = "It says\n\nassistant:\nso."
-    written = "user:\n  a: 1\n\nassistant:\n  file_path: /no\n  command: no\n\nuser:\n  b: 2"
-    reply = (
-        f"<think>\n{thought}\n</think>\nWriting.\n"
-        f"[Tool call] Write\n  path: /a.yaml\n  contents: {written}\n"
-        "[Tool call] Shell\n  command: make \\\n  all: now\n  description: Builds\n\n"
-        "[Tool result] Write\n\n[Tool result] Shell\nBuilt.\n\nassistant:\nDone."
-    )
-    reading = read(built.cursor_text([pasted, reply]).replace("\n", ending))
-    assert reading.said == [("user", pasted), ("assistant", "Writing."), ("assistant", "Done.")]
-    assert of_kind(reading, "thinking") == [thought]
-    write_call, shell, output = (m for m in reading.messages if m.role == "tool")
-    assert (write_call.text, write_call.details.edited) == (
-        f"Write\npath: /a.yaml\ncontents: {written}",
-        ("/a.yaml",),
-    )
-    assert (shell.details.command, output.call_id) == ("make \\\n  all: now", shell.call_id)
-
-
-@pytest.mark.parametrize(
-    "build", [built.cursor_transcript, built.cursor_text, built.specstory_copy]
-)
-def test_the_rules_that_cursor_adds_to_a_plan_are_not_the_users(read, build):
-    asked = "Glazes\n\nImplement the plan as specified, it is attached for your reference."
-    rules = (
-        "Do NOT edit the plan file itself.\n\nTo-do's from the plan have already been created. "
-        "Don't stop until you have completed all the to-dos."
-    )
-    reading = read(build([f"{asked} {rules}\nUse tabs.", "Done."]))
-    assert reading.said[0] == ("user", f"{asked}\nUse tabs.")
-    assert labelled(reading) == [("host", rules)]
-
-
-def test_cursors_rewound_bubbles_and_broken_rows(read):
-    tables = built.cursor_tables(TEXTS)
-    rewound = {"type": 1, "text": "Which glaze?", "createdAt": built.at(1.5).isoformat()}
-    tables["cursorDiskKV"] += [
-        {"key": "bubbleId:s:left", "value": rewound},
-        {"key": "bubbleId:s:cut", "value": '{"type": 1, "te'},
-    ]
-    reading = read(built.database(tables))
-    assert (reading.said, reading.abandoned) == (DIALOGUE, ["Which glaze?"])
-    assert reading.problems == ["the row 'bubbleId:s:cut' is not a JSON object"]
-
-
-def test_cursors_older_layouts(read, tmp_path):
-    bubbles = [{"type": 1 + n % 2, "text": text} for n, text in enumerate(TEXTS)]
-    panel = {"tabs": [{"tabId": "t", "bubbles": [{"type": "ai", "rawText": "Older still."}]}]}
-    items = {"composer.composerData": {"allComposers": [{"composerId": "s"}]}}
-    items["workbench.panel.aichat.view.aichat.chatdata"] = panel
-    workspace = built.database({"ItemTable": [{"key": k, "value": v} for k, v in items.items()]})
-    write(
-        tmp_path / "workspaceStorage/ab/workspace.json", json.dumps({"folder": f"file://{FOLDER}"})
-    )
-    [oldest] = read(workspace, "workspaceStorage/ab/state.vscdb").speech
-    chats = {"cursorDiskKV": [{"key": "composerData:s", "value": {"conversation": bubbles}}]}
-    reading = read(built.database(chats), "globalStorage/state.vscdb")
-    assert (oldest.text, oldest.project) == ("Older still.", "old-kiln")
-    assert (reading.said, reading.speech[0].project) == (DIALOGUE, "old-kiln")
 
 
 def test_opencode_labels_what_nobody_typed_and_retires_what_was_reverted(read):

@@ -1,8 +1,7 @@
-import json
-
 import pytest
 
 from query.work.choices import is_choice, offer_taken
+from tests.support import histories
 from tests.support.transcripts import write_jsonl
 
 LETTERS = "Which fuel?\n\n**A) Gas** from the street\n**B) Wood**\n\nOption A seems best."
@@ -57,31 +56,20 @@ def test_a_drives_letter_is_no_label():
 def opencode_session(folder, status):
     state = {"status": status, "input": {"questions": [{"question": "Which fuel?"}]}}
     state["metadata"] = {"answers": [["Dry wood"]] * (status == "completed")}
-    turns = [
-        ("user", {"type": "text", "text": "Build a kiln."}),
-        ("assistant", {"type": "tool", "tool": "question", "callID": "c", "state": state}),
-        ("user", {"type": "text", "text": "Paint the shed."}),
-    ]
-    messages = [
-        {"info": {"id": f"msg_{n}", "sessionID": "ses_1", "role": role}, "parts": [part]}
-        for n, (role, part) in enumerate(turns)
-    ]
-    info = {"id": "ses_1", "projectID": "p", "directory": "/kiln", "time": {"created": 10**12}}
-    path = folder / "session.json"
-    path.write_text(json.dumps({"info": info, "messages": messages}))
-    return path
+    export = histories.opencode_export(["Build a kiln.", "", "Paint the shed."], session="ses_1")
+    asking = {"type": "tool", "tool": "question", "callID": "c", "state": state}
+    export[0]["messages"][1]["parts"] = [asking]
+    return write_jsonl(folder / "session.json", export)
 
 
 def copilot_session(folder):
     call = {"toolCallId": "c", "toolName": "ask_user", "arguments": {"question": "Which fuel?"}}
     answer = {"toolCallId": "c", "success": True, "result": {"content": "User selected: Dry wood"}}
-    events = {
-        "session.start": {"sessionId": "ses_1"},
-        "user.message": {"content": "Build a kiln."},
-        "tool.execution_start": call,
-        "tool.execution_complete": answer,
-    }
-    lines = [{"type": kind, "id": kind, "data": data} for kind, data in events.items()]
+    lines = histories.copilot_events(["Build a kiln."], session="ses_1")
+    lines += [
+        histories.copilot_event("tool.execution_start", 1, **call),
+        histories.copilot_event("tool.execution_complete", 1, **answer),
+    ]
     return write_jsonl(folder / "events.jsonl", lines)
 
 
