@@ -1,7 +1,8 @@
 """Which files a typed path means.
 
 One file has several paths: in a second checkout, on another machine, and relative in a commit. So
-it is known by its wing and its path in the project.
+it is known by its wing and its path in the project. Where the project begins is guessed from the
+sessions' folders, unless its repository can be found.
 """
 
 import posixpath
@@ -12,6 +13,7 @@ from typing import NamedTuple
 
 from projections.catalog.paths import is_absolute, is_inside, name_hash, normalised, relative_to
 from projections.catalog.work import Commit, ToolCall
+from projections.repositories import real_path, repository_at
 
 _WORKTREE = re.compile(r"^\.(?:\w+/)?worktrees/[^/]+/")  # as assistants make them, in the project
 _HOME = re.compile(r"(?:[A-Z]:)?/?(?:(?:home|Users)/[^/]+|root)?")
@@ -20,6 +22,21 @@ _HOME = re.compile(r"(?:[A-Z]:)?/?(?:(?:home|Users)/[^/]+|root)?")
 class Place(NamedTuple):
     wing: str
     path: str  # in the project, unless it lies outside
+
+
+class _Tracked(NamedTuple):
+    """A file, the same in every worktree of its repository."""
+
+    root: str
+    path: str
+
+
+def _tracked(path: str) -> _Tracked | None:
+    folder, name = posixpath.split(path)
+    if not (found := repository_at(folder)):
+        return None
+    real = posixpath.join(real_path(folder) or folder, name)
+    return _Tracked(found.root, relative_to(real, found.checkout))
 
 
 def paths_named(name: str, change: ToolCall | Commit) -> list[str]:
@@ -57,7 +74,18 @@ def places_of(name: str, calls: Sequence[ToolCall], commits: Sequence[Commit]) -
             root = above + named
         return Place(wing, _WORKTREE.sub("", relative_to(path, root)))
 
-    return {path: place(path) for path in wings}
+    files = {path: _tracked(path) for path in wings}
+    began_in = {
+        (found.root, wing) for wing in folders for f in folders[wing] if (found := repository_at(f))
+    }
+    known: dict[_Tracked | None, Place] = {}
+    for path, file in files.items():  # those of commits come first
+        if file and any(is_inside(path, root) for root in roots):
+            known.setdefault(file, place(path))
+        for wing in wings[path]:
+            if file and (file.root, wing) in began_in:
+                known.setdefault(file, Place(wing, file.path))
+    return {path: known.get(file) or place(path) for path, file in files.items()}
 
 
 def _is_home(folder: str) -> bool:
@@ -72,6 +100,9 @@ def meant(typed: str, here: str | None, places: Mapping[str, Place]) -> set[Plac
     full = typed if is_absolute(typed) else normalised(posixpath.join(here or "", typed))
     ending = "/" + "/".join(part for part in typed.split("/") if part != "..")
 
+    file = _tracked(full)
+    twins = {place for path, place in places.items() if file and _tracked(path) == file}
+
     def fitting(fold: Callable[[str], str]) -> set[Place]:
         exact = {place for path, place in places.items() if fold(path) == fold(full)}
         elsewhere = {  # in another checkout of the project
@@ -82,6 +113,6 @@ def meant(typed: str, here: str | None, places: Mapping[str, Place]) -> set[Plac
         }
         ends = {place for path, place in places.items() if fold(f"/{path}").endswith(fold(ending))}
         from_root = {p for p in places.values() if fold(p.path) == fold(typed) and not is_bare}
-        return exact or elsewhere or from_root or (set() if is_absolute(typed) else ends)
+        return exact or twins or elsewhere or from_root or (set() if is_absolute(typed) else ends)
 
     return fitting(str) or fitting(str.casefold)

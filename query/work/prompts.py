@@ -139,5 +139,5 @@ def has_gap(reader: Reader, prompt: Span, step: Span, wing: str | None) -> bool:
         until=step.at + 1,
         first_parts=True,
     )
-    seen = {span.position for span in reader.spans(meanwhile)}
-    return not seen.issuperset(between)
+    unseen = set(between) - {span.position for span in reader.spans(meanwhile)}
+    return bool(unseen and unseen - reader.work.rewound_positions(step.conversation or ""))

@@ -162,6 +162,49 @@ def test_a_session_that_began_above_the_project_does_not_rename_its_files(memory
     assert (file.wing, file.path, file.edits) == (*FLUE, 3)
 
 
+@pytest.mark.parametrize("worktree", ["kiln-wide", "kiln/kiln", "trees/kiln/wide"])
+@pytest.mark.parametrize("git_history", [False, True])
+def test_a_file_is_one_in_all_its_repositorys_worktrees(memory, tmp_path, worktree, git_history):
+    repository = Repository(tmp_path / "kiln")
+    repository.commit("2025-01-01", {"src/flue.py": "clay", "flue.py": "another"})
+    for folder in (worktree, "unused"):
+        repository.git("worktree", "add", "--detach", str(tmp_path / folder))
+    sessions = [
+        Coding("above", cwd=str(tmp_path)).ask("Go.").edit("kiln/src/flue.py"),
+        Coding("main", cwd=str(repository.path), minute=9).ask("Go.").edit("src/flue.py"),
+        Coding("wide", cwd=str(tmp_path / worktree), minute=19).ask("Go.").edit("src/flue.py"),
+    ]
+    if git_history:
+        memory.mine(repository.path, git_history=True)
+    memory.mine(*(session.write(tmp_path) for session in sessions))
+    for folder in ("kiln", worktree, "unused"):
+        [file] = memory.blame(tmp_path / folder / "src" / "flue.py").files
+        assert (file.wing, file.path, file.edits, file.commits) == (*FLUE, 3, git_history)
+
+
+def test_so_it_is_in_a_worktree_that_cursor_made_on_another_machine(memory, tmp_path):
+    apart = Coding("apart", cwd="/Users/ada/.cursor/worktrees/kiln/x7q").ask("Go.")
+    sessions = [each.edit("src/flue.py") for each in (apart, Coding("main", minute=9).ask("Go."))]
+    memory.mine(*(session.write(tmp_path) for session in sessions))
+    [file] = memory.blame("flue.py").files
+    assert (file.wing, file.path, file.edits) == (*FLUE, 2)
+
+
+def test_a_repository_inside_the_project_has_files_of_its_own(memory, tmp_path):
+    for folder in ("kiln", "kiln/oven"):
+        Repository(tmp_path / folder)
+    session = Coding("s", cwd=str(tmp_path / "kiln")).ask("Go.")
+    memory.mine(session.edit("flue.py").edit("oven/flue.py").write(tmp_path))
+    assert files(memory.blame("flue.py")) == [("kiln", "flue.py"), ("kiln", "oven/flue.py")]
+
+
+def test_a_turn_that_was_taken_back_hides_no_request(memory, tmp_path):
+    session = Coding("s").ask("Widen the flue.").reply("With tin?").ask("Use lead.").reply("Hm.")
+    memory.mine(session.instead("Yes.").edit("flue.py").write(tmp_path))
+    [change] = memory.blame("flue.py").changes
+    assert (change.request.text, change.request_inferred) == ("Widen the flue.", False)
+
+
 def test_a_pasted_run_is_quoted_by_its_command_and_its_error(memory, tmp_path):
     paste = "❯ ./fire.sh\n" + "warming up\n" * 30 + "fatal: no flue\n" + "cooling\n" * 30 + "❯ "
     memory.mine(Coding("s").ask(paste).edit("flue.py").write(tmp_path))
