@@ -15,8 +15,8 @@ from eventlog.hook_folder import HookFolder
 from eventlog.log import EventLog
 from eventlog.store_folder import has_events, is_full, is_read_only, require_adoptable
 from eventlog.whereabouts import Copy, Whereabouts, command_for
+from ingest.erasure.late_text import ERASE_AGAIN
 from ingest.maintenance.restoration import batches_only_in
-from ingest.mining.job import ERASE_AGAIN
 from mnemolog import Memory, MnemologError, ModelUnavailableError
 from mnemolog.choices import lacks_choices
 from mnemolog.location import CONFIG_NAME

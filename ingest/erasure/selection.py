@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, cached_property
 from itertools import accumulate, groupby
-from pathlib import Path, PureWindowsPath
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Any
 
 import msgspec
 from msgspec import Struct, structs
@@ -18,7 +18,6 @@ from eventlog.details import details_in
 from eventlog.errors import InvalidInputError, NotFoundError
 from eventlog.events import (
     ChunkAdded,
-    ChunkRetired,
     FileVersion,
     Payload,
     TunnelChange,
@@ -26,8 +25,8 @@ from eventlog.events import (
     WingRenamed,
     key_of,
 )
-from ingest.imports.additions import EXCERPT, details_of
-from ingest.imports.excerpts import DISTINCTIVE, squeezed
+from ingest.erasure.imported_copies import imported_copies
+from ingest.imports.additions import EXCERPT
 from ingest.mining.job import printable
 from projections.catalog.items import fate_of, item_of, versions_of
 from projections.catalog.view import CatalogView
@@ -41,69 +40,6 @@ from projections.visibility import (
     is_id_start,
     present,
 )
-
-# Finds the excerpts, imported from another tool, that repeat a text which is being erased.
-#
-# An excerpt may hold several messages, or parts of several chunks, under a key of its own.
-
-
-def imported_copies(
-    view: CatalogView, payloads: Iterable[Payload], doomed: set[str]
-) -> Iterator[str]:
-    """Only excerpts of the same conversation or file count: others may share a line by chance."""
-    places: dict[str, str] = {}  # the conversation or file of each mined text
-    excerpts: dict[str, set[str]] = {}  # the places that each may be from
-    originals: dict[str, str] = {}
-    hidden = set()
-    for payload in payloads:
-        match payload:
-            case ChunkAdded(kind=kind, conversation=conversation) if kind == EXCERPT:
-                excerpts[payload.key] = {conversation or "", _stem(payload.source)} - {""}
-            case ChunkAdded() if place := payload.target or payload.conversation:
-                places[payload.key] = place
-            case ChunkRetired(reason="replaced", target=str(target)):
-                originals[payload.key] = target
-                hidden.add(payload.key)
-            case ChunkRetired() if isinstance(mined := details_of(payload).get("mined_as"), str):
-                originals[payload.key] = mined
-    doomed_at: dict[str, list[str]] = {}
-    for key in doomed:
-        place = places.get(key) or view.value("SELECT owner FROM chunks WHERE key = ?", [key])
-        doomed_at.setdefault(place or key, []).append(key)
-    words_at = cache(lambda place: _Words.of(view, doomed_at[place]))
-    for key in sorted({*excerpts, *originals} - doomed):
-        original = originals.get(key, "")
-        related = {*excerpts.get(key, ()), places.get(original, original)} & doomed_at.keys()
-        # All the words of a hidden excerpt are stored elsewhere, so a short match is enough.
-        shortest = 1 if key in hidden else DISTINCTIVE
-        if original in doomed or any(
-            _Words.of(view, [key]).repeat(words_at(place), shortest) for place in related
-        ):
-            yield key
-
-
-def _stem(source: str | None) -> str:
-    return PureWindowsPath(source or "").stem
-
-
-class _Words(NamedTuple):
-    """Without white space and quotation marks, which the other tool changes."""
-
-    whole: str
-    lines: set[str]
-
-    @classmethod
-    def of(cls, view: CatalogView, keys: list[str]) -> "_Words":
-        sql = "SELECT text FROM chunks WHERE key = ? ORDER BY slicing, part"
-        texts = ("".join(text for (text,) in view.rows(sql, [key])) for key in keys)
-        lines = [squeezed(line.lstrip("> ")) for text in texts for line in text.splitlines()]
-        return cls("".join(lines), set(lines))
-
-    def repeat(self, other: "_Words", shortest: int) -> bool:
-        return any(len(line) >= DISTINCTIVE and line in other.whole for line in self.lines) or any(
-            len(line) >= shortest and line in self.whole for line in other.lines
-        )
-
 
 # The columns that hold a user's words, as opposed to keys, numbers and names of our own.
 WORDED = (

@@ -41,15 +41,18 @@ def import_path(
         if _is_export(file):
             report.format = "jsonl"
             JsonlImport(run).read(file)
-            return report
-        if not is_amcp(file):
+        elif is_amcp(file):
+            report.format = "amcp"
+            import_amcp(run, file, modified_at(path))
+        else:
             raise InvalidInputError(
                 f"{printable(path)} is not a mnemolog export, AMCP records or a MemPalace store; "
                 + _FOR_THE_MINER
             )
-        report.format = "amcp"
-        import_amcp(run, file, modified_at(path))
-    if not dry_run and (retired := retire_covered(operation, everything=True)):
+    if dry_run:
+        return report
+    report.notices += run.arrivals.notices(operation.store)
+    if report.format != "jsonl" and (retired := retire_covered(operation, everything=True)):
         report.retired, report.operation = retired, operation.id
     return report
 

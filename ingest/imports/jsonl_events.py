@@ -168,6 +168,7 @@ class JsonlImport:
 
         self._run.operation.commit(plan)
         self._stored.update((event.event_id, event.recorded_at) for event in fresh)
+        self._run.arrivals.note(event.payload for event in fresh)
         report.added += len(fresh)
         report.erased += erased
         report.redactions += redactions

@@ -11,6 +11,7 @@ from eventlog import times
 from eventlog.errors import InvalidInputError
 from eventlog.times import FOREVER
 from ingest.batches import Batcher, Effect, Mutation
+from ingest.erasure.late_text import Arrivals
 from ingest.facts.claims import Claim, Draft, commit_draft, intervals_of
 from ingest.imports.additions import ForeignCleaner, TextAddition
 from ingest.mining.job import FileProblem, printable, reason_of
@@ -95,6 +96,7 @@ class ImportRun:
         self.zone = operation.store.zone
         self.report = Imported(format="", dry_run=dry_run)
         self.progress = progress
+        self.arrivals = Arrivals()
         self._batcher = Batcher(operation, self._count, dry_run=dry_run)
 
     def write(self, changes: Iterable[Mutation]) -> None:
@@ -137,6 +139,7 @@ class ImportRun:
         report = self.report
         report.operation = self._batcher.written or report.operation
         for effect in filter(None, effects):
+            self.arrivals.note(effect.payloads)
             report.added += len(effect.payloads)
             report.redactions += sum(getattr(p, "redactions", 0) for p in effect.payloads)
             if effect.payloads:

@@ -13,6 +13,7 @@ from msgspec import Struct, field
 from eventlog import times
 from eventlog.times import FOREVER
 from ingest.batches import Batcher, Effect, Mutation
+from ingest.erasure.late_text import ERASE_AGAIN, last_erasure
 from ingest.mining.indexer import Indexer
 from ingest.operation import Operation
 from ingest.text.chunker import Cleaner
@@ -21,11 +22,6 @@ from projections.catalog.leap import SKEW
 Mode = Literal["auto", "projects", "convos"]
 UPDATED = "updated"
 PAUSED = "said while capture was paused"
-# An erasure keeps no copy of its words, so it cannot be applied to what is stored later.
-ERASE_AGAIN = (
-    "text from before the last erasure was stored after it: "
-    "if that was to remove a secret, run `mnemolog erase --text` again"
-)
 Pauses = Callable[[str], Sequence[tuple[int, int]]]
 Progress = Callable[[str, int, int | None], None]
 
@@ -267,11 +263,7 @@ class MineJob:
 
     @cached_property
     def _last_erasure(self) -> int | None:
-        """Of text, and not of a fact."""
-        sql = "SELECT max(recorded_at) FROM erased CROSS JOIN entries USING (key) WHERE horizon = ?"
-        with self.store.reading() as view:
-            at: int | None = view.value(sql, [FOREVER])
-        return at
+        return last_erasure(self.store)
 
     def _note_elsewhere(self, known: list[tuple[str, FileRun]]) -> None:
         asked = self.options

@@ -3,7 +3,7 @@
 import hashlib
 import re
 import shlex
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 
@@ -11,7 +11,7 @@ from eventlog import times
 from eventlog.disk import storage_errors
 from eventlog.erasure import ERASED
 from eventlog.errors import DamagedLogError, InvalidInputError, NewerFormatError
-from eventlog.events import FactAsserted, type_name
+from eventlog.events import ChunkAdded, FactAsserted, type_name
 from eventlog.integrity.losses import Fault, is_recorded, read_losses
 from eventlog.locks import hold
 from eventlog.log import EventLog
@@ -22,6 +22,7 @@ from eventlog.segments import Segment, last_segment, parse_name
 from eventlog.time_corrections import Corrections, corrected_time, read_corrections
 from ingest.erasure.copies import copies_with_erased_text
 from ingest.erasure.eraser import erase_orphans
+from ingest.erasure.late_text import Arrivals
 from ingest.erasure.purge import enforce
 from ingest.maintenance.clock import clock_fault, correct_if_clear
 from ingest.maintenance.sync.outgoing import Outgoing, first_outgoing
@@ -32,7 +33,7 @@ from projections.store import Store
 
 STAGED_FOR = 3600 * 10**6
 
-_FACT_ASSERTED = type_name(FactAsserted)
+_CHUNK_ADDED, _FACT_ASSERTED = type_name(ChunkAdded), type_name(FactAsserted)
 _LOSS = re.compile(r"losses/(o[0-9a-f]+)-(\d{1,10})-(\d{1,10})", re.ASCII)
 _DIFFERS = Stamp(-1, 0)  # of a size that no file has
 # Syncing tools add words of their own to a name, such as " (conflicted copy)" or " 2".
@@ -75,13 +76,14 @@ def _exchange_events(exchange: Exchange) -> None:
     """Takes before it gives, so that nothing is sent that another machine has erased."""
     store, log, remote = exchange.store, exchange.store.log, exchange.remote
     _settle_strays(exchange)
-    watched, gate = _WatchedRemote(exchange), _Gate(exchange)
-    pulled = pull(watched, log, store.catalog.erasures(), gate, is_shared=True)
+    erasures = store.catalog.erasures()
+    watched, gate = _WatchedRemote(exchange), _Gate(exchange, erasures)
+    pulled = pull(watched, log, erasures, gate, is_shared=True)
     exchange.added = pulled.events
     if pulled.is_log_moved:
         store.catalog.rebuild()
     correct_if_clear(store)
-    has_crossed = gate.has_erasures or (gate.cited and gate.cited & _erased_keys(store))
+    has_crossed = gate.arrivals.erased_keys or (gate.cited and gate.cited & _erased_keys(store))
     if has_crossed and (orphans := erase_orphans(store)):
         exchange.notices.append(f"erased facts or tunnels that rested on erased text: {orphans}")
     if log.unfinished_erasures():
@@ -108,7 +110,7 @@ def _exchange_events(exchange: Exchange) -> None:
     if (leap := clock_fault(store)) and leap.last > leap.now + times.MOST_AHEAD:
         exchange.problems.append(f"other machines hold back what is written here: {leap.warning}")
     if _erased_keys(store):
-        exchange.notices += _copies_beside(remote, log)
+        exchange.notices += [*gate.arrivals.notices(store), *_copies_beside(remote, log)]
 
 
 def _last_resort(remote: Remote) -> str:
@@ -143,9 +145,9 @@ def _announce_losses(log: EventLog, remote: Remote) -> None:
 class _Gate:
     """Decides whether a segment's new events may enter the log."""
 
-    def __init__(self, exchange: Exchange) -> None:
-        self._exchange, self._remote = exchange, exchange.remote
-        self.has_erasures = False  # this and the next, among the events admitted
+    def __init__(self, exchange: Exchange, erased: Container[str]) -> None:
+        self._exchange, self._remote, self._erased = exchange, exchange.remote, erased
+        self.arrivals = Arrivals()  # this and the next, among the events admitted
         self.cited: set[str] = set()
 
     def __call__(self, rows: Sequence[Row]) -> str | None:
@@ -167,7 +169,11 @@ class _Gate:
         self._exchange.arrived_facts.update(
             row["event_id"] for row in rows if row["type"] == _FACT_ASSERTED
         )
-        self.has_erasures |= any(row["type"] == ERASED for row in rows)
+        for row in rows:
+            if row["type"] == ERASED:
+                self.arrivals.erased_keys.add(row["key"])
+            elif row["type"] == _CHUNK_ADDED and row["key"] not in self._erased:
+                self.arrivals.note_text(row.get("valid_from"))
         sources = (source for row in rows for source in row.get("sources") or ())
         self.cited.update(filter(None, map(cited_key, sources)))
         return None

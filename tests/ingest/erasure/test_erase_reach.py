@@ -2,10 +2,13 @@
 
 import os
 from datetime import UTC, datetime
+from itertools import count
 
 import httpx2
 import pytest
 
+from ingest.erasure.late_text import ERASE_AGAIN
+from mnemolog import Memory
 from tests.support.coding import Coding
 from tests.support.hosts import Host
 from tests.support.palaces import drawer, write_palace
@@ -130,9 +133,35 @@ def test_a_mine_tells_of_text_that_an_erasure_came_too_early_for(memory, tmp_pat
     assert mined(TALK[:2], "first") == (0, [])
     assert mined(TALK[2:], "later", at=datetime.now(UTC).isoformat()) == (0, [])
 
-    count, notices = mined(["Say it again.", f"It is {SECRET}."], "overlooked")
-    assert (count, len(notices)) == (2, 1)
+    added, notices = mined(["Say it again.", f"It is {SECRET}."], "overlooked")
+    assert (added, len(notices)) == (2, 1)
     memory.erase(text=SECRET)
+    assert files_holding(memory.path, SECRET) == []
+
+
+@pytest.mark.parametrize("way", ["sync", "jsonl", "amcp"])
+def test_so_do_a_sync_and_an_import(memory, tmp_path, way):
+    def reminders(source, target):
+        if way == "sync":
+            notices = [each.sync(tmp_path / "remote", init=True) for each in (source, target)][
+                -1
+            ].notices
+        else:
+            source.export(file := tmp_path / f"{next(names)}.json", format=way)
+            notices = target.import_(file).notices
+        return notices.count(ERASE_AGAIN)
+
+    names = count()
+    with Memory(tmp_path / "laptop") as laptop, Memory(tmp_path / "new") as new:
+        laptop.add(f"It is {SECRET}.")
+        assert reminders(laptop, memory) == 0
+        laptop.add(f"As I said, {SECRET}.")
+        memory.erase(text=SECRET)
+        assert reminders(laptop, memory) == 1
+        memory.erase(text=SECRET)
+        laptop.add("The gate is green.")
+        assert reminders(laptop, memory) == 0
+        assert reminders(memory, new) == 0
     assert files_holding(memory.path, SECRET) == []
 
 

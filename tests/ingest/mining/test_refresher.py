@@ -5,7 +5,7 @@ import pytest
 
 from cli.hooks.capture import switch_capture
 from eventlog.times import FOREVER
-from ingest.mining.job import ERASE_AGAIN
+from ingest.erasure.late_text import ERASE_AGAIN
 from mnemolog.settings import update_settings
 from tests.support.repositories import Repository
 from tests.support.transcripts import claude_session, jsonl, write
