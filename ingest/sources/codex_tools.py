@@ -1,17 +1,14 @@
 """Codex's tool calls: the model's own, and those that its scripts make."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from msgspec.structs import replace
-
-from eventlog.details import Details
 from ingest.sources.codex_scripts import commands_in, may_run_on
 from ingest.sources.conversation import Conversation, by_user, ignored, inside, render, result_text
 from ingest.sources.injections import is_memory_call, tag_content
-from ingest.sources.source import Ignored, Message, Record, Withdrawn
-from ingest.sources.tool_calls import call_details, command_line, full_path
+from ingest.sources.source import Ignored, Record, Withdrawn
+from ingest.sources.tool_calls import command_line, full_path
 from ingest.sources.values import (
     Json,
     as_dict,
@@ -164,24 +161,14 @@ class ToolCalls:
             yield Ignored("script whose calls are stored")
             return
         call, result = (f"{id}#script" if script.ran else id for id in script.ids)
-        records = conversation.call(call, script.call_id, script.tool, script.code)
-        if "exec_command" in unseen and (arguments := commands_in(script.code)):
-            records = _as_command(
-                records, call_details("exec_command", arguments, conversation.cwd)
-            )
+        runs = commands_in(script.code) if "exec_command" in unseen else {}
+        records = conversation.call(call, script.call_id, script.tool, script.code, runs=runs)
+        if runs:
             failed = None if not failed and may_run_on(script.code, text) else failed
         yield from inside(script.ids[0], records)
         yield from inside(
             script.ids[1], conversation.result(result, script.call_id, text, failed=failed)
         )
-
-
-def _as_command(records: Iterable[Record], run: Details) -> Iterator[Record]:
-    for record in records:
-        if isinstance(record, Message):
-            details = replace(record.details, command=run.command, cwd=run.cwd)
-            record = replace(record, details=details.merged(run))
-        yield record
 
 
 def _answers_in(output: str) -> str:

@@ -240,7 +240,10 @@ class Conversation:
                 project=self.project,
             )
 
-    def call(self, id: str, call_id: str, tool: str, arguments: object) -> Iterator[Record]:
+    def call(
+        self, id: str, call_id: str, tool: str, arguments: object, *, runs: Json | None = None
+    ) -> Iterator[Record]:
+        """`runs` has the arguments of a shell's call, if this is a script that makes one."""
         if isinstance(arguments, str) and arguments.lstrip().startswith("{"):
             parsed = parse_json(arguments)  # or free text that happens to open with a brace
             arguments = arguments if parsed is None else parsed
@@ -251,6 +254,9 @@ class Conversation:
         self._tools[call_id] = tool
         text = "\n".join(filter(None, (tool, render(arguments))))
         details = call_details(tool, arguments, self.cwd)
+        if runs:
+            run = call_details("shell", runs, self.cwd)
+            details = replace(details, command=run.command, cwd=run.cwd).merged(run)
         details = replace(details, model=self.model or None, branch=self.branch or None)
         if details.command:
             self._commands[call_id] = starts_in_background(arguments)

@@ -20,10 +20,22 @@ def rollout(
     return lines + codex_call("a", "exec_command", arguments, status, output)
 
 
+def scripted(command):
+    code = f"text(await tools.exec_command({json.dumps({'cmd': command})}))"
+    items = [
+        {"type": "custom_tool_call", "name": "exec", "input": code},
+        {"type": "custom_tool_call_output", "output": f"Script completed\nOutput:\n{SWITCHED}"},
+    ]
+    lines = [codex_line("response_item", item | {"call_id": "c"}) for item in items]
+    return rollout("ls", "") + lines
+
+
 @pytest.mark.parametrize(
     ("lines", "branch"),
     [
         (rollout("git checkout glaze"), "glaze"),
+        (scripted("git checkout glaze"), "glaze"),
+        (scripted("cat build.log"), "main"),
         (rollout("git fetch && git switch -c glaze", "Switched to a new branch 'glaze'"), "glaze"),
         (rollout('cd "/home/ada/kiln" && git checkout glaze && cd ui && make'), "glaze"),
         (rollout("git switch tin; git switch -", f"Switched to branch 'tin'\n{SWITCHED}"), "glaze"),
