@@ -1,12 +1,14 @@
 """Keeps a session from being stored twice where two readings of it cannot share their ids.
 
 SpecStory copies other assistants' sessions, and gives way to the original. And a file that was once
-read as a generic transcript gives way to the reader of its own format.
+read as a generic transcript gives way to the reader of its own format. The turns that Roo Code cut
+out of a task are taken from its screen, unless they were stored before the cut.
 """
 
 import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import cache
 from typing import NamedTuple
 
 from eventlog.errors import InvalidInputError
@@ -14,7 +16,7 @@ from eventlog.keys import derive_key
 from eventlog.times import FOREVER
 from ingest.mining.job import FileRun, MineJob
 from ingest.mining.messages import MessageWithdrawn, is_censored
-from ingest.sources import specstory
+from ingest.sources import cline, specstory
 from ingest.sources.registry import Misread, Transcript
 from ingest.sources.source import Message
 from projections.catalog.view import CatalogView
@@ -79,9 +81,18 @@ class Copies:
 
         ends: dict[str, int | None] = {}  # of each conversation's original
 
+        @cache
+        def stored_until(conversation: str) -> int:
+            with self._job.store.reading() as view:
+                sql = "SELECT max(at) FROM spans WHERE conversation = ?"
+                return view.value(sql, [conversation.encode(errors="replace").decode()]) or 0
+
         def reason(message: Message) -> str | None:
             if censored and censored.overlaps(message.text.strip()):
                 return "erased, forgotten or edited before"
+            if message.secondhand and transcript.format in (cline.ROO.format, cline.CLINE.format):
+                is_stored = (message.at or 0) <= stored_until(message.conversation)
+                return "stored before it was cut out" if is_stored else None
             if not is_copy:
                 self._mined.add(message.conversation)
                 return None

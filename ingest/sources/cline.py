@@ -7,12 +7,16 @@ typed stands in a tag, except in the files of Cline's CLI.
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import pairwise
 
-from ingest.sources.conversation import INJECTED, render, unknown
+from msgspec.structs import replace
+
+from ingest.sources.cline_screen import Screen
+from ingest.sources.conversation import INJECTED, inside, render, unknown
 from ingest.sources.json_stream import JsonFormat, JsonValue
 from ingest.sources.neighbours import json_beside
-from ingest.sources.prompts import AGENT, ATTACHMENT, HOST
-from ingest.sources.source import Record, SourceFile
+from ingest.sources.prompts import AGENT, ATTACHMENT, HOST, Aside, Prompt
+from ingest.sources.source import Message, Record, SourceFile, Usage
 from ingest.sources.turns import Turns, mark_of
 from ingest.sources.values import (
     Json,
@@ -24,12 +28,13 @@ from ingest.sources.values import (
     dicts_in,
     first_of,
     parse_json,
+    parse_time,
 )
 
 HISTORY_FILE = "api_conversation_history.json"
 _OPENINGS = ("<task>", "<user_message>", "<environment_details>")
 _TYPED = re.compile(r"<(task|feedback|answer|user_message|user_input|user_command)(?: [^<>]*)?>")
-_FEEDBACK = re.compile(r"[Tt]he user [^\n]{0,80}the following feedback:\s*<feedback>")
+_FEEDBACK = re.compile(r"[Tt]he user [^\n]{0,80}the following (?:feedback|context):\s*<feedback>")
 _RESULT = re.compile(r"\[([a-z_]+)(?: .{0,20000}?)?\] Result:\s?", re.DOTALL)
 _XML_BLOCK = re.compile(r"<(thinking)>|^<([a-z]+(?:_[a-z]+)+)>(?=\s*</?[a-z_]+>)", re.MULTILINE)
 _XML_TAG = re.compile(r"<([a-z_]+)>")
@@ -51,7 +56,11 @@ _REMINDERS = (
     *("The user has provided feedback", "New instructions for task", "New message to respond"),
     *("You seem to be having trouble", "<mode_notice", "<environment_details>"),
 )
-_FAILURES = ("The tool execution failed", "The user denied this operation", "Error executing")
+_FAILURE = re.compile(
+    r"The tool execution failed|The user denied this operation|Error executing|<error_details>"
+    r"|<file><path>[^<>]*</path><error>"
+)
+_INTERRUPTED = re.compile(r"\[Response interrupted by [^\]]{0,400}\]\s*\Z")
 _ATTACHED = ("Files attached by the user", "<file_content", "<folder_content", "<url_content")
 
 
@@ -104,12 +113,9 @@ class _Task:
         manifest = file.path.name.replace(".messages.", ".") if "messages" in first else ""
         self._about = about = as_dict(json_beside(file, folder / (manifest or "history_item.json")))
         self._about = about = about or next((each for each in index if each.get("id") == id), {})
-        screen = dicts_in(json_beside(file, folder / "ui_messages.json")) if is_named else []
-        self._requests = [
-            as_dict(parse_json(as_text(each.get("text")))) | {"ts": each.get("ts")}
-            for each in screen
-            if each.get("say") == "api_req_started"
-        ]
+        shown = json_beside(file, folder / "ui_messages.json") if is_named else None
+        self._screen = Screen(shown)
+        self._requests = self._screen.requests
         self._turns = Turns(
             id or mark_of(content_text([first.get("content"), as_id(first.get("ts"))])),
             cwd=as_text(first_of(about, "cwdOnTaskInitialization", "workspace", "cwd")),
@@ -117,17 +123,40 @@ class _Task:
             agent=id if first.get("agent") in ("subagent", "teammate") else "",
         )
         self._turns.model = as_text(first_of(about, "modelId", "model", "apiConfigName"))
-        self._is_delegated = bool(about.get("parentTaskId"))
+        self._is_delegated = bool(about.get("parentTaskId")) or self._screen.is_subtask
         self._replies = 0
         self._has_usage = False
         self._open: dict[str, str] = {}  # the tool of each call that has no result yet
+        self._opening: tuple[str, int] | None = None  # the first prompt's id and time
 
     def message(self, message: Json) -> Iterator[Record]:
+        at, is_first = parse_time(message.get("ts")), not self._turns.position
+        if self._opening and at:
+            yield from self._trimmed(*self._opening, at, message.get("role"))
+        self._opening = None
+        for record in self._message(message):
+            if is_first and at and isinstance(record, Message) and not self._opening:
+                self._opening = record.id, at
+            yield record
+
+    def _trimmed(self, prompt: str, asked: int, until: int, role: object) -> Iterator[Record]:
+        """The turns that only the screen has. They stay out if the prompt was erased."""
+        shown = list(self._screen.messages(asked, until))
+        if shown and shown[-1]["role"] == role:  # the history goes on with that one
+            shown.pop()
+        for message in shown:
+            for record in inside(prompt, self._message(message)):
+                is_marked = isinstance(record, Message | Usage)
+                yield replace(record, secondhand=True) if is_marked else record
+
+    def _message(self, message: Json) -> Iterator[Record]:
         turns, content = self._turns, message.get("content")
         blocks = [
             block if isinstance(block, dict) else {"type": "text", "text": block}
             for block in as_list(content) or [as_text(content)]
         ]
+        if message.get("role") == "assistant":
+            yield from self._unanswered(parse_time(message.get("ts")) or 0)
         request = next(iter(self._requests[self._replies :]), {})
         told = _TIME.search(as_text(blocks[-1].get("text")), 0, 20_000)
         yield from turns.set_time(message.get("ts") or request.get("ts") or (told and told[1]))
@@ -141,13 +170,23 @@ class _Task:
         elif message.get("role") == "assistant":
             model = first_of(as_dict(message.get("modelInfo")), "modelId", "id")
             turns.model = as_text(model) or turns.model
-            turns.begin_with(render([b.get("id") or b.get("text") for b in blocks]), "assistant")
+            said = render([block.get("id") or block.get("text") for block in blocks])
+            # By its time too: a count of equal replies would change when earlier ones are cut out.
+            turns.begin("assistant", mark_of(said), parse_time(message.get("ts")))
             self._open.clear()
             for block in blocks:
                 yield from self._said(block)
             yield from self._usage(request, as_dict(message.get("metrics")))
         else:
             yield unknown(message.get("role"), "message", message)
+
+    def _unanswered(self, replied: int) -> Iterator[Record]:
+        """The tokens of the requests before the one that was answered at that time."""
+        for request, following in pairwise(self._requests[self._replies :]):
+            if not 0 < (parse_time(following["ts"]) or 0) <= replied:
+                break
+            yield from self._turns.set_time(request["ts"])
+            yield from self._usage(request, {})
 
     def finish(self) -> Iterator[Record]:
         for request in self._requests[self._replies :]:
@@ -180,7 +219,9 @@ class _Task:
         elif kind in ("thinking", "reasoning"):
             yield from turns.reply(as_text(first_of(block, "thinking", "text")), "thinking")
         elif kind == "text":
-            for tag, text in _cut_at_xml(as_text(block.get("text"))):
+            said, notices = _INTERRUPTED.subn("", as_text(block.get("text")))
+            yield from [INJECTED] * notices
+            for tag, text in _cut_at_xml(said.rstrip() if notices else said):
                 if tag in ("", "thinking"):
                     yield from turns.reply(text, "thinking" if tag else "message")
                 else:
@@ -245,7 +286,7 @@ class _Task:
         if lead := _FEEDBACK.search(text, 0, 200):
             feedback, _, rest = text[lead.end() :].partition("</feedback>")
             text = text[: lead.start()] + lead[0].removesuffix("<feedback>") + rest
-        failed |= text.startswith(_FAILURES) or verdict.get("status") in ("error", "denied")
+        failed |= bool(_FAILURE.match(text)) or verdict.get("status") in ("error", "denied")
         code = _EXIT_CODE.search(text, 0, 400) if tool == "execute_command" else None
         yield from self._turns.answer(call_id, text, failed=failed, exit_code=code and int(code[1]))
         yield from self._typed(feedback.strip("\r\n"))
@@ -273,8 +314,10 @@ class _Task:
     def _typed(self, text: str) -> Iterator[Record]:
         if text:
             self._turns.begin_with(text)
-            is_delegated, self._is_delegated = self._is_delegated, False
-            yield from self._turns.note(text, AGENT) if is_delegated else self._turns.typed(text)
+            # Under the same id, since a subtask may be known as one only later.
+            told = Prompt("", (Aside(AGENT, text),)) if self._is_delegated else None
+            self._is_delegated = False
+            yield from self._turns.typed(text, told)
 
 
 def _output(content: object) -> str:
@@ -308,5 +351,5 @@ def _xml_arguments(text: str) -> Json:
     return arguments
 
 
-ROO = _Tasks.source("roo", 2, _is_roo)
-CLINE = _Tasks.source("cline", 2, _recognises)
+ROO = _Tasks.source("roo", 3, _is_roo)
+CLINE = _Tasks.source("cline", 3, _recognises)
