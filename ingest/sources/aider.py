@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Literal
 
 from eventlog.keys import derive_key
@@ -26,10 +26,9 @@ _COMMAND = re.compile(r"(/[a-z][a-z-]*(?!\S)|!)\s*")
 _SPEAKING = ("/ask", "/code", "/architect", "/context", "/help", "/ok")
 _RUNNING = {"/run": "", "/test": "", "!": "", "/git": "git "}
 _FED_BACK = ("# Fix any errors below", "I ran this command:", "Here is the content of http")
-_THINKING = re.compile(r"\s*<(thinking-content-\w+)>(.*?)</\1>\s*", re.DOTALL)
 _MODEL = re.compile(r"(?:Main model|Models?): (\S+)")
 _TOKENS = re.compile(r"([\d,.]{1,15})(k?) (sent|cache write|cache hit|received)")
-_EDITED = "Applied edit to "
+_EDITED, _RUNS = "Applied edit to ", "Running "
 _COMMITTED = re.compile(r"Commit ([0-9a-f]{7,40}) ")
 _UNDONE = re.compile(r"(?:Removed: |Commit `(?=\w+` was reset and removed))([0-9a-f]{7,40})\b")
 _ROUTINE = (
@@ -76,11 +75,16 @@ def _voice(line: tuple[Voice, str]) -> Voice:
 
 def _voiced(lines: list[str]) -> Iterator[tuple[Voice, str]]:
     """Each line without its marker. A reply may have headings and quotations of its own."""
-    is_exact = any(line.endswith(_HARD_BREAK) for line in lines if line.startswith(("#### ", ">")))
+    after_breaks = {
+        following.strip()
+        for line, following in pairwise([*lines, ""])
+        if line.startswith(("#### ", ">")) and line.endswith(_HARD_BREAK)
+    }
+    is_exact = "" in after_breaks  # a formatter keeps only those inside a paragraph
     voice: Voice = "output"
     before = spoken = ""
     is_open = is_fenced = False  # inside output of several lines, of which only the first is marked
-    for line in lines:
+    for line in _rejoined(lines) if after_breaks and not is_exact else lines:
         is_own = line.endswith(_HARD_BREAK) if is_exact else not is_fenced
         may_be_heading = not is_exact and (spoken.endswith(":") or _NUMBERED.match(line))
         may_prompt = voice == "prompt" or (not before.strip() and not (spoken and may_be_heading))
@@ -98,6 +102,19 @@ def _voiced(lines: list[str]) -> Iterator[tuple[Voice, str]]:
             text, spoken = text.removesuffix(_HARD_BREAK), ""
         before = line
         yield voice, text
+
+
+def _rejoined(lines: list[str]) -> Iterator[str]:
+    """A formatter takes each line of a prompt for a heading, and puts a blank line after it."""
+    opening = ""  # of the prompt
+    for line, following in pairwise([*lines, ""]):
+        if line.strip():
+            opening = (opening or line) if _PROMPT.match(line) else ""
+        elif opening and not _COMMAND.match(opening, 5) and _PROMPT.match(following):
+            continue
+        else:
+            opening = ""
+        yield line
 
 
 class _Commits:
@@ -125,14 +142,10 @@ def _session(turns: Turns, runs: list[tuple[Voice, list[str]]]) -> Iterator[Reco
             yield from _output(turns, lines, kept, commits)
             if is_running:
                 yield from turns.answer("typed", without_margins(kept), failed=None)
-            elif (
-                has_begun
-            ):  # what comes before the first prompt names the command line and its keys
+            elif has_begun:  # what comes before the first prompt may name API keys
                 yield from turns.note(without_margins(kept), HOST)
         elif voice == "reply" and text:
-            thinking = _THINKING.match(text)
-            yield from turns.reply(thinking[2].strip() if thinking else "", "thinking")
-            yield from turns.reply(text[thinking.end() :] if thinking else text)
+            yield from turns.raw_reply(text)
             asked = None
         elif voice == "prompt":
             found = _COMMAND.match(text)
@@ -158,7 +171,9 @@ def _session(turns: Turns, runs: list[tuple[Voice, list[str]]]) -> Iterator[Reco
 def _output(
     turns: Turns, lines: Iterable[str], kept: list[str], commits: _Commits
 ) -> Iterator[Record]:
+    may_run = False
     for line in lines:
+        may_run |= line.startswith("Run shell command")
         if model := _MODEL.match(line):
             turns.model = model[1]
         elif line.startswith("Tokens: "):
@@ -169,6 +184,8 @@ def _output(
             edit = list(turns.used("edit", {"path": line.removeprefix(_EDITED).strip()}))
             commits.pending += (record.id for record in edit if isinstance(record, Message))
             yield from edit
+        elif may_run and line.startswith(_RUNS):  # Aider keeps neither its output nor its outcome
+            yield from turns.used("shell", {"command": line.removeprefix(_RUNS)}, failed=None)
         elif line.startswith(_ROUTINE):
             yield Ignored("status line")
         else:
@@ -182,4 +199,4 @@ def _count(number: str, thousands: str) -> int:
     return 0
 
 
-SOURCE = Source(format="aider", version=2, recognises=_recognises, read=_read)
+SOURCE = Source(format="aider", version=3, recognises=_recognises, read=_read)

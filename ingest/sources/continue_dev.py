@@ -1,5 +1,6 @@
 """Continue's sessions: one JSON object each, rewritten as it grows."""
 
+import re
 from collections.abc import Iterator
 
 from ingest.sources.conversation import INJECTED, unknown
@@ -8,10 +9,13 @@ from ingest.sources.neighbours import json_beside, path_of
 from ingest.sources.prompts import ATTACHMENT
 from ingest.sources.source import Record, SourceFile
 from ingest.sources.turns import Turns, mark_of
-from ingest.sources.values import Json, as_dict, as_id, as_text, content_text, dicts_in
+from ingest.sources.values import Json, as_dict, as_id, as_text, content_text, dicts_in, first_of
 
 _UNNAMED = ("New Session", "Untitled Session")
-_FAILED = {"done": False, "errored": True}
+_FAILED = {"done": False, "errored": True, "canceled": True}
+_EXIT_CODE = re.compile(
+    r"(?:Command failed with |Error executing [^:]+: Error \()exit code (\d{1,9})"
+)
 
 
 def _recognises(file: SourceFile) -> bool:
@@ -43,8 +47,9 @@ class _Continue(JsonFormat):
         if not any(as_dict(entry.get("message")).get("usage") for entry in history):
             yield from _usage(turns, self.session, session)
         yield from turns.finish()
-        if history and session.get("title") not in _UNNAMED:
-            yield from turns.name(session.get("title"))
+        title = as_text(session.get("title"))
+        if history and title not in _UNNAMED and not title.startswith("<think>"):
+            yield from turns.name(title)
 
 
 def _entry(turns: Turns, entry: Json, answered: set[str]) -> Iterator[Record]:
@@ -63,16 +68,18 @@ def _entry(turns: Turns, entry: Json, answered: set[str]) -> Iterator[Record]:
     elif role == "thinking":
         yield from turns.reply(text, "thinking")
     elif role == "assistant":
+        turns.model = as_text(as_dict(message.get("usage")).get("model")) or turns.model
         yield from turns.reply(as_text(as_dict(entry.get("reasoning")).get("text")), "thinking")
-        yield from turns.reply("" if text == summary else text)
+        yield from turns.raw_reply("" if text == summary else text)
         for state, call in zip(states, calls, strict=True):
             function, call_id = as_dict(call.get("function")), as_id(call.get("id"))
             yield from turns.use(call_id, as_text(function.get("name")), function.get("arguments"))
-            output = [each.get("content") for each in dicts_in(state.get("output"))]
+            output = dicts_in(state.get("output"))
             failed = _FAILED.get(as_text(state.get("status")))
             if output or failed:
                 answered.add(call_id)
-                yield from turns.answer(call_id, output, failed=failed)
+                texts = [each.get("content") for each in output]
+                yield from turns.answer(call_id, texts, failed=failed, exit_code=_exit_code(state))
         yield from _usage(turns, turns.turn, message)
     elif role == "tool":
         if (call_id := as_id(message.get("toolCallId"))) not in answered:
@@ -82,13 +89,25 @@ def _entry(turns: Turns, entry: Json, answered: set[str]) -> Iterator[Record]:
     yield from turns.reply(summary, "summary")
 
 
+def _exit_code(state: Json) -> int | None:
+    """The editor gives it in the output's status, and the CLI in the text of an error."""
+    output = next(iter(dicts_in(state.get("output"))), {})
+    told = as_text(output.get("content" if state.get("status") == "errored" else "status"))
+    named = _EXIT_CODE.match(told)
+    return int(named[1]) if named else None
+
+
 def _usage(turns: Turns, id: str, holder: Json) -> Iterator[Record]:
+    """The CLI keeps a request's counts as OpenAI's API names them."""
     usage = as_dict(holder.get("usage"))
-    cache = as_dict(usage.get("promptTokensDetails"))
-    sent, output = usage.get("promptTokens"), usage.get("completionTokens")
+    cache = as_dict(first_of(usage, "promptTokensDetails", "prompt_tokens_details"))
     return turns.spent_in_all(
-        id, sent, output, cache.get("cachedTokens"), cache.get("cacheWriteTokens")
+        id,
+        first_of(usage, "promptTokens", "prompt_tokens"),
+        first_of(usage, "completionTokens", "completion_tokens"),
+        first_of(cache, "cachedTokens", "cached_tokens"),
+        cache.get("cacheWriteTokens"),
     )
 
 
-SOURCE = _Continue.source("continue", 2, _recognises)
+SOURCE = _Continue.source("continue", 3, _recognises)

@@ -315,7 +315,7 @@ class _GeminiCli(JsonFormat):
             name, result = as_text(call.get("name")), f"{id}#result{index}"
             self._calls.add(as_id(call.get("id")))
             yield from conversation.call(f"{id}#call{index}", id, name, call.get("args"))
-            output = yield from whole_output(self.file, _output(call))
+            output = yield from _whole_output(self.file, _output(call))
             output, reply = _reply_in(name, _unwrapped(output))
             failed = _FAILED.get(as_text(call.get("status")) or "success")
             code = _exit_code(output) if name == "run_shell_command" and failed is False else None
@@ -360,6 +360,15 @@ def _output(call: Json) -> str:
         output = first_of(as_dict(response), "output", "error", "content") or response
         texts.append(content_text(part) if output is None else result_text(output))
     return content_text(texts) or as_text(call.get("resultDisplay"))
+
+
+def _whole_output(file: SourceFile, preview: str) -> Generator[Record, None, str]:
+    """An output that was masked to save context is saved with the response around it."""
+    output = yield from whole_output(file, preview)
+    response = as_dict(parse_json(output)) if preview.startswith("<tool_output_masked>") else {}
+    if response.keys() in ({"output"}, {"error"}):
+        return (yield from whole_output(file, result_text(*response.values())))
+    return output
 
 
 def _unwrapped(output: str) -> str:
@@ -407,4 +416,4 @@ def _project_root(file: SourceFile, project_hash: str) -> str:
     return ""
 
 
-SOURCE = _GeminiCli.source("gemini-cli", 3, _recognises)
+SOURCE = _GeminiCli.source("gemini-cli", 4, _recognises)

@@ -34,6 +34,11 @@ _OWN_FOLDERS = {
     ".continue": ("sessions",),
     ".pi": ("agent",),
 }
+# Once its transcript is deleted, nothing tells that this was erased with its conversation.
+_SAVED_OUTPUT = re.compile(
+    r"/(?:[0-9a-f-]{36}/tool-results|tool-outputs/session-[0-9a-f-]{36}"
+    r"|\.gemini/tmp/[^/]+/tool-outputs)/[^/]+$"
+)
 _HISTORY_FOLDER = re.compile(r"(?:session|chat|thread|conversation|transcript)s|history$", re.I)
 _HISTORY_TABLE = re.compile(r"(?:message|thread|conversation|turn|blob)s?", re.IGNORECASE)
 _JSON = (".json", ".jsonl", ".ndjson")
@@ -84,6 +89,8 @@ def why_unread(path: Path, mined: Path) -> str | None:
         return UNREAD
     if path == mined:
         return None  # the user has named it
+    if _SAVED_OUTPUT.search(path.as_posix()):
+        return BESIDE
     suffix, folders = path.suffix.lower(), path.parent.relative_to(mined.parent).parts
     # People keep notes of their own in YAML and the like, also in a folder of `sessions`.
     if suffix in _JSON and any(map(_HISTORY_FOLDER.search, folders)):

@@ -1,5 +1,6 @@
 """A conversation whose texts are named by their turn, and by their place in it."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
@@ -10,6 +11,8 @@ from ingest.sources.prompts import ANY_HOST, Prompt, without_plan_orders
 from ingest.sources.source import Abandoned, Message, MessageKind, Record, Role
 from ingest.sources.tool_calls import full_path
 from ingest.sources.values import as_dict, as_text, first_of, folder_name
+
+_THINKING = re.compile(r"\s*<(think|thinking-content-\w+)>(.*?)(?:</\1>\s*|\Z)", re.DOTALL)
 
 
 class Turns(Conversation):
@@ -54,6 +57,12 @@ class Turns(Conversation):
     def reply(self, text: str, kind: MessageKind = "message") -> Iterator[Record]:
         role: Role = "system" if kind == "summary" else "assistant"
         return self.say(self._next(kind, text), role, text, kind)
+
+    def raw_reply(self, text: str) -> Iterator[Record]:
+        """As the model wrote it, with any thinking in a tag before it."""
+        thinking = _THINKING.match(text)
+        yield from self.reply(thinking[2].strip() if thinking else "", "thinking")
+        yield from self.reply(text[thinking.end() :] if thinking else text)
 
     def note(self, text: str, label: str, **metadata: str) -> Iterator[Record]:
         return self.aside(self._next("note", text), text, label, **metadata)

@@ -3,6 +3,7 @@
 import io
 import json
 import zipfile
+from uuid import uuid4
 
 import pytest
 
@@ -64,6 +65,22 @@ def test_a_projects_folder_stores_output_once_and_notes_in_its_wing(memory, tmp_
         ("kiln", "file", "Ada likes Celsius."),
         ("kiln", "tool_result", "all of it"),
     ]
+
+
+@pytest.mark.parametrize("folder", ["{}/tool-results", "tool-outputs/session-{}"])
+def test_output_whose_transcript_is_gone_is_stored_only_on_request(memory, tmp_path, folder):
+    write(tmp_path / "history" / folder.format(uuid4()) / "b.txt", "It may have been erased.")
+    report = memory.mine(tmp_path / "history")
+    assert (report.added, "--mode projects" in report.problems[0].reason) == (0, True)
+    assert memory.mine(tmp_path / "history", mode="projects").added == 1
+
+
+def test_output_that_gemini_masked_is_stored_without_its_wrapping(read, tmp_path):
+    saved = write(tmp_path / "tool-outputs/b.txt", json.dumps({"output": 'a "b"\nc'}))
+    preview = f"<tool_output_masked>\nFull output available at: {saved}\n</tool_output_masked>"
+    call = {"name": "glob", "result": [{"functionResponse": {"response": {"output": preview}}}]}
+    lines = [*gemini_session(["look"]), gemini_message("a", "gemini", "", toolCalls=[call])]
+    assert read(lines, "chats/s.jsonl").texts[-1] == 'a "b"\nc'
 
 
 def test_unknown_types_are_named_if_they_hold_text(memory, tmp_path):

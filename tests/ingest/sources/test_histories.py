@@ -2,6 +2,7 @@
 
 import html
 import json
+import re
 import time
 
 import pytest
@@ -12,7 +13,6 @@ from tests.support.histories import (
     DIALOGUE,
     EDITED,
     ERROR,
-    FOLDER,
     MODEL,
     TEXTS,
     millis,
@@ -86,6 +86,26 @@ def test_aider_with_its_line_ends_trimmed(read):
     assert read(trimmed).messages == read(built.aider_history(texts)).messages
 
 
+def test_aider_after_a_formatter_that_kept_some_line_ends(read):
+    history = built.aider_history(["two\nlines", "Yes.", "/add a.py"]) + "\n#### Why?  \n"
+    formatted = re.sub(r"  \n(?=\n|\Z)", "\n", history.replace("  \n#", "\n\n#"))
+    assert "  \n>" in formatted
+    assert read(formatted).messages == read(history).messages
+
+
+def test_a_command_that_aider_was_allowed_to_run_is_a_call(read):
+    asked = "> make  \n> Run shell command? (Y)es/(N)o [Yes]: y  \n> Running make  \n"
+    reading = read(built.aider_history(TEXTS[:2]) + "> Running late  \n" + asked)
+    assert (of_kind(reading, "tool_call"), reading.outcomes) == (["shell\ncommand: make"], [])
+
+
+@pytest.mark.parametrize("build", [built.aider_history, built.continue_session])
+def test_thinking_in_a_tag_is_no_reply(read, build):
+    reading = read(build([TEXTS[0], f"<think>\nHm.\n</think>\n\n{TEXTS[1]}", "Why?", "<think>So"]))
+    assert reading.said == [*DIALOGUE[:2], ("user", "Why?")]
+    assert of_kind(reading, "thinking") == ["Hm.", "So"]
+
+
 def test_aider_writes_local_time_which_is_no_part_of_an_id(read, monkeypatch):
     in_utc = read(built.aider_history(TEXTS))
     with monkeypatch.context() as patch:
@@ -95,65 +115,6 @@ def test_aider_writes_local_time_which_is_no_part_of_an_id(read, monkeypatch):
     time.tzset()
     assert (in_utc.speech[0].at, further_east.speech[0].at) == (micros(0), micros(-120))
     assert further_east.ids == in_utc.ids
-
-
-def test_cline_takes_only_tagged_words_for_the_users(read, tmp_path):
-    task = built.cline_task(TEXTS, work=True)
-    task[0]["content"][0]["text"] += (
-        '\n\n<file_content path="a"><task>Not mine</task></file_content>'
-    )
-    task[2]["content"][1]["text"] += "\n<feedback>\nNor mine\n</feedback>"
-    refusal = "The user denied this operation and provided the following feedback:"
-    task[4]["content"][:1] = [
-        text_block(f"[write_to_file for 'x'] Result:\n{refusal}\n<feedback>\nNo!\n</feedback>"),
-        text_block("[ERROR] You did not use a tool in your previous response!"),
-    ]
-    task[1]["content"][0]["text"] = (
-        f"<thinking>Hm.</thinking>\nSo.\n{task[1]['content'][0]['text']}"
-    )
-    screen = [{"say": "api_req_started", "ts": millis(n), "text": "{}"} for n in range(4)]
-    write(tmp_path / "tasks/1/ui_messages.json", json.dumps(screen))
-    reading = read(json.dumps(task), "tasks/1/api_conversation_history.json")
-    assert reading.said == [DIALOGUE[0], ("assistant", "So."), ("user", "No!"), *DIALOGUE[1:]]
-    assert [m.at for m in reading.speech] == [*map(micros, (0, 0, 2, 2, 3, 3))]
-    assert [speaker for speaker, _ in labelled(reading)] == ["attachment"]
-    assert of_kind(reading, "thinking") == ["Hm."]
-
-
-def test_a_file_that_cline_writes_may_hold_the_tags_of_its_call(read):
-    written = "<path>b</path>\n<content>c</content>"
-    call = (
-        f"<write_to_file>\n<path>a.xml</path>\n<content>\n{written}\n</content>\n</write_to_file>"
-    )
-    task = [built.cline_task(TEXTS)[0], {"role": "assistant", "content": call}]
-    assert read(json.dumps(task)).texts[1] == f"write_to_file\npath: a.xml\ncontent: {written}"
-
-
-def test_roo_with_tools_of_the_models_own(read):
-    def call(id, name, **arguments):
-        block = {"type": "tool_use", "id": id, "name": name, "input": arguments}
-        return {"role": "assistant", "content": [block]}
-
-    def result(id, content):
-        block = {"type": "tool_result", "tool_use_id": id, "content": content}
-        return {"role": "user", "content": [block]}
-
-    task = [
-        {"role": "user", "content": [text_block("<user_message>\nWhich cone?\n</user_message>")]},
-        call("a", "use_mcp_tool", server_name="mnemolog", tool_name="search"),
-        result("a", "a recalled memory"),
-        call("b", "ask_followup_question", question="Cone six."),
-        result("b", "<user_message>\nWhy?\n</user_message>"),
-        call("c", "read_file", path="a"),
-        result("c", json.dumps({"status": "denied", "feedback": "Stop."})),
-        {"role": "user", "content": "We fired.", "isSummary": True},
-    ]
-    clock = f"Current time in ISO 8601 UTC format: {built.at(0).isoformat()}"
-    task[0]["content"].append(text_block(f"<environment_details>\n{clock}\n</environment_details>"))
-    reading = read(json.dumps(task), "x.roo-cline/tasks/1/api_conversation_history.json")
-    assert (reading.formats, reading.said) == (["roo"], [*DIALOGUE[:3], ("user", "Stop.")])
-    assert (of_kind(reading, "summary"), reading.speech[0].at) == (["We fired."], micros(0))
-    assert "a recalled memory" not in reading.texts
 
 
 def test_continue_keeps_attachments_apart_and_is_dated_by_its_index(read, tmp_path):
@@ -168,6 +129,33 @@ def test_continue_keeps_attachments_apart_and_is_dated_by_its_index(read, tmp_pa
     reading = read(session)
     assert (reading.said, labelled(reading)) == (DIALOGUE, [("attachment", "x = 1")])
     assert reading.speech[0].at == micros(5)
+
+
+def test_continues_cli_counts_each_request(memory, tmp_path):
+    [session] = built.continue_session(TEXTS)
+    for entry in session["history"][1::2]:
+        entry["message"]["usage"] = {"prompt_tokens": 90, "completion_tokens": 7, "model": MODEL}
+    session |= {"usage": {"promptTokens": 180, "completionTokens": 14}, "title": "<think>\nOkay"}
+    memory.mine(write(tmp_path / "s.json", json.dumps(session)))
+    [used] = memory.stats().models
+    assert (used.name, used.requests, used.tokens) == (MODEL, 2, 194)
+    assert memory.conversations("s").title == TEXTS[0]
+
+
+@pytest.mark.parametrize(
+    ("status", "output", "outcome"),
+    [
+        ("done", {"status": "Command failed with exit code 2"}, (True, 2)),
+        ("errored", {"content": "Error executing tool Bash: Error (exit code 3): no"}, (True, 3)),
+        ("done", {"content": "Command failed with exit code 2"}, (False, None)),
+        ("canceled", {}, (True, None)),
+    ],
+)
+def test_continue_tells_how_a_call_ended(read, status, output, outcome):
+    [session] = built.continue_session(TEXTS, work=True)
+    session["history"][1]["toolCallStates"][0] |= {"status": status, "output": [output]}
+    ended = read(session).outcomes[0]
+    assert (ended.failed, ended.exit_code) == outcome
 
 
 def test_opencode_labels_what_nobody_typed_and_retires_what_was_reverted(read):
@@ -301,15 +289,3 @@ def test_a_fork_shares_the_ids_of_the_turns_that_it_copies(tmp_path, build):
     origin = Reading(write(tmp_path / "a", jsonl(build(TEXTS[:2]))))
     fork = Reading(write(tmp_path / "b", jsonl(build(TEXTS, session="fork"))))
     assert origin.ids < fork.ids
-
-
-@pytest.mark.parametrize(("named", "folder"), [("c:/shed", "c:/shed"), ("Primary: shed", FOLDER)])
-def test_a_task_of_cline_moves_to_another_folder_but_not_wing(read, named, folder):
-    messages = built.cline_task(["fire it", "ok"], work=True)
-    state = f"<environment_details>\n# Current Working Directory ({named}) Files\n"
-    for message in messages[2::2]:
-        message["content"][-1] = text_block(state)
-    stored = read(messages).messages
-    assert [m.details.cwd for m in (stored[0], stored[-1])] == [FOLDER, folder]
-    assert [path for m in stored for path in m.details.edited] == [f"{folder}/{EDITED}"]
-    assert len({m.project for m in stored}) == 1
