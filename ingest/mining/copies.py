@@ -6,6 +6,7 @@ out of a task are taken from its screen, unless they were stored before the cut.
 """
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
@@ -34,13 +35,27 @@ class _Stored(NamedTuple):
 class _Censored:
     """What the user removed or changed in an older reading, which cut the turns differently."""
 
-    def __init__(self, removed: list[str], kept: list[str]) -> None:
+    def __init__(self, removed: list[str], kept: list[str], later: list[str]) -> None:
+        """The `later` turns were added to the file since, so the user has not seen them."""
         self._removed, self._kept = removed, "\n".join(kept)
         # A line that also stands in what was kept gives nothing away.
         self._lines = _lines_of("\n".join(removed)) - _lines_of(self._kept)
         self._long_lines = [line for line in self._lines if len(line) >= _LONG_LINE]
+        self._later = "\n".join(later)
+        self._left_out = Counter[str]()
 
-    def overlaps(self, text: str) -> bool:
+    def leaves_out(self, text: str) -> bool:
+        """Asked of the new reading's texts in order: a later turn may repeat a removed one."""
+        if not self._overlaps(text):
+            return False
+        pieces = _pieces_of(text)
+        *in_removed, is_later = (
+            all(piece in turn for piece in pieces) for turn in (*self._removed, self._later)
+        )
+        self._left_out[text] += 1
+        return not (is_later and self._left_out[text] > sum(in_removed))
+
+    def _overlaps(self, text: str) -> bool:
         shared = self._lines & _lines_of(text)
         if any(len(line) >= _SHORT_LINE for line in shared):
             return True
@@ -53,9 +68,13 @@ class _Censored:
         )
 
 
-def _lines_of(text: str) -> set[str]:
+def _pieces_of(text: str) -> set[str]:
     """An argument counts without its name, which one reading gives as a tag."""
-    return {line.strip() for line in _BREAK.split(text)}
+    return {piece.strip() for piece in _BREAK.split(text)} - {""}
+
+
+def _lines_of(text: str) -> set[str]:
+    return _pieces_of(text) | {line.strip() for line in text.splitlines()}
 
 
 class Copies:
@@ -88,7 +107,7 @@ class Copies:
                 return view.value(sql, [conversation.encode(errors="replace").decode()]) or 0
 
         def reason(message: Message) -> str | None:
-            if censored and censored.overlaps(message.text.strip()):
+            if censored and censored.leaves_out(message.text.strip()):
                 return "erased, forgotten or edited before"
             if message.secondhand and transcript.format in (cline.ROO.format, cline.CLINE.format):
                 is_stored = (message.at or 0) <= stored_until(message.conversation)
@@ -122,7 +141,7 @@ class Copies:
                 self._job.add(MessageWithdrawn(key, {conversation}))
 
     def _withdraw_misread(self, misread: Misread, run: FileRun) -> _Censored | None:
-        removed, kept = list[str](), list[str]()
+        removed, kept, later = list[str](), list[str](), list[str]()
         withdrawals: list[MessageWithdrawn] = []
         with suppress(InvalidInputError), self._job.store.reading() as view:
             for format, message in misread():
@@ -134,11 +153,12 @@ class Copies:
                     withdrawals.append(
                         MessageWithdrawn(key, {item.revision.header.conversation or ""})
                     )
-                if removed or withdrawals:  # with the turns that have been added since
                     kept.append(message.text)
+                elif removed:
+                    later.append(message.text)
         for withdrawal in withdrawals:
             self._job.add(withdrawal, run)
-        return _Censored(removed, kept) if removed else None
+        return _Censored(removed, kept, later) if removed else None
 
 
 def _stored(view: CatalogView, conversation: str) -> _Stored:

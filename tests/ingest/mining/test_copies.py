@@ -161,3 +161,23 @@ def test_so_does_an_argument_that_was_erased_as_xml(memory, tmp_path, monkeypatc
     memory.erase(text="552199")
     assert memory.mine(path).ignored["erased, forgotten or edited before"]
     assert stored(memory, "true") == ["Log in"]
+
+
+def test_and_one_that_is_short_without_its_name(memory, tmp_path, monkeypatch):
+    path = write(tmp_path / "s.txt", built.cursor_text(["Pay", "Ok.\n[Tool call] Pay\n  cvv: 731"]))
+    mine_as_the_first_release(memory, path, monkeypatch)
+    memory.erase(text="cvv: 731")
+    memory.mine(path)
+    assert stored(memory, "text LIKE '%731%'") == []
+
+
+def test_a_later_turn_may_repeat_a_forgotten_one_without_its_return(memory, tmp_path, monkeypatch):
+    call = "\n[Tool call] Shell\n  command: cat results.txt"
+    texts = ["Go", f"The glaze has lead.{call}"]
+    path = write(tmp_path / "s.txt", built.cursor_text(texts))
+    mine_as_the_first_release(memory, path, monkeypatch)
+    memory.forget(memory.search("lead", mode="keyword").results[0].id)
+    later = ["You said:\nThe glaze has lead.", f"Again.{call}"]
+    memory.mine(write(path, built.cursor_text(texts + later)))
+    assert stored(memory, "kind = 'message'") == sorted(["Go", later[0], "Again."])
+    assert memory.sql("SELECT position FROM chunks WHERE kind = 'tool_call'").rows == [[6]]
