@@ -1,6 +1,7 @@
 """Reversing an operation by appending one event."""
 
 from collections import Counter
+from collections.abc import Iterator
 from datetime import datetime
 
 import msgspec
@@ -14,12 +15,14 @@ from eventlog.events import (
     FactAsserted,
     FactInvalidated,
     FileVersion,
+    Moved,
     Payload,
     Reverted,
     type_name,
 )
+from eventlog.times import FOREVER
 from ingest.operation import Operation
-from projections.catalog.view import CatalogView
+from projections.catalog.view import IN_LIST, CatalogView, listed
 from projections.visibility import (
     completed,
 )
@@ -114,9 +117,29 @@ def _what_remains(view: CatalogView, target: str) -> list[str]:
     )
     if standing := [other for (other,) in rewriters if view.reverts.stands(other)]:
         notices.append(f"later versions of its texts remain, written by {_listed(standing)}")
-    return notices
+    return notices + list(_mined_after_move(view, target))
 
 
-def _listed(operations: list[str]) -> str:
-    more = len(operations) - _NAMED_AT_MOST
-    return ", ".join(operations[:_NAMED_AT_MOST]) + f" and {more} more" * (more > 0)
+def _mined_after_move(view: CatalogView, target: str) -> Iterator[str]:
+    """A conversation grew in the wing that it was moved to, and no event moved those turns."""
+    moved = view.entries_where("operation = ? AND +type = ?", target, type_name(Moved))
+    wing = next((each.payload.wing for each in moved if isinstance(each.payload, Moved)), None)
+    if not wing:
+        return
+    keys = listed(each.payload.key for each in moved)
+    grown = view.rows(
+        "SELECT DISTINCT conversation FROM spans WHERE conversation IN "
+        f"(SELECT conversation FROM spans WHERE key {IN_LIST} AND +wing != ? AND recorded_to = ?) "
+        "AND +wing = ? AND recorded_to = ? AND recorded_from > ? ORDER BY 1",
+        [keys, wing, FOREVER, wing, FOREVER, moved[0].recorded_at],
+    )
+    if grown:
+        yield (
+            f"turns that were mined after the move stay in {wing}, in "
+            f"{_listed([name for (name,) in grown])}; `move --conversation` takes them elsewhere"
+        )
+
+
+def _listed(names: list[str]) -> str:
+    more = len(names) - _NAMED_AT_MOST
+    return ", ".join(names[:_NAMED_AT_MOST]) + f" and {more} more" * (more > 0)

@@ -8,7 +8,8 @@ from eventlog.times import FOREVER
 from ingest.mining.job import MineOptions
 from ingest.mining.project_files import Project
 from ingest.sources.source import Bookmark, Message, Record
-from projections.catalog.items import fate_of
+from projections.catalog.items import Item
+from projections.catalog.view import IN_LIST, CatalogView, listed
 from projections.catalog.wings import Claims
 from projections.labels.rooms import KeywordGroups
 from projections.store import Store
@@ -17,6 +18,11 @@ from projections.visibility import OWNER, present
 # A conversation is routed by its opening, so that a huge one need not be held in memory.
 OPENING_RECORDS = 60
 _LONGEST_PATH = 4096
+_MOVE_TIMES = (
+    "SELECT wing, (SELECT max(recorded_at) FROM entries WHERE key = spans.key "
+    f"AND +type = 'moved' AND operation NOT {IN_LIST}) AS moved_at "
+    "FROM spans WHERE conversation = ? AND recorded_to = ?"
+)
 # Conversations, each time with the folders of the projects that they came to name.
 Trail = list[tuple[str, dict[str | None, str]]]
 
@@ -104,19 +110,18 @@ class Router:
                 routes[None] = first or self._renamed(matched)
 
     def _stored_wings(self, conversation: str) -> tuple[str | None, str | None]:
-        """The wing of its first message, and the one that all of it was moved to."""
+        """The wing that it begins in, and the same again if all of it was moved there."""
         name = conversation.encode(errors="replace").decode()
-        where = "conversation = ? AND recorded_to = ?"
         with self._store.catalog.reading(may_lag=True) as view:  # the last batch is soon enough
-            if not view.value(f"SELECT 1 FROM spans WHERE {where}", [name, FOREVER]):
+            if not (first := _first_message(view, name)):
                 return None, None
-            ends = [
-                span
-                for order in ("at, position", "at DESC, position DESC")
-                for span in view.spans(None, where, [name, FOREVER], order=order, limit=1)
-            ]
-            moved = fate_of(view.entries(ends[0].key)).wing
-            return ends[0].wing, moved if ends[0].wing == ends[-1].wing else None
+            if not first.fate.wing or first.fate.hidden:
+                return first.wing, first.fate.wing
+            # A message that was moved on its own, and so after the rest, takes no others along.
+            values = [listed(view.reverts.undone()), name, FOREVER]
+            wing = view.value(f"{_MOVE_TIMES} ORDER BY moved_at, at, position LIMIT 1", values)
+            sql = f"{_MOVE_TIMES} AND wing = ? AND moved_at LIMIT 1"
+            return wing, view.value(sql, [*values, wing])
 
     def _wing_of_folder(self, folder: str) -> str:
         with self._store.read(OWNER, present()) as reader:
@@ -125,6 +130,15 @@ class Router:
     def _new_name(self, wing: str) -> str:
         with self._store.read(OWNER, present()) as reader:
             return reader.wings.renamed(wing)
+
+
+def _first_message(view: CatalogView, conversation: str) -> Item | None:
+    """That shows, or else that once did, unless its mining was undone."""
+    sql = "SELECT key FROM spans WHERE conversation = ? AND recorded_to >= ? ORDER BY at, position"
+    for shown_until in (FOREVER, 0):
+        if key := view.value(f"{sql} LIMIT 1", [conversation, shown_until]):
+            return view.item(key)
+    return None
 
 
 def _project_folder(message: Message) -> str | None:

@@ -1,11 +1,13 @@
 import json
 import time
+from functools import partial
 
 import pytest
 
 from eventlog import times
 from mnemolog import InvalidInputError, NotFoundError
 from tests.support.coding import Coding
+from tests.support.queries import rows
 from tests.support.transcripts import chatgpt_conversation, claude_session, write, write_jsonl
 
 
@@ -85,6 +87,62 @@ def test_a_moved_conversation_grows_in_its_new_wing(memory, tmp_path):
     assert memory.move(source=str(path), from_wing="chatgpt", room="misc").moved == 2
 
 
+def ids(memory):
+    return [key for (key,) in rows(memory, "SELECT id FROM chunks ORDER BY position")]
+
+
+def readable(memory, wing):
+    sql = "SELECT text FROM events WHERE text IS NOT NULL"
+    return {text for (text,) in rows(memory.restricted(wing=wing), sql)}
+
+
+@pytest.mark.parametrize("whole_to", [None, "boat"])
+@pytest.mark.parametrize("alone", [0, -1])
+def test_a_message_moved_alone_takes_no_later_turn_along(memory, tmp_path, whole_to, alone):
+    session = Coding("s").ask("One.").reply("Two.")
+    memory.mine(session.write(tmp_path), export(tmp_path, a=["One.", "Two."]))
+    for name in ("s", "a"):
+        if whole_to:
+            memory.move(conversation=name, wing=whole_to)
+        sql = f"SELECT id FROM chunks WHERE conversation = '{name}' ORDER BY position"
+        memory.move(*rows(memory, sql)[alone], wing="team")
+    memory.mine(session.ask("Three.").write(tmp_path), export(tmp_path, a=["One.", "Two.", "3"]))
+    assert sizes(memory) == {"team": 2} | ({"boat": 4} if whole_to else {"kiln": 2, "chatgpt": 2})
+
+
+def test_a_conversation_keeps_its_new_wing_when_all_of_it_is_forgotten(memory, tmp_path):
+    session = Coding("s").ask("One.")
+    memory.mine(session.write(tmp_path))
+    memory.move(conversation="s", wing="boat")
+    memory.forget(*ids(memory))
+    memory.mine(session.reply("Two.").write(tmp_path))
+    assert sizes(memory) == {"boat": 1}
+
+
+def test_undoing_a_move_names_the_turns_that_stay(memory, tmp_path):
+    session = Coding("s").ask("One.")
+    memory.mine(session.write(tmp_path))
+    assert memory.undo(memory.move(conversation="s", wing="boat").operation).notices == []
+    moved = memory.move(conversation="s", wing="boat")
+    memory.mine(session.reply("Two.").write(tmp_path))
+    [notice] = memory.undo(moved.operation).notices
+    memory.mine(session.ask("Three.").write(tmp_path))
+    assert ("stay in boat, in s;" in notice, sizes(memory)) == (True, {"kiln": 2, "boat": 1})
+
+
+@pytest.mark.parametrize("shown_in", ["kiln", "boat", "shop"])
+def test_a_conversation_takes_what_is_hidden_from_any_wing(memory, tmp_path, shown_in):
+    session = Coding("s").ask("Shown.").reply("Forgotten.")
+    memory.mine(session.write(tmp_path))
+    shown, forgotten = ids(memory)
+    memory.forget(forgotten)
+    memory.undo(memory.mine(session.ask("Undone.").write(tmp_path)).operation)
+    memory.move(shown, wing=shown_in)
+    assert memory.move(conversation="s", wing="boat").notices == []
+    assert (readable(memory, "kiln"), len(readable(memory, "boat"))) == (set(), 3)
+    assert not memory.move(conversation="s", wing="boat").changed
+
+
 @pytest.mark.parametrize("by", ["conversation", "source", "from_wing"])
 def test_what_is_out_of_sight_moves_along(memory, tmp_path, by):
     session = Coding("s").ask("Mend the door.").reply("Done.").ask("Sell it.").reply("Sold.")
@@ -93,11 +151,7 @@ def test_what_is_out_of_sight_moves_along(memory, tmp_path, by):
     for words in ("mend", "till"):
         memory.forget(memory.search(words, mode="keyword").results[0].id)
     selection = {"conversation": "s", "source": str(path), "from_wing": "kiln"}
-
-    def texts(wing):
-        sql = "SELECT text FROM events WHERE text IS NOT NULL"
-        return {text for (text,) in memory.restricted(wing=wing).sql(sql).rows}
-
+    texts = partial(readable, memory)
     assert memory.move(wing="boat", **{by: selection[by]}).moved == 2
     assert (texts("kiln"), len(texts("boat")), texts("shop")) == (set(), 5, {"Till.", "Yes."})
     assert not memory.move(conversation="s", wing="boat").changed
