@@ -120,7 +120,7 @@ class Router:
             # A message that was moved on its own, and so after the rest, takes no others along.
             values = [listed(view.reverts.undone()), name, FOREVER]
             wing = view.value(f"{_MOVE_TIMES} ORDER BY moved_at, at, position LIMIT 1", values)
-            sql = f"{_MOVE_TIMES} AND wing = ? AND moved_at LIMIT 1"
+            sql = f"{_MOVE_TIMES} AND +wing = ? AND moved_at LIMIT 1"
             return wing, view.value(sql, [*values, wing])
 
     def _wing_of_folder(self, folder: str) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 from msgspec import structs
 
 from eventlog.details import Details, Request
-from eventlog.events import ChunkAdded, ChunkRetired, type_name
+from eventlog.events import ChunkAdded
 from eventlog.keys import derive_key
 from ingest.mining.bookmarks import Bookmarks
 from ingest.mining.copies import Copies
@@ -34,6 +34,7 @@ from ingest.sources.source import (
     Withdrawn,
 )
 from ingest.text.chunker import MAX_NAME_LENGTH, revision_of
+from projections.catalog.database import retired_as
 
 PROBLEMS_NAMED = 20
 # A conversation, and whether secondhand. Such a message may give way, and its requests with it.
@@ -266,7 +267,7 @@ class TranscriptMiner:
     @cached_property
     def _ever_abandoned(self) -> set[str]:
         with self._job.store.reading() as view:
-            rows = view.rows("SELECT key FROM entries WHERE type = ?", [type_name(ChunkRetired)])
+            rows = view.rows(f"SELECT key FROM entries WHERE {retired_as('abandoned')}")
         return {key for (key,) in rows}
 
     def _noting_project(self, first: Message) -> Message:

@@ -17,7 +17,7 @@ from projections.catalog.records import name_terms
 from projections.projection import DamagedProjectionError
 
 FILE_NAME = "catalog.sqlite"
-SCHEMA_VERSION = 8
+SCHEMA_VERSION = 9
 BUSY_SECONDS = 120
 # SQLite's messages quote the damage, which need not be UTF-8.
 FAILURES = (DamagedProjectionError, sqlite3.Error, UnicodeDecodeError)
@@ -31,8 +31,8 @@ _encode = msgspec.msgpack.Encoder().encode
 sqlite3.register_adapter(type(None), {None: None}.get)
 
 
-def retired_as(reason: Literal["forgotten", "superseded"]) -> str:
-    """A condition on `entries` that has an index. Most retirements are of neither kind."""
+def retired_as(reason: Literal["abandoned", "forgotten", "superseded"]) -> str:
+    """A condition on `entries` that has an index. Most retirements are of none of these kinds."""
     return f"+type = 'chunk_retired' AND instr(payload, CAST('{reason}' AS BLOB))"
 
 
@@ -60,6 +60,7 @@ CREATE INDEX entries_by_type ON entries (type);
 CREATE INDEX entries_by_mark_target ON entries (substr(payload, -16))
     WHERE type = 'duplicate_marked';
 CREATE INDEX entries_refiled ON entries (key) WHERE instr(payload, CAST('"refiled_from"' AS BLOB));
+CREATE INDEX entries_abandoned ON entries (key) WHERE {retired_as("abandoned")};
 CREATE INDEX entries_forgotten ON entries (key) WHERE {retired_as("forgotten")};
 CREATE INDEX entries_superseded ON entries (key) WHERE {retired_as("superseded")};
 -- The turns that any event says were taken back. They may never have had a span.
