@@ -12,10 +12,14 @@ install: .venv/installed
 demo: .venv/installed
 	@$(BIN)/python -P examples/demo.py
 
-# SLOW=1 adds the tests that are marked slow.
+# Linux's folder in memory, if it has 4 GB free and may hold programs.
+IN_MEMORY = $(shell grep -qs ' /dev/shm .*noexec' /proc/mounts || \
+	df -Pk /dev/shm 2>/dev/null | awk 'NR == 2 && $$4 > 4000000 { print "TMPDIR=/dev/shm" }')
+
+# SLOW=1 adds the tests that are marked slow, and keeps the stores on the disk.
 # Three workers keep two cores busy while one waits for a hook's worker or the disk.
 test: .venv/installed-dev
-	$(BIN)/python -m pytest -q -n 3 --dist worksteal $(if $(SLOW),,-m "not slow")
+	$(if $(SLOW),,$(IN_MEMORY)) $(BIN)/python -m pytest -q -n 3 --dist worksteal $(if $(SLOW),,-m "not slow")
 
 # All of them, with more seeds and examples for each random test.
 SEEDS ?= 8
