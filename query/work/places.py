@@ -8,12 +8,13 @@ sessions' folders, unless its repository can be found.
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from projections.catalog.paths import is_absolute, is_inside, name_hash, normalised, relative_to
 from projections.catalog.work import Commit, ToolCall
-from projections.repositories import real_path, repository_at
+from projections.repositories import Repository, real_path, repository_at
 
 _WORKTREE = re.compile(r"^\.(?:\w+/)?worktrees/[^/]+/")  # as assistants make them, in the project
 _HOME = re.compile(r"(?:[A-Z]:)?/?(?:(?:home|Users)/[^/]+|root)?")
@@ -31,12 +32,11 @@ class _Tracked(NamedTuple):
     path: str
 
 
-def _tracked(path: str) -> _Tracked | None:
-    folder, name = posixpath.split(path)
-    if not (found := repository_at(folder)):
-        return None
-    real = posixpath.join(real_path(folder) or folder, name)
-    return _Tracked(found.root, relative_to(real, found.checkout))
+def _tracked(path: str, repositories: Iterable[Repository | None]) -> _Tracked | None:
+    real = real_path(path) or path
+    around = (each for each in repositories if each and is_inside(real, each.checkout))
+    found = max(around, key=lambda each: len(each.checkout), default=None)
+    return _Tracked(found.root, relative_to(real, found.checkout)) if found else None
 
 
 def paths_named(name: str, change: ToolCall | Commit) -> list[str]:
@@ -74,10 +74,11 @@ def places_of(name: str, calls: Sequence[ToolCall], commits: Sequence[Commit]) -
             root = above + named
         return Place(wing, _WORKTREE.sub("", relative_to(path, root)))
 
-    files = {path: _tracked(path) for path in wings}
-    began_in = {
-        (found.root, wing) for wing in folders for f in folders[wing] if (found := repository_at(f))
-    }
+    repository_of = cache(repository_at)
+    found = [(repository_of(folder), wing) for wing in folders for folder in folders[wing]]
+    began_in = {(repository.root, wing) for repository, wing in found if repository}
+    repositories = {repository for repository, _ in found} | set(map(repository_of, roots))
+    files = {path: _tracked(path, repositories) for path in wings}
     known: dict[_Tracked | None, Place] = {}
     for path, file in files.items():  # those of commits come first
         if file and any(is_inside(path, root) for root in roots):
@@ -93,6 +94,16 @@ def _is_home(folder: str) -> bool:
     return bool(_HOME.fullmatch(normalised(folder)))
 
 
+def _in_other_worktrees(full: str, places: Mapping[str, Place]) -> set[Place]:
+    def tracked(path: str) -> _Tracked | None:
+        return _tracked(path, [repository_at(posixpath.dirname(path))])
+
+    if full in places or not (file := tracked(full)):
+        return set()
+    alike = {place: path for path, place in places.items() if full.endswith(f"/{place.path}")}
+    return {place for place, path in alike.items() if tracked(path) == file}
+
+
 def meant(typed: str, here: str | None, places: Mapping[str, Place]) -> set[Place]:
     """The file at that path, from the folder `here` or from a project's, or all that end so."""
     is_bare = not re.search(r"[/\\]", typed)
@@ -100,8 +111,7 @@ def meant(typed: str, here: str | None, places: Mapping[str, Place]) -> set[Plac
     full = typed if is_absolute(typed) else normalised(posixpath.join(here or "", typed))
     ending = "/" + "/".join(part for part in typed.split("/") if part != "..")
 
-    file = _tracked(full)
-    twins = {place for path, place in places.items() if file and _tracked(path) == file}
+    twins = _in_other_worktrees(full, places)
 
     def fitting(fold: Callable[[str], str]) -> set[Place]:
         exact = {place for path, place in places.items() if fold(path) == fold(full)}
