@@ -23,7 +23,7 @@ from ingest.edits.tunnels import renamed_tunnels
 from ingest.mining.job import printable
 from ingest.operation import Operation
 from ingest.text.chunker import Cleaner
-from projections.catalog.items import Item, fate_of, item_of
+from projections.catalog.items import Item
 from projections.catalog.records import EVER, Span
 from projections.catalog.view import IN_LIST, CatalogView, listed
 from projections.facts.graph import Graph
@@ -121,18 +121,17 @@ def move(
 
 
 def _hidden_among(view: CatalogView, selection: MoveSelection, shown: list[Span]) -> Iterator[Item]:
-    """What was forgotten, rewound or undone goes along, or the old wing could still read it."""
+    """What was forgotten or rewound goes along, or the old wing's callers could still read it."""
     if selection.ids or selection.room:
         return
     keys = {entry.payload.key for entry in view.entries_of_type(ChunkRetired)}
-    keys |= _undone_messages(view)
     sources, once_there = {span.source for span in shown}, set[str]()
     if selection.source:
         where, values = _source_test(view, selection.source)
         sql = f"SELECT key FROM spans WHERE key {IN_LIST} AND {where}"
         once_there = {key for (key,) in view.rows(sql, [listed(keys), *values])}
-    for key in sorted(keys - {span.key for span in shown}):
-        if not (item := _hidden_item(view, key)):
+    for item in map(view.item, sorted(keys - {span.key for span in shown})):
+        if not (item and item.fate.hidden):
             continue
         header = item.revision.header if item.revision else None
         is_there = item.key in once_there or (
@@ -141,18 +140,6 @@ def _hidden_among(view: CatalogView, selection: MoveSelection, shown: list[Span]
         is_its = header and header.conversation == shown[0].conversation
         if (is_there or not selection.source) and (is_its or not selection.conversation):
             yield item
-
-
-def _undone_messages(view: CatalogView) -> set[str]:
-    sql = f"SELECT key FROM entries WHERE operation {IN_LIST} AND +type = 'chunk_added'"
-    return {key for (key,) in view.rows(sql, [listed(view.reverts.undone())])}
-
-
-def _hidden_item(view: CatalogView, key: str) -> Item | None:
-    if item := view.item(key):
-        return item if item.fate.hidden else None
-    item = item_of(key, view.all_entries(key))
-    return item._replace(fate=fate_of(view.entries(key))) if item else None
 
 
 def _refiled(

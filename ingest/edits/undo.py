@@ -130,7 +130,8 @@ def _mined_after_move(view: CatalogView, target: str) -> Iterator[str]:
     grown = view.rows(
         "SELECT DISTINCT conversation FROM spans WHERE conversation IN "
         f"(SELECT conversation FROM spans WHERE key {IN_LIST} AND +wing != ? AND recorded_to = ?) "
-        "AND +wing = ? AND recorded_to = ? AND recorded_from > ? ORDER BY 1",
+        "AND +wing = ? AND recorded_to = ? AND NOT EXISTS (SELECT 1 FROM entries "
+        "WHERE key = spans.key AND (recorded_at <= ? OR +type = 'moved')) ORDER BY 1",
         [keys, wing, FOREVER, wing, FOREVER, moved[0].recorded_at],
     )
     if grown:

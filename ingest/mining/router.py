@@ -9,7 +9,7 @@ from ingest.mining.job import MineOptions
 from ingest.mining.project_files import Project
 from ingest.sources.source import Bookmark, Message, Record
 from projections.catalog.items import Item
-from projections.catalog.view import IN_LIST, CatalogView, listed
+from projections.catalog.view import CatalogView
 from projections.catalog.wings import Claims
 from projections.labels.rooms import KeywordGroups
 from projections.store import Store
@@ -18,11 +18,6 @@ from projections.visibility import OWNER, present
 # A conversation is routed by its opening, so that a huge one need not be held in memory.
 OPENING_RECORDS = 60
 _LONGEST_PATH = 4096
-_MOVE_TIMES = (
-    "SELECT wing, (SELECT max(recorded_at) FROM entries WHERE key = spans.key "
-    f"AND +type = 'moved' AND operation NOT {IN_LIST}) AS moved_at "
-    "FROM spans WHERE conversation = ? AND recorded_to = ?"
-)
 # Conversations, each time with the folders of the projects that they came to name.
 Trail = list[tuple[str, dict[str | None, str]]]
 
@@ -115,13 +110,13 @@ class Router:
         with self._store.catalog.reading(may_lag=True) as view:  # the last batch is soon enough
             if not (first := _first_message(view, name)):
                 return None, None
-            if not first.fate.wing or first.fate.hidden:
-                return first.wing, first.fate.wing
-            # A message that was moved on its own, and so after the rest, takes no others along.
-            values = [listed(view.reverts.undone()), name, FOREVER]
-            wing = view.value(f"{_MOVE_TIMES} ORDER BY moved_at, at, position LIMIT 1", values)
-            sql = f"{_MOVE_TIMES} AND +wing = ? AND moved_at LIMIT 1"
-            return wing, view.value(sql, [*values, wing])
+            if not (first.fate.wing and first.revision):
+                return first.wing, None
+            moved = _moved_whole_to(view, name)
+        if moved == first.wing:
+            return moved, moved
+        wing = self._renamed(moved or first.revision.header.wing or "")
+        return wing, wing if moved else None
 
     def _wing_of_folder(self, folder: str) -> str:
         with self._store.read(OWNER, present()) as reader:
@@ -138,6 +133,25 @@ def _first_message(view: CatalogView, conversation: str) -> Item | None:
     for shown_until in (FOREVER, 0):
         if key := view.value(f"{sql} LIMIT 1", [conversation, shown_until]):
             return view.item(key)
+    return None
+
+
+def _moved_whole_to(view: CatalogView, conversation: str) -> str | None:
+    """By the last move that left none of it elsewhere. A part takes no later turns along."""
+    moves = view.rows(
+        "SELECT max(recorded_at), operation, payload FROM entries WHERE +type = 'moved' AND key IN "
+        "(SELECT key FROM spans WHERE conversation = ?) GROUP BY operation ORDER BY 1 DESC",
+        [conversation],
+    )
+    elsewhere = (
+        "SELECT 1 FROM spans WHERE conversation = ?1 AND +wing != ?2 "
+        "AND recorded_from <= ?3 AND ?3 < recorded_to"
+    )
+    for at, operation, payload in moves:
+        wing = move.wing if isinstance(move := view.payload(payload), Moved) else None
+        stands = wing and view.reverts.stands(operation)
+        if stands and not view.value(elsewhere, [conversation, wing, at]):
+            return wing
     return None
 
 

@@ -110,6 +110,32 @@ def test_a_message_moved_alone_takes_no_later_turn_along(memory, tmp_path, whole
     assert sizes(memory) == {"team": 2} | ({"boat": 4} if whole_to else {"kiln": 2, "chatgpt": 2})
 
 
+@pytest.mark.parametrize(
+    ("then", "wing"),
+    [
+        (lambda memory, _: memory.rename_wing("kiln", "oven"), "oven"),
+        (lambda memory, rest: memory.move(rest, room="misc"), "kiln"),
+        (lambda memory, rest: memory.forget(rest), "kiln"),
+        (lambda memory, _: memory.move(conversation="s", wing="team"), "team"),
+    ],
+)
+def test_nor_whatever_happens_to_the_rest(memory, tmp_path, then, wing):
+    session = Coding("s").ask("One.").reply("Two.")
+    memory.mine(session.write(tmp_path))
+    first, rest = ids(memory)
+    memory.move(first, wing="team")
+    then(memory, rest)
+    assert memory.mine(session.ask("Three.").write(tmp_path)).wings == {wing: 1}
+
+
+def test_a_move_does_not_reach_what_is_mined_anew_after_an_undo(memory, tmp_path):
+    memory.add("Stays.", wing="kiln")
+    memory.undo(memory.mine(path := Coding("s").ask("Mine.").write(tmp_path)).operation)
+    memory.move(from_wing="kiln", wing="team")
+    memory.mine(path, wing="private")
+    assert sizes(memory) == {"team": 1, "private": 1}
+
+
 def test_a_conversation_keeps_its_new_wing_when_all_of_it_is_forgotten(memory, tmp_path):
     session = Coding("s").ask("One.")
     memory.mine(session.write(tmp_path))
@@ -136,10 +162,9 @@ def test_a_conversation_takes_what_is_hidden_from_any_wing(memory, tmp_path, sho
     memory.mine(session.write(tmp_path))
     shown, forgotten = ids(memory)
     memory.forget(forgotten)
-    memory.undo(memory.mine(session.ask("Undone.").write(tmp_path)).operation)
     memory.move(shown, wing=shown_in)
     assert memory.move(conversation="s", wing="boat").notices == []
-    assert (readable(memory, "kiln"), len(readable(memory, "boat"))) == (set(), 3)
+    assert (readable(memory, "kiln"), len(readable(memory, "boat"))) == (set(), 2)
     assert not memory.move(conversation="s", wing="boat").changed
 
 
