@@ -15,6 +15,7 @@ from typing import NamedTuple
 from eventlog.errors import InvalidInputError
 from eventlog.keys import derive_key
 from eventlog.times import FOREVER
+from ingest.erasure.late_text import last_erasure
 from ingest.mining.job import FileRun, MineJob
 from ingest.mining.messages import MessageWithdrawn, is_censored
 from ingest.sources import cline, specstory
@@ -95,23 +96,26 @@ class Copies:
         if is_copy and self._has_unflushed_originals:
             self._job.batcher.flush()
         self._has_unflushed_originals = not is_copy
-        censored = self._withdraw_misread(transcript.misread, run) if transcript.misread else None
+        censored, was_misread = (
+            self._withdraw_misread(transcript.misread, run) if transcript.misread else (None, False)
+        )
         run.may_bookmark &= not censored
 
         ends: dict[str, int | None] = {}  # of each conversation's original
 
-        @cache
-        def stored_until(conversation: str) -> int:
-            with self._job.store.reading() as view:
-                sql = "SELECT max(at) FROM spans WHERE conversation = ?"
-                return view.value(sql, [conversation.encode(errors="replace").decode()]) or 0
+        stored_until = cache(self._stored_until)
+        erased_at = cache(lambda: last_erasure(self._job.store) or 0)
 
         def reason(message: Message) -> str | None:
             if censored and censored.leaves_out(message.text.strip()):
                 return "erased, forgotten or edited before"
             if message.secondhand and transcript.format in (cline.ROO.format, cline.CLINE.format):
-                is_stored = (message.at or 0) <= stored_until(message.conversation)
-                return "stored before it was cut out" if is_stored else None
+                at, last_stored = message.at or 0, stored_until(message.conversation)
+                if at <= last_stored:
+                    return "stored before it was cut out"
+                # An erased turn leaves no trace of where it stood.
+                is_unsafe = censored or ((last_stored or was_misread) and at <= erased_at())
+                return "cut out, and perhaps erased before" if is_unsafe else None
             if not is_copy:
                 self._mined.add(message.conversation)
                 return None
@@ -140,7 +144,15 @@ class Copies:
             for key in (key for key, source in rows if source in copies):
                 self._job.add(MessageWithdrawn(key, {conversation}))
 
-    def _withdraw_misread(self, misread: Misread, run: FileRun) -> _Censored | None:
+    def _stored_until(self, conversation: str) -> int:
+        """Forgotten messages count, and those of an undone mine do not."""
+        sql = "SELECT at, key FROM spans WHERE conversation = ? ORDER BY at DESC"
+        with self._job.store.reading() as view:
+            rows = view.rows(sql, [conversation.encode(errors="replace").decode()])
+            return next((at for at, key in rows if view.item(key)), 0)
+
+    def _withdraw_misread(self, misread: Misread, run: FileRun) -> tuple[_Censored | None, bool]:
+        """Also returns whether any of that reading was still stored."""
         removed, kept, later = list[str](), list[str](), list[str]()
         withdrawals: list[MessageWithdrawn] = []
         with suppress(InvalidInputError), self._job.store.reading() as view:
@@ -158,7 +170,7 @@ class Copies:
                     later.append(message.text)
         for withdrawal in withdrawals:
             self._job.add(withdrawal, run)
-        return _Censored(removed, kept, later) if removed else None
+        return _Censored(removed, kept, later) if removed else None, bool(withdrawals)
 
 
 def _stored(view: CatalogView, conversation: str) -> _Stored:

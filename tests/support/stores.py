@@ -15,6 +15,7 @@ import zstandard
 from eventlog.disk import Disk
 from eventlog.events import ChunkAdded
 from eventlog.keys import derive_key
+from ingest.sources import registry
 
 
 class UnsyncedDisk(Disk):
@@ -109,3 +110,10 @@ def answers(memory):
     chunks = memory.sql("SELECT id, text, wing, room, recorded_at FROM chunks ORDER BY id").rows
     facts = [(fact.subject, fact.predicate, fact.object) for fact in memory.kg_query().facts]
     return chunks, sorted(facts), sorted(found(memory, "kiln", mode="keyword"))
+
+
+def mine_as_the_first_release(memory, path, monkeypatch):
+    older = tuple(s for s in registry._sources() if s.format not in ("cursor", "cline", "roo"))
+    with monkeypatch.context() as patch:
+        patch.setattr(registry, "_sources", lambda: older)
+        memory.mine(path)

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from ingest.sources import registry
 from tests.support import histories as built
 from tests.support.queries import rows
+from tests.support.stores import mine_as_the_first_release
 from tests.support.transcripts import Reading, claude_session, jsonl, write
 
 TEXTS = ["Which cone do we fire to?", "Cone six.", "Why not hotter?", "It is enough."]
@@ -133,13 +133,6 @@ def test_naming_a_document_with_turns_does_not_end_it_as_a_file(memory, tmp_path
     path = write(tmp_path / "kiln/p.md", "User: Which cone?\n\nAssistant: Six.\n")
     memory.mine(tmp_path / "kiln")
     assert memory.mine(path).retired == 0
-
-
-def mine_as_the_first_release(memory, path, monkeypatch):
-    older = tuple(s for s in registry._sources() if s.format not in ("cursor", "cline", "roo"))
-    with monkeypatch.context() as patch:
-        patch.setattr(registry, "_sources", lambda: older)
-        memory.mine(path)
 
 
 def test_only_the_calls_of_an_erased_reply_stay_out_of_a_new_reading(memory, tmp_path, monkeypatch):

@@ -14,7 +14,7 @@ from tests.support.histories import (
     text_block,
 )
 from tests.support.queries import rows
-from tests.support.stores import files_holding
+from tests.support.stores import files_holding, mine_as_the_first_release
 from tests.support.transcripts import Reading, labelled, micros, of_kind, write
 
 PUSH = "<execute_command>\n<command>git push</command>\n</execute_command>"
@@ -37,17 +37,17 @@ class RooTask:
     def send(self, *texts):
         request = {"request": "\n\n".join([*texts, STATE]), "tokensIn": 10, "tokensOut": 1}
         self.show("api_req_started", json.dumps(request))
-        self._add("user", *texts, STATE)
+        self.add("user", *texts, STATE)
 
     def push(self, output):
         self.show("command", "git push")
-        self._add("assistant", PUSH)
+        self.add("assistant", PUSH)
         self.send("[execute_command for 'git push'] Result:", output)
         return self
 
     def finish(self, result, feedback):
         self.show("completion_result", result)
-        self._add(
+        self.add(
             "assistant",
             f"<attempt_completion>\n<result>\n{result}\n</result>\n</attempt_completion>",
         )
@@ -59,7 +59,7 @@ class RooTask:
         write(self.path.with_name("ui_messages.json"), json.dumps(self.screen))
         return write(self.path, json.dumps(self.history[:1] + self.history[1 + cut :]))
 
-    def _add(self, role, *texts):
+    def add(self, role, *texts):
         self.history.append({"role": role, "content": [*map(text_block, texts)], "ts": self._now()})
 
     def _now(self):
@@ -109,13 +109,34 @@ def test_those_stored_before_the_cut_are_not_stored_again(memory, task, length):
 @pytest.mark.parametrize(
     "erased", [{"text": "heron-1"}, {"text": "heron-3"}, {"conversation": "t"}]
 )
-def test_a_cut_brings_nothing_erased_back(memory, task, erased):
+@pytest.mark.parametrize("cut", [6, 8])
+def test_a_cut_brings_nothing_erased_back(memory, task, erased, cut):
     memory.mine(task.write())
     memory.erase(**erased)
     before = stored(memory)
-    memory.mine(task.write(cut=6))
+    task.show("text", "Pushed.")
+    task.add("assistant", " ")
+    memory.mine(task.write(cut=cut))
     assert stored(memory)[:2] == before[:2]
     assert files_holding(memory.path, erased.get("text", "heron")) == []
+
+
+@pytest.mark.parametrize("cut_before", [0, 6])
+def test_nor_what_was_erased_in_the_first_release(memory, task, monkeypatch, cut_before):
+    mine_as_the_first_release(memory, task.write(cut=cut_before), monkeypatch)
+    memory.erase(**({"source": str(task.path)} if cut_before else {"text": "heron-1"}))
+    memory.mine(task.write(cut=6))
+    assert files_holding(memory.path, "heron-1") == []
+
+
+@pytest.mark.parametrize("is_undone", [False, True])
+def test_an_earlier_reading_keeps_no_cut_turn_out(memory, task, monkeypatch, is_undone):
+    if is_undone:
+        memory.undo(memory.mine(task.write(cut=6)).operation)
+    else:
+        mine_as_the_first_release(memory, task.write(cut=6), monkeypatch)
+    memory.mine(task.write(cut=6))
+    assert stored(memory) == WHOLE
 
 
 def test_a_subtasks_prompt_is_an_agents_even_if_that_is_known_only_later(tmp_path):
