@@ -11,6 +11,7 @@ from eventlog import times
 from eventlog.disk import Disk, storage_errors
 from eventlog.errors import InvalidInputError
 from eventlog.hook_folder import HookFolder
+from eventlog.log import EventLog
 from eventlog.pauses import (
     EVERYWHERE,
     Pause,
@@ -24,6 +25,7 @@ from eventlog.whereabouts import Whereabouts
 from mnemolog.location import CONFIG_NAME
 from mnemolog.settings import load_settings, update_settings
 
+_MODEL = {"model", "endpoint"}  # taken together or not at all
 _STRICT = {"redact": True, "hooks.pick_up": False, "hooks.refresh_projects": False}
 
 
@@ -69,7 +71,14 @@ def take_choices(store: Path, copy: Path, *, is_new: bool) -> list[str]:
         pauses = []
         notices.append(f"the pauses that have ended were not restored: {copy} has them damaged")
     ours = _chosen(store)
-    if theirs and not ours:
+    # It would be sent texts that were never meant for it.
+    refuses_endpoint = is_new and bool(theirs.get("endpoint") and EventLog(store).origins())
+    if refuses_endpoint and theirs["endpoint"] != ours.get("endpoint"):
+        notices.append(
+            "this store has texts of its own, so it did not take the endpoint in "
+            f"{copy / CONFIG_NAME}: `mnemolog rebuild --model NAME --endpoint URL` sets one"
+        )
+    if theirs and not ours and not refuses_endpoint:
         with storage_errors(f"restore the settings of {store}"):
             Disk().make_folder(store)
             Disk().replace(store / CONFIG_NAME, (copy / CONFIG_NAME).read_bytes())
@@ -79,6 +88,8 @@ def take_choices(store: Path, copy: Path, *, is_new: bool) -> list[str]:
         lacking = (
             wanted - (ours.keys() - {"timezone"}) - {"hooks.paused", "hooks.excluded_projects"}
         )
+        if refuses_endpoint or ours.keys() & _MODEL:
+            lacking -= _MODEL
         # `init` turns some on in a new store, before it can know better.
         stricter = [
             n for n, value in _STRICT.items() if theirs.get(n) == value != ours.get(n, value)

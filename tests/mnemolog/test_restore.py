@@ -261,6 +261,20 @@ def test_so_does_one_on_which_init_has_turned_more_on(memory, backup):
     assert (memory.settings.hooks.pick_up, memory.settings.hooks.remind_every) == (False, 4)
 
 
+@pytest.mark.parametrize("has_texts", [False, True])
+def test_a_copys_endpoint_is_not_sent_another_stores_texts(memory, tmp_path, has_texts):
+    endpoint = {"model": "opal", "endpoint": "http://127.0.0.1:9/v1"}
+    with Memory(tmp_path / "work") as work:
+        work.add("kiln work")
+        update_settings(work.path, endpoint)
+        work.backup(backup := tmp_path / "backup")
+    if has_texts:
+        memory.add("kiln diary")
+    is_told = any("did not take the endpoint" in each for each in memory.restore(backup).notices)
+    taken = memory.settings.model, memory.settings.endpoint
+    assert (taken, is_told) == (("", "") if has_texts else (*endpoint.values(),), has_texts)
+
+
 def test_a_backup_that_two_stores_share_has_the_exclusions_of_both(memory, backup, tmp_path):
     with Memory(shutil.copytree(memory.path, tmp_path / "twin")) as twin:
         memory.add("kiln one")
