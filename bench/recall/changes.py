@@ -23,8 +23,9 @@ from typer import Option
 from bench.recall.systems import CachedEmbedder
 from bench.support.datasets import Haystack, Session, Turn, load_locomo, load_longmemeval
 from bench.support.haystack_files import folder_of, write_transcripts
-from bench.support.script import Embeddings, Show, Work, keep_state_in, run_main
+from bench.support.script import Embeddings, Model, Show, Work, keep_state_in, run_main
 from mnemolog import Memory
+from projections.embedders.hub import DEFAULT_MODEL
 
 CASES = Path(__file__).with_name("change_cases")
 MONTHS = {"january": 1, "april": 4, "july": 7}
@@ -178,11 +179,12 @@ def main(
     ] = None,
     embeddings: Embeddings = None,
     mode: Annotated[Literal["hybrid", "keyword", "vector"], Option()] = "hybrid",
+    model: Model = DEFAULT_MODEL,
     show: Show = False,
 ) -> None:
     keep_state_in(work)
     os.environ["TZ"] = "UTC"
-    embedder = CachedEmbedder(embeddings or work / "embeddings")
+    embedder = CachedEmbedder(embeddings or work / "embeddings", model)
     for table in cases or (() if longmemeval or locomo else sorted(CASES.glob("held-out-*"))):
         report(table.name, ask_cases(table, beside, embedder, mode=mode), show)
     if longmemeval:

@@ -20,7 +20,7 @@ from typing import Annotated, Literal, NamedTuple
 from typer import Argument, Option
 
 from bench.recall.systems import CachedEmbedder
-from bench.support.script import Data, Embeddings, Show, Work, keep_state_in, run_main
+from bench.support.script import Data, Embeddings, Model, Show, Work, keep_state_in, run_main
 from mnemolog import Memory
 from mnemolog.results import Hit
 from projections.catalog.records import Span
@@ -93,7 +93,6 @@ SESSIONS = {
 FIRST, HITS = 3, 10
 
 Repositories = Annotated[Path, Argument(help=f"holds {', '.join(PROJECTS)}")]
-Model = Annotated[str, Option(metavar="NAME", help="the embedding model")]
 
 
 class Case(NamedTuple):

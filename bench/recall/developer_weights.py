@@ -18,8 +18,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench.recall import developer
-from bench.recall.developer import HITS, Case, Model, Repositories, summary
-from bench.support.script import Data, Embeddings, Work, run_main
+from bench.recall.developer import HITS, Case, Repositories, summary
+from bench.support.script import Data, Embeddings, Model, Work, run_main
 from projections.catalog.records import ALL
 from projections.embedders.hub import DEFAULT_MODEL
 from projections.visibility import OWNER

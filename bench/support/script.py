@@ -15,6 +15,7 @@ DataSet = Annotated[Literal["locomo", "longmemeval"], Argument()]
 DataSetFiles = Annotated[Path, Argument(help="the official file, or a folder of files")]
 Work = Annotated[Path, Option(metavar="DIR", help="keeps what a later run can use again")]
 KeptStore = Annotated[Path | None, Option(metavar="DIR", help="build the store there, once")]
+Model = Annotated[str, Option(metavar="NAME", help="the embedding model")]
 Embeddings = Annotated[
     Path | None, Option(metavar="DIR", help="default: embeddings in the work folder")
 ]
