@@ -30,7 +30,7 @@ class Rebuilt(Struct, frozen=True, kw_only=True):
 class Estimate(Struct, frozen=True, kw_only=True):
     model: str
     texts: int  # that have no vector of it yet
-    seconds: float  # to embed them here
+    seconds: float  # still needed for them here, after the sample that was timed
 
 
 def embed_missing(

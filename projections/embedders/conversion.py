@@ -45,6 +45,7 @@ _SOURCE = re.compile(
     r"|(vocab|merges)\.txt|[\w.-]+\.model|model[\w-]*\.safetensors(\.index\.json)?)",
     re.ASCII,
 )
+_VOCABULARY = re.compile(r"(?:tokenizer\.json|vocab\.\w+|\.model)$")
 
 
 def sources_among(names: Iterable[str]) -> list[str]:
@@ -78,12 +79,16 @@ def is_done(folder: Path) -> bool:
 def require_extra(subject: str) -> None:
     if not all(find_spec(package.partition(">")[0].replace("-", "_")) for package in PACKAGES):
         raise ModelUnavailableError(
-            f"{subject} must be converted to ONNX, which needs mnemolog's `convert` extra: "
+            f"{subject} must be converted to ONNX, which needs mnemolog's `convert` extra (with "
+            "PyTorch, up to 6 GB): "
             f"{install_command(*PACKAGES)}"
         )
 
 
 def converted_files(name: str, folder: Path, *, convert: bool) -> ModelFiles:
+    if not any(map(_VOCABULARY.search, _sources(folder))):
+        # The loader would make up one in which every word is unknown.
+        raise ModelUnavailableError(f"{folder} has no {TOKENIZER}, nor any other vocabulary")
     target = _target(folder)
     if not _is_usable(target, thoroughly=convert):
         subject = f"the damaged copy of model {name}" if target.exists() else f"model {name}"

@@ -4,7 +4,10 @@ a cross-encoder as an ONNX model folder, and checks that it gives the original's
 The last line on stderr says why it failed.
 """
 
+import os
 import sys
+import threading
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -144,7 +147,15 @@ def _error(
     return float(1 - np.vecdot(unit_rows(rows, "converted"), unit_rows(wanted, "original")).min())
 
 
+def _end_with(parent: int) -> None:
+    """A parent that was killed has let go of the lock on the target."""
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    os._exit(1)
+
+
 if __name__ == "__main__":
+    threading.Thread(target=_end_with, args=(os.getppid(),), daemon=True).start()
     try:
         export(Path(sys.argv[1]), Path(sys.argv[2]))
     except Exception as error:  # noqa: BLE001  # four libraries, each with classes of its own

@@ -58,7 +58,8 @@ def find_weights(folder: Path) -> Path:
     names = (str(chosen),) if chosen else WEIGHTS
     weights = first_file(folder, names)
     if weights is None:
-        raise ModelUnavailableError(f"{folder} has no ONNX file (looked for {', '.join(names)})")
+        looked_for = ", ".join(names) + ", and safetensors weights to convert" * (not chosen)
+        raise ModelUnavailableError(f"{folder} has no ONNX file (looked for {looked_for})")
     if not os.path.isfile(folder / TOKENIZER):
         raise ModelUnavailableError(f"{folder} has no {TOKENIZER}")
     return weights

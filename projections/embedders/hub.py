@@ -174,7 +174,9 @@ def _listing(name: str) -> tuple[str, set[str]]:
     try:
         listing = HfApi().model_info(name, timeout=LISTING_TIMEOUT_SECONDS)
     except (OSError, ValueError, RuntimeError, httpx2.HTTPError) as error:
-        raise ModelUnavailableError(f"cannot download model {name}: {first_line(error)}") from error
+        is_refused = getattr(getattr(error, "response", None), "status_code", 0) in (401, 403, 404)
+        cause = first_line(error) + " Is that its name, and is it public?" * is_refused
+        raise ModelUnavailableError(f"cannot download model {name}: {cause}") from error
     return str(listing.sha), {file.rfilename for file in listing.siblings or ()}
 
 

@@ -52,7 +52,7 @@ _PRIORITY = """CASE WHEN kind IN ('note', 'diary') OR (kind = 'message' AND role
 class Trial(NamedTuple):
     embedded: int  # in the trial
     texts: int  # that were pending before it
-    seconds: float  # for all of those
+    seconds: float  # for the rest of those
 
 
 class VectorIndex(ModelVectors):
@@ -173,7 +173,7 @@ class VectorIndex(ModelVectors):
             rounds.append(time.monotonic() - began)
             del hashes[-size:]
         rest = len(hashes) / size * sum(rounds[1:]) / (len(rounds) - 1) if hashes else 0.0
-        return Trial(done, texts, sum(rounds) + rest)
+        return Trial(done, texts, rest)
 
     def embed_small_backlog(self) -> None:
         self._catalog.apply()

@@ -18,6 +18,7 @@ from projections.embedders.embedder import AbsentModelError, DamagedCopyError, l
 from projections.embedders.rerankers import load_reranker
 from tests.support.onnx_graphs import FLOAT, graph, node, tensor
 from tests.support.processes import ROOT
+from tests.support.transcripts import write
 
 TEXTS = ["The invoice is due on Friday.", "Unser Welpe fürchtet Gewitter.", "kiln log " * 50]
 converts = pytest.mark.skipif(not os.environ.get("TEST_CONVERSION"), reason="make test-convert")
@@ -49,8 +50,25 @@ def test_only_settings_vocabularies_and_safetensors_are_sources_and_the_weights_
 @pytest.mark.parametrize("load", [load_embedder, load_reranker])
 def test_without_the_extra_the_error_gives_the_command(source, monkeypatch, load):
     monkeypatch.setattr(conversion, "PACKAGES", ("absent-package",))
-    with pytest.raises(ModelUnavailableError, match=r"`convert` extra: .*install.* absent-package"):
+    with pytest.raises(ModelUnavailableError, match=r"`convert` extra .*install.* absent-package"):
         load(str(source), download=True)
+
+
+def test_a_folder_without_a_vocabulary_is_refused(source):
+    (source / "tokenizer.json").rename(source / "tokenizer_config.json")
+    with pytest.raises(ModelUnavailableError, match="nor any other vocabulary"):
+        load_embedder(str(source), download=True)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="an orphan keeps its parent's id there")
+def test_the_converter_ends_with_a_parent_that_is_killed(tmp_path):
+    write(tmp_path / "torch.py", "import time\nprint('loading', flush=True)\ntime.sleep(60)")
+    start = "import subprocess, sys; subprocess.run([sys.executable, '-m', *sys.argv[1:]])"
+    command = [sys.executable, "-c", start, "projections.embedders.exporter", "a", "b"]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE) as parent:
+        assert parent.stdout.readline() == b"loading\n"
+        parent.kill()
+        assert parent.communicate(timeout=30)[0] == b""  # the pipe closes with the converter
 
 
 def test_that_command_installs_the_extra():

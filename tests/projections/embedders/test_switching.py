@@ -251,7 +251,7 @@ def test_the_time_is_foretold_from_a_sample_that_is_not_embedded_twice(
         assert_served_by(memory, "old")
 
     result = memory.rebuild(model="new", endpoint=server.url, announce=announce)
-    assert told == [(len(TEXTS), len(TEXTS), 40)]
+    assert told == [(len(TEXTS), len(TEXTS) - 40, 40)]
     assert result.embedded == len(models.new.embedded) == len(TEXTS)
 
 
