@@ -1,24 +1,22 @@
 """Keeps a session from being stored twice where two readings of it cannot share their ids.
 
 SpecStory copies other assistants' sessions, and gives way to the original. And a file that was once
-read as a generic transcript gives way to the reader of its own format. The turns that Roo Code cut
-out of a task are taken from its screen, unless they were stored before the cut.
+read as a generic transcript gives way to the reader of its own format.
 """
 
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import cache
 from typing import NamedTuple
 
 from eventlog.errors import InvalidInputError
 from eventlog.keys import derive_key
 from eventlog.times import FOREVER
-from ingest.erasure.late_text import last_erasure
+from ingest.mining.cut_turns import FORMATS, CutTurns, OlderReading
 from ingest.mining.job import FileRun, MineJob
 from ingest.mining.messages import MessageWithdrawn, is_censored
-from ingest.sources import cline, specstory
+from ingest.sources import specstory
 from ingest.sources.registry import Misread, Transcript
 from ingest.sources.source import Message
 from projections.catalog.view import CatalogView
@@ -96,26 +94,17 @@ class Copies:
         if is_copy and self._has_unflushed_originals:
             self._job.batcher.flush()
         self._has_unflushed_originals = not is_copy
-        censored, was_misread = (
-            self._withdraw_misread(transcript.misread, run) if transcript.misread else (None, False)
-        )
+        censored, older = self._withdraw_misread(transcript.misread, run)
+        cut_turns = CutTurns(self._job.store, older) if transcript.format in FORMATS else None
         run.may_bookmark &= not censored
 
         ends: dict[str, int | None] = {}  # of each conversation's original
 
-        stored_until = cache(self._stored_until)
-        erased_at = cache(lambda: last_erasure(self._job.store) or 0)
-
         def reason(message: Message) -> str | None:
             if censored and censored.leaves_out(message.text.strip()):
                 return "erased, forgotten or edited before"
-            if message.secondhand and transcript.format in (cline.ROO.format, cline.CLINE.format):
-                at, last_stored = message.at or 0, stored_until(message.conversation)
-                if at <= last_stored:
-                    return "stored before it was cut out"
-                # An erased turn leaves no trace of where it stood.
-                is_unsafe = censored or ((last_stored or was_misread) and at <= erased_at())
-                return "cut out, and perhaps erased before" if is_unsafe else None
+            if message.secondhand and cut_turns:
+                return cut_turns.why_left_out(message)
             if not is_copy:
                 self._mined.add(message.conversation)
                 return None
@@ -144,21 +133,22 @@ class Copies:
             for key in (key for key, source in rows if source in copies):
                 self._job.add(MessageWithdrawn(key, {conversation}))
 
-    def _stored_until(self, conversation: str) -> int:
-        """Forgotten messages count, and those of an undone mine do not."""
-        sql = "SELECT at, key FROM spans WHERE conversation = ? ORDER BY at DESC"
-        with self._job.store.reading() as view:
-            rows = view.rows(sql, [conversation.encode(errors="replace").decode()])
-            return next((at for at, key in rows if view.item(key)), 0)
-
-    def _withdraw_misread(self, misread: Misread, run: FileRun) -> tuple[_Censored | None, bool]:
-        """Also returns whether any of that reading was still stored."""
+    def _withdraw_misread(
+        self, misread: Misread | None, run: FileRun
+    ) -> tuple[_Censored | None, OlderReading]:
+        if not misread:
+            return None, OlderReading()
+        keys, conversations = set[str](), set[str]()
         removed, kept, later = list[str](), list[str](), list[str]()
         withdrawals: list[MessageWithdrawn] = []
         with suppress(InvalidInputError), self._job.store.reading() as view:
             for format, message in misread():
                 item = view.item(key := derive_key(format, message.id))
-                if view.is_erased(key) or (item and is_censored(item)):
+                if (is_erased := view.is_erased(key)) or item:
+                    keys.add(key)
+                if item and item.revision:
+                    conversations.add(item.revision.header.conversation or "")
+                if is_erased or (item and is_censored(item)):
                     removed.append(message.text.strip())
                     continue
                 if item and item.revision:
@@ -170,7 +160,8 @@ class Copies:
                     later.append(message.text)
         for withdrawal in withdrawals:
             self._job.add(withdrawal, run)
-        return _Censored(removed, kept, later) if removed else None, bool(withdrawals)
+        older = OlderReading(frozenset(keys), frozenset(conversations))
+        return _Censored(removed, kept, later) if removed else None, older
 
 
 def _stored(view: CatalogView, conversation: str) -> _Stored:

@@ -129,6 +129,21 @@ def test_nor_what_was_erased_in_the_first_release(memory, task, monkeypatch, cut
     assert files_holding(memory.path, "heron-1") == []
 
 
+def test_nor_what_was_forgotten_there(memory, task, monkeypatch):
+    mine_as_the_first_release(memory, task.write(), monkeypatch)
+    memory.forget(*rows(memory, "SELECT id FROM chunks WHERE text LIKE '%heron-1%'")[0])
+    memory.mine(task.write(cut=6))
+    assert rows(memory, "SELECT id FROM chunks WHERE text LIKE '%heron-1%'") == []
+
+
+def test_nor_what_was_erased_before_the_mine_was_undone(memory, task):
+    mined = memory.mine(task.write())
+    memory.erase(text="heron-1")
+    memory.undo(mined.operation)
+    memory.mine(task.write(cut=6))
+    assert files_holding(memory.path, "heron-1") == []
+
+
 @pytest.mark.parametrize("is_undone", [False, True])
 def test_an_earlier_reading_keeps_no_cut_turn_out(memory, task, monkeypatch, is_undone):
     if is_undone:
