@@ -5,6 +5,7 @@ it is known by its wing and its path in the project. Where the project begins is
 sessions' folders, unless its repository can be found.
 """
 
+import os
 import posixpath
 import re
 from collections import defaultdict
@@ -33,10 +34,11 @@ class _Tracked(NamedTuple):
 
 
 def _tracked(path: str, repositories: Iterable[Repository | None]) -> _Tracked | None:
-    real = real_path(path) or path
+    folder, name = posixpath.split(path)
+    real = posixpath.join(real_path(folder) or folder, name)  # the file itself may be a link
     around = (each for each in repositories if each and is_inside(real, each.checkout))
     found = max(around, key=lambda each: len(each.checkout), default=None)
-    return _Tracked(found.root, relative_to(real, found.checkout)) if found else None
+    return found and _Tracked(found.root, _WORKTREE.sub("", relative_to(real, found.checkout)))
 
 
 def paths_named(name: str, change: ToolCall | Commit) -> list[str]:
@@ -77,7 +79,9 @@ def places_of(name: str, calls: Sequence[ToolCall], commits: Sequence[Commit]) -
     repository_of = cache(repository_at)
     found = [(repository_of(folder), wing) for wing in folders for folder in folders[wing]]
     began_in = {(repository.root, wing) for repository, wing in found if repository}
-    repositories = {repository for repository, _ in found} | set(map(repository_of, roots))
+    # Looking for the repository of a folder that is gone is slow.
+    present = filter(os.path.isdir, {*roots, *map(posixpath.dirname, wings)})
+    repositories = {repository for repository, _ in found} | set(map(repository_of, present))
     files = {path: _tracked(path, repositories) for path in wings}
     known: dict[_Tracked | None, Place] = {}
     for path, file in files.items():  # those of commits come first

@@ -182,6 +182,19 @@ def test_a_file_is_one_in_all_its_repositorys_worktrees(memory, tmp_path, worktr
         assert (file.wing, file.path, file.edits, file.commits) == (*FLUE, 3, git_history)
 
 
+def test_also_one_that_is_gone_or_that_no_session_began_in(memory, tmp_path):
+    repository = Repository(tmp_path / "kiln")
+    repository.commit("2025-01-01", {"src/clay.py": "clay"})
+    repository.git("worktree", "add", "--detach", str(tmp_path / "wide"))
+    (repository.path / "src/flue.py").symlink_to("clay.py")
+    session = Coding("s", cwd=str(repository.path)).ask("Go.")
+    for folder in (".", ".claude/worktrees/x", "../wide"):
+        session.edit(f"{folder}/src/flue.py")
+    memory.mine(session.write(tmp_path))
+    [file] = memory.blame("flue.py").files
+    assert (file.wing, file.path, file.edits) == (*FLUE, 3)
+
+
 def test_so_it_is_in_a_worktree_that_cursor_made_on_another_machine(memory, tmp_path):
     apart = Coding("apart", cwd="/Users/ada/.cursor/worktrees/kiln/x7q").ask("Go.")
     sessions = [each.edit("src/flue.py") for each in (apart, Coding("main", minute=9).ask("Go."))]
