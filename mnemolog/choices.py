@@ -1,5 +1,6 @@
 """Brings settings and privacy choices back to a store. Where two disagree, less is captured."""
 
+import shlex
 import tomllib
 from collections.abc import Iterable
 from itertools import count
@@ -72,12 +73,8 @@ def take_choices(store: Path, copy: Path, *, is_new: bool) -> list[str]:
         notices.append(f"the pauses that have ended were not restored: {copy} has them damaged")
     ours = _chosen(store)
     # It would be sent texts that were never meant for it.
-    refuses_endpoint = is_new and bool(theirs.get("endpoint") and EventLog(store).origins())
-    if refuses_endpoint and theirs["endpoint"] != ours.get("endpoint"):
-        notices.append(
-            "this store has texts of its own, so it did not take the endpoint in "
-            f"{copy / CONFIG_NAME}: `mnemolog rebuild --model NAME --endpoint URL` sets one"
-        )
+    has_own_texts = not set(EventLog(store).origins()) <= set(EventLog(copy).origins())
+    refuses_endpoint = has_own_texts and bool(theirs.get("endpoint"))
     if theirs and not ours and not refuses_endpoint:
         with storage_errors(f"restore the settings of {store}"):
             Disk().make_folder(store)
@@ -88,6 +85,12 @@ def take_choices(store: Path, copy: Path, *, is_new: bool) -> list[str]:
         lacking = (
             wanted - (ours.keys() - {"timezone"}) - {"hooks.paused", "hooks.excluded_projects"}
         )
+        if refuses_endpoint and "endpoint" in lacking:
+            options = ["--model", theirs.get("model", ""), "--endpoint", theirs["endpoint"]]
+            notices.append(
+                "the copy's endpoint was not taken, since this store has texts of its own; "
+                f"to send them all there: `mnemolog rebuild {shlex.join(options)}`"
+            )
         if refuses_endpoint or ours.keys() & _MODEL:
             lacking -= _MODEL
         # `init` turns some on in a new store, before it can know better.

@@ -270,7 +270,8 @@ def test_a_copys_endpoint_is_not_sent_another_stores_texts(memory, tmp_path, has
         work.backup(backup := tmp_path / "backup")
     if has_texts:
         memory.add("kiln diary")
-    is_told = any("did not take the endpoint" in each for each in memory.restore(backup).notices)
+    is_told = any("--model opal --endpoint http" in each for each in memory.restore(backup).notices)
+    memory.restore(backup)
     taken = memory.settings.model, memory.settings.endpoint
     assert (taken, is_told) == (("", "") if has_texts else (*endpoint.values(),), has_texts)
 
