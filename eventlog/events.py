@@ -87,6 +87,10 @@ class FileVersion(BasePayload, frozen=True, kw_only=True, tag="file_version"):
     revision: str | None = None  # the git commit, where one dates the version
 
 
+# The `extra` of a message's move by id or by room. Its value is empty so that no erasure finds it.
+MOVED_APART = '{"apart":""}'
+
+
 class Moved(BasePayload, frozen=True, kw_only=True, tag="moved"):
     """Files a message, note or file elsewhere. None leaves that part as it is."""
 

@@ -9,6 +9,7 @@ from msgspec import Struct, field, structs
 
 from eventlog.errors import InvalidInputError, NotFoundError
 from eventlog.events import (
+    MOVED_APART,
     ChunkRetired,
     FactAsserted,
     FactInvalidated,
@@ -97,7 +98,9 @@ def move(
                 item = visibility.find_to_change(span.key)
                 moves[span.key] = _refiled(view, item, origin, wing, room)
             else:
-                moves[span.key] = [Moved(key=span.key, wing=wing, room=room)]
+                is_apart = wing and span.conversation and (selection.ids or selection.room)
+                extra = MOVED_APART if is_apart else None
+                moves[span.key] = [Moved(key=span.key, wing=wing, room=room, extra=extra)]
         if dry_run:
             return []
         events = [event for some in moves.values() for event in some]

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
+from typing import NamedTuple
 
-from eventlog.events import Moved, type_name
+from eventlog.events import MOVED_APART, Moved, type_name
 from eventlog.times import FOREVER
 from ingest.mining.job import MineOptions
 from ingest.mining.project_files import Project
@@ -108,15 +109,13 @@ class Router:
         """The wing that it begins in, and the same again if all of it was moved there."""
         name = conversation.encode(errors="replace").decode()
         with self._store.catalog.reading(may_lag=True) as view:  # the last batch is soon enough
-            if not (first := _first_message(view, name)):
-                return None, None
-            if not (first.fate.wing and first.revision):
-                return first.wing, None
-            moved = _moved_whole_to(view, name)
-        if moved == first.wing:
-            return moved, moved
-        wing = self._renamed(moved or first.revision.header.wing or "")
-        return wing, wing if moved else None
+            start = _end(view, name, "at, position")
+            if not start or not (start.outermost.fate.wing or start.item.fate.wing):
+                return start and start.item.wing, None
+            wing, last = start.item.wing, _end(view, name, "at DESC, position DESC")
+        if last and last.item.wing == wing:
+            return wing, wing if wing in (start.item.fate.wing, start.outermost.fate.wing) else None
+        return None if _is_apart(start.item) else wing, None
 
     def _wing_of_folder(self, folder: str) -> str:
         with self._store.read(OWNER, present()) as reader:
@@ -127,32 +126,26 @@ class Router:
             return reader.wings.renamed(wing)
 
 
-def _first_message(view: CatalogView, conversation: str) -> Item | None:
-    """That shows, or else that once did, unless its mining was undone."""
-    sql = "SELECT key FROM spans WHERE conversation = ? AND recorded_to >= ? ORDER BY at, position"
-    for shown_until in (FOREVER, 0):
-        if key := view.value(f"{sql} LIMIT 1", [conversation, shown_until]):
-            return view.item(key)
-    return None
+class _End(NamedTuple):
+    outermost: Item
+    item: Item  # the nearest that was not moved apart, if there is one
 
 
-def _moved_whole_to(view: CatalogView, conversation: str) -> str | None:
-    """By the last move that left none of it elsewhere. A part takes no later turns along."""
-    moves = view.rows(
-        "SELECT max(recorded_at), operation, payload FROM entries WHERE +type = 'moved' AND key IN "
-        "(SELECT key FROM spans WHERE conversation = ?) GROUP BY operation ORDER BY 1 DESC",
-        [conversation],
-    )
-    elsewhere = (
-        "SELECT 1 FROM spans WHERE conversation = ?1 AND +wing != ?2 "
-        "AND recorded_from <= ?3 AND ?3 < recorded_to"
-    )
-    for at, operation, payload in moves:
-        wing = move.wing if isinstance(move := view.payload(payload), Moved) else None
-        stands = wing and view.reverts.stands(operation)
-        if stands and not view.value(elsewhere, [conversation, wing, at]):
-            return wing
-    return None
+def _end(view: CatalogView, conversation: str, order: str) -> _End | None:
+    """Of the messages that show, and failing those, of the forgotten ones."""
+    sql = f"SELECT key FROM spans WHERE conversation = ? AND (recorded_to = ?) = ? ORDER BY {order}"
+    outermost = None
+    for is_shown in (True, False):
+        for (key,) in view.stream(sql, [conversation, FOREVER, is_shown]):
+            if (item := view.item(key)) and (is_shown or item.fate.hidden == "forgotten"):
+                outermost = outermost or item
+                if not _is_apart(item):
+                    return _End(outermost, item)
+    return _End(outermost, outermost) if outermost else None
+
+
+def _is_apart(item: Item) -> bool:
+    return any(entry.payload.extra == MOVED_APART for entry in item.entries)
 
 
 def _project_folder(message: Message) -> str | None:

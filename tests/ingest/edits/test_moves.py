@@ -116,6 +116,9 @@ def test_a_message_moved_alone_takes_no_later_turn_along(memory, tmp_path, whole
         (lambda memory, _: memory.rename_wing("kiln", "oven"), "oven"),
         (lambda memory, rest: memory.move(rest, room="misc"), "kiln"),
         (lambda memory, rest: memory.forget(rest), "kiln"),
+        (lambda memory, rest: (memory.forget(rest), memory.rename_wing("team", "crew")), "kiln"),
+        (lambda memory, rest: memory.move(rest, wing="shop"), "kiln"),
+        (lambda memory, rest: memory.move(rest, wing="team"), "team"),
         (lambda memory, _: memory.move(conversation="s", wing="team"), "team"),
     ],
 )
