@@ -73,8 +73,7 @@ def take_choices(store: Path, copy: Path, *, is_new: bool) -> list[str]:
         notices.append(f"the pauses that have ended were not restored: {copy} has them damaged")
     ours = _chosen(store)
     # It would be sent texts that were never meant for it.
-    has_own_texts = not set(EventLog(store).origins()) <= set(EventLog(copy).origins())
-    refuses_endpoint = has_own_texts and bool(theirs.get("endpoint"))
+    refuses_endpoint = bool(theirs.get("endpoint")) and _has_own_texts(store, copy)
     if theirs and not ours and not refuses_endpoint:
         with storage_errors(f"restore the settings of {store}"):
             Disk().make_folder(store)
@@ -114,6 +113,10 @@ def take_choices(store: Path, copy: Path, *, is_new: bool) -> list[str]:
             "`mnemolog conversations` lists them, and `mnemolog erase` removes one"
         )
     return notices
+
+
+def _has_own_texts(store: Path, copy: Path) -> bool:
+    return not set(EventLog(store).origins()) <= set(EventLog(copy).origins())
 
 
 def mend_pauses(store: Path) -> list[str]:

@@ -144,17 +144,15 @@ class Copies:
         with suppress(InvalidInputError), self._job.store.reading() as view:
             for format, message in misread():
                 item = view.item(key := derive_key(format, message.id))
+                header = item.revision.header if item and item.revision else None
                 if (is_erased := view.is_erased(key)) or item:
                     keys.add(key)
-                if item and item.revision:
-                    conversations.add(item.revision.header.conversation or "")
+                if header:
+                    conversations.add(header.conversation or "")
                 if is_erased or (item and is_censored(item)):
                     removed.append(message.text.strip())
-                    continue
-                if item and item.revision:
-                    withdrawals.append(
-                        MessageWithdrawn(key, {item.revision.header.conversation or ""})
-                    )
+                elif header:
+                    withdrawals.append(MessageWithdrawn(key, {header.conversation or ""}))
                     kept.append(message.text)
                 elif removed:
                     later.append(message.text)

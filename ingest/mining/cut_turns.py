@@ -7,7 +7,6 @@ and to any erasure that may have covered those.
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from eventlog.times import FOREVER
 from ingest.erasure.late_text import last_erasure
 from ingest.sources.source import Message
 from projections.store import Store
@@ -29,7 +28,7 @@ class CutTurns:
 
     def why_left_out(self, message: Message) -> str | None:
         at, until = message.at or 0, self._stored_until(message.conversation)
-        if at <= (FOREVER if self._is_cut_since_older_reading else until or 0):
+        if self._is_cut_since_older_reading or at <= (until or 0):
             return "stored before it was cut out"
         was_mined = until is not None or self._older.keys
         return "cut out, and perhaps erased before" if was_mined and at <= self._erased_at else None

@@ -114,8 +114,9 @@ class Router:
                 return start and start.item.wing, None
             wing, last = start.item.wing, _end(view, name, "at DESC, position DESC")
         if last and last.item.wing == wing:
-            return wing, wing if wing in (start.item.fate.wing, start.outermost.fate.wing) else None
-        return None if _is_apart(start.item) else wing, None
+            is_moved_there = wing in (start.item.fate.wing, start.outermost.fate.wing)
+            return wing, (wing if is_moved_there else None)
+        return (None if _is_apart(start.item) else wing), None
 
     def _wing_of_folder(self, folder: str) -> str:
         with self._store.read(OWNER, present()) as reader:

@@ -7,7 +7,6 @@ typed stands in a tag, except in the files of Cline's CLI.
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import pairwise
 
 from msgspec.structs import replace
 
@@ -115,7 +114,6 @@ class _Task:
         self._about = about = about or next((each for each in index if each.get("id") == id), {})
         shown = json_beside(file, folder / "ui_messages.json") if is_named else None
         self._screen = Screen(shown)
-        self._requests = self._screen.requests
         self._turns = Turns(
             id or mark_of(content_text([first.get("content"), as_id(first.get("ts"))])),
             cwd=as_text(first_of(about, "cwdOnTaskInitialization", "workspace", "cwd")),
@@ -157,7 +155,7 @@ class _Task:
         ]
         if message.get("role") == "assistant":
             yield from self._unanswered(parse_time(message.get("ts")) or 0)
-        request = next(iter(self._requests[self._replies :]), {})
+        request = self._request()
         told = _TIME.search(as_text(blocks[-1].get("text")), 0, 20_000)
         yield from turns.set_time(message.get("ts") or request.get("ts") or (told and told[1]))
         if message.get("isSummary") or message.get("type") == "reasoning":
@@ -180,16 +178,20 @@ class _Task:
         else:
             yield unknown(message.get("role"), "message", message)
 
+    def _request(self, ahead: int = 0) -> Json:
+        """The first whose tokens are not counted yet, or a later one."""
+        requests, index = self._screen.requests, self._replies + ahead
+        return requests[index] if index < len(requests) else {}
+
     def _unanswered(self, replied: int) -> Iterator[Record]:
         """The tokens of the requests before the one that was answered at that time."""
-        for request, following in pairwise(self._requests[self._replies :]):
-            if not 0 < (parse_time(following["ts"]) or 0) <= replied:
-                break
+        while 0 < (parse_time(self._request(1).get("ts")) or 0) <= replied:
+            request = self._request()
             yield from self._turns.set_time(request["ts"])
             yield from self._usage(request, {})
 
     def finish(self) -> Iterator[Record]:
-        for request in self._requests[self._replies :]:
+        for request in self._screen.requests[self._replies :]:
             yield from self._usage(request, {})
         if not self._has_usage:
             self._replies = 0

@@ -75,11 +75,12 @@ def _entry(turns: Turns, entry: Json, answered: set[str]) -> Iterator[Record]:
             function, call_id = as_dict(call.get("function")), as_id(call.get("id"))
             yield from turns.use(call_id, as_text(function.get("name")), function.get("arguments"))
             output = dicts_in(state.get("output"))
-            failed = _FAILED.get(as_text(state.get("status")))
+            failed = _FAILED.get(status := as_text(state.get("status")))
             if output or failed:
                 answered.add(call_id)
                 texts = [each.get("content") for each in output]
-                yield from turns.answer(call_id, texts, failed=failed, exit_code=_exit_code(state))
+                code = _exit_code(status, output[0]) if output else None
+                yield from turns.answer(call_id, texts, failed=failed, exit_code=code)
         yield from _usage(turns, turns.turn, message)
     elif role == "tool":
         if (call_id := as_id(message.get("toolCallId"))) not in answered:
@@ -89,10 +90,9 @@ def _entry(turns: Turns, entry: Json, answered: set[str]) -> Iterator[Record]:
     yield from turns.reply(summary, "summary")
 
 
-def _exit_code(state: Json) -> int | None:
+def _exit_code(status: str, output: Json) -> int | None:
     """The editor gives it in the output's status, and the CLI in the text of an error."""
-    output = next(iter(dicts_in(state.get("output"))), {})
-    told = as_text(output.get("content" if state.get("status") == "errored" else "status"))
+    told = as_text(output.get("content" if status == "errored" else "status"))
     named = _EXIT_CODE.match(told)
     return int(named[1]) if named else None
 

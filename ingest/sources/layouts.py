@@ -9,6 +9,7 @@ from pathlib import Path
 from ingest.sources import opencode
 from ingest.sources.cline import HISTORY_FILE
 from ingest.sources.databases import tables_of
+from ingest.sources.saved_outputs import lies_among_outputs
 from ingest.sources.source import SourceFile
 
 UNREAD = (
@@ -34,11 +35,6 @@ _OWN_FOLDERS = {
     ".continue": ("sessions",),
     ".pi": ("agent",),
 }
-# Once its transcript is deleted, nothing tells that this was erased with its conversation.
-_SAVED_OUTPUT = re.compile(
-    r"/(?:[0-9a-f-]{36}/tool-results|tool-outputs/session-[0-9a-f-]{36}"
-    r"|\.gemini/tmp/[^/]+/tool-outputs)/[^/]+$"
-)
 _HISTORY_FOLDER = re.compile(r"(?:session|chat|thread|conversation|transcript)s|history$", re.I)
 _HISTORY_TABLE = re.compile(r"(?:message|thread|conversation|turn|blob)s?", re.IGNORECASE)
 _JSON = (".json", ".jsonl", ".ndjson")
@@ -89,7 +85,7 @@ def why_unread(path: Path, mined: Path) -> str | None:
         return UNREAD
     if path == mined:
         return None  # the user has named it
-    if _SAVED_OUTPUT.search(path.as_posix()):
+    if lies_among_outputs(path):
         return BESIDE
     suffix, folders = path.suffix.lower(), path.parent.relative_to(mined.parent).parts
     # People keep notes of their own in YAML and the like, also in a folder of `sessions`.

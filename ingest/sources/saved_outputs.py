@@ -17,6 +17,10 @@ _NOTICE = re.compile(
 _SAVED = re.compile(
     r"[/\\]([\w-]+[/\\]tool-results|tool-outputs(?:[/\\][\w-]+)?)[/\\]([\w-]{1,200}\.(?:txt|json))"
 )
+_OUTPUT_PLACE = re.compile(
+    r"/(?:[0-9a-f-]{36}/tool-results|tool-outputs/session-[0-9a-f-]{36}"
+    r"|\.gemini/tmp/[^/]+/tool-outputs)/[^/]+$"
+)
 
 
 def whole_output(file: SourceFile, preview: str) -> Generator[Record, None, str]:
@@ -47,3 +51,8 @@ def is_saved_output(path: Path) -> bool:
     outputs = [each for each in path.parents[:2] if each.name == "tool-outputs"]
     pattern = f"session-*{folder.name[8:16] if folder.name.startswith('session-') else ''}.json*"
     return any(any((each.parent / "chats").glob(pattern)) for each in outputs)
+
+
+def lies_among_outputs(path: Path) -> bool:
+    """Once its transcript is deleted, nothing tells that it was erased with its conversation."""
+    return bool(_OUTPUT_PLACE.search(path.as_posix()))

@@ -9,7 +9,7 @@ import os
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -76,21 +76,31 @@ def places_of(name: str, calls: Sequence[ToolCall], commits: Sequence[Commit]) -
             root = above + named
         return Place(wing, _WORKTREE.sub("", relative_to(path, root)))
 
+    return _joined({path: place(path) for path in wings}, wings, folders, roots)
+
+
+def _joined(
+    guesses: Mapping[str, Place],
+    wings: Mapping[str, Sequence[str]],
+    folders: Mapping[str, set[str]],
+    roots: Collection[str],
+) -> dict[str, Place]:
+    """One place for a file's paths in all the worktrees of a repository that can be found."""
     repository_of = cache(repository_at)
     found = [(repository_of(folder), wing) for wing in folders for folder in folders[wing]]
     began_in = {(repository.root, wing) for repository, wing in found if repository}
     # Looking for the repository of a folder that is gone is slow.
-    present = filter(os.path.isdir, {*roots, *map(posixpath.dirname, wings)})
+    present = filter(os.path.isdir, {*roots, *map(posixpath.dirname, guesses)})
     repositories = {repository for repository, _ in found} | set(map(repository_of, present))
-    files = {path: _tracked(path, repositories) for path in wings}
-    known: dict[_Tracked | None, Place] = {}
+    files = {path: file for path in guesses if (file := _tracked(path, repositories))}
+    known: dict[_Tracked, Place] = {}
     for path, file in files.items():  # those of commits come first
-        if file and any(is_inside(path, root) for root in roots):
-            known.setdefault(file, place(path))
+        if any(is_inside(path, root) for root in roots):
+            known.setdefault(file, guesses[path])
         for wing in wings[path]:
-            if file and (file.root, wing) in began_in:
+            if (file.root, wing) in began_in:
                 known.setdefault(file, Place(wing, file.path))
-    return {path: known.get(file) or place(path) for path, file in files.items()}
+    return {**guesses, **{path: known[file] for path, file in files.items() if file in known}}
 
 
 def _is_home(folder: str) -> bool:
@@ -114,7 +124,6 @@ def meant(typed: str, here: str | None, places: Mapping[str, Place]) -> set[Plac
     typed = normalised(typed)
     full = typed if is_absolute(typed) else normalised(posixpath.join(here or "", typed))
     ending = "/" + "/".join(part for part in typed.split("/") if part != "..")
-
     twins = _in_other_worktrees(full, places)
 
     def fitting(fold: Callable[[str], str]) -> set[Place]:

@@ -143,9 +143,8 @@ def test_a_mine_tells_of_text_that_an_erasure_came_too_early_for(memory, tmp_pat
 def test_so_do_a_sync_and_an_import(memory, tmp_path, way):
     def reminders(source, target):
         if way == "sync":
-            notices = [each.sync(tmp_path / "remote", init=True) for each in (source, target)][
-                -1
-            ].notices
+            source.sync(tmp_path / "remote", init=True)
+            notices = target.sync(tmp_path / "remote", init=True).notices
         else:
             source.export(file := tmp_path / f"{next(names)}.json", format=way)
             notices = target.import_(file).notices

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support import histories
-from tests.support.transcripts import codex_call, codex_line, codex_session, iso
+from tests.support.transcripts import codex_call, codex_line, codex_script, codex_session, iso
 
 SWITCHED = "Switched to branch 'glaze'\n"
 POLL = codex_call("b", "write_stdin", {"session_id": 7}, "exited with code 0", SWITCHED)
@@ -22,12 +22,7 @@ def rollout(
 
 def scripted(command):
     code = f"text(await tools.exec_command({json.dumps({'cmd': command})}))"
-    items = [
-        {"type": "custom_tool_call", "name": "exec", "input": code},
-        {"type": "custom_tool_call_output", "output": f"Script completed\nOutput:\n{SWITCHED}"},
-    ]
-    lines = [codex_line("response_item", item | {"call_id": "c"}) for item in items]
-    return rollout("ls", "") + lines
+    return rollout("ls", "") + codex_script(code, f"Script completed\nOutput:\n{SWITCHED}")
 
 
 @pytest.mark.parametrize(

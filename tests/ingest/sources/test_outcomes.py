@@ -12,6 +12,7 @@ from tests.support.transcripts import (
     assistant,
     codex_call,
     codex_line,
+    codex_script,
     codex_session,
     gemini_message,
     gemini_session,
@@ -279,12 +280,7 @@ def test_a_codex_script_without_events_has_the_command_that_it_names(
     code = f"const r = await tools.exec_command({arguments}); text(r.output);"
     code += '\n// await tools.exec_command({cmd: "rm -r build"})'
     output = f"Script completed\nWall time {seconds} seconds\nOutput:\nok"
-    items = [
-        {"type": "custom_tool_call", "name": "exec", "input": code},
-        {"type": "custom_tool_call_output", "output": output},
-    ]
-    lines = [codex_line("response_item", item | {"call_id": "c"}) for item in items]
-    reading = read([*codex_session(["build it"]), *lines])
+    reading = read([*codex_session(["build it"]), *codex_script(code, output)])
     [call] = (m for m in reading.messages if m.kind == "tool_call")
     assert (call.text, call.details.command) == (f"exec\n{code}", command)
     assert (call.details.cwd == "/w") is bool(command)

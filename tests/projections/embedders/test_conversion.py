@@ -50,7 +50,8 @@ def test_only_settings_vocabularies_and_safetensors_are_sources_and_the_weights_
 @pytest.mark.parametrize("load", [load_embedder, load_reranker])
 def test_without_the_extra_the_error_gives_the_command(source, monkeypatch, load):
     monkeypatch.setattr(conversion, "PACKAGES", ("absent-package",))
-    with pytest.raises(ModelUnavailableError, match=r"`convert` extra .*install.* absent-package"):
+    told = r"`convert` extra \(with PyTorch, up to 6 GB\): .*install.* absent-package"
+    with pytest.raises(ModelUnavailableError, match=told):
         load(str(source), download=True)
 
 
