@@ -247,7 +247,7 @@ class Visibility:
         """Those that stand, of replacements of these keys, in the order of their recording."""
         return [
             Dismissal(dismissed.key, dismissed.target, entry.recorded_at)
-            for entry in self.standing(self.view.dismissals_of(keys))
+            for entry in self.standing(self.view.entries_about(keys, InferenceDismissed))
             if isinstance(dismissed := entry.payload, InferenceDismissed)
             and not self._lacks(dismissed)
         ]

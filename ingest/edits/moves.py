@@ -106,6 +106,10 @@ def move(
         events = [event for some in moves.values() for event in some]
         left = {span.wing for span in spans if wing not in (None, span.wing)}
         is_whole = bool(wing and selection.conversation and not origin)
+        if is_whole and left and not (selection.ids or selection.room):
+            # Later turns follow what was moved, so what is there already counts as moved too.
+            there = sorted({span.key for span in spans} - moves.keys())
+            events += [Moved(key=key, wing=wing) for key in there]
         for item in _hidden_among(view, selection, spans) if left or is_whole else ():
             if origin and origin in item.wings:
                 events += _refiled(view, item, origin, wing, room)

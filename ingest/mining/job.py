@@ -8,9 +8,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
 from eventlog import times
+from eventlog.events import Moved
 from eventlog.times import FOREVER
 from ingest.batches import Batcher, Effect, Mutation
 from ingest.erasure.late_text import ERASE_AGAIN, last_erasure
@@ -238,11 +239,15 @@ class MineJob:
     def _count(self, effects: list[Effect | None]) -> None:
         self.report.operation = self.batcher.written or self.report.operation
         known: list[tuple[str, FileRun]] = []
+        moved = self._moved_wings(effects)
         for effect, (run, key) in zip(effects, self._owners, strict=True):
             if effect:
-                self.report.count(effect)
+                wing = moved.get(effect.payloads[-1].key) if moved and effect.added else None
+                self.report.count(structs.replace(effect, wing=wing) if wing else effect)
                 if effect.added and self._predates_erasure(effect):
                     self.report.predating_erasure += effect.added
+                if run and wing:
+                    known.append((effect.payloads[-1].key, run))
             if run and effect:
                 run.changed = True
             elif run and key:
@@ -254,6 +259,14 @@ class MineJob:
         self._owners, self._finished = [], []
         if not self._is_staged:
             self._progress("mining", self.report.added, None)
+
+    def _moved_wings(self, effects: list[Effect | None]) -> dict[str, str]:
+        """A move holds for a new revision too, and outlasts an undo of the first mine."""
+        keys = [effect.payloads[-1].key for effect in effects if effect and effect.added]
+        with self.store.catalog.reading(may_lag=True) as view:
+            entries = view.standing(view.entries_about(keys, Moved), FOREVER)
+        moves = (entry.payload for entry in entries)
+        return {move.key: move.wing for move in moves if isinstance(move, Moved) and move.wing}
 
     def _predates_erasure(self, effect: Effect) -> bool:
         if (erased_at := self._last_erasure) is None:

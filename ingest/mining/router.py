@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from eventlog.events import MOVED_APART, Moved, type_name
+from eventlog.events import MOVED_APART
+from eventlog.keys import derive_key
 from eventlog.times import FOREVER
 from ingest.mining.job import MineOptions
 from ingest.mining.project_files import Project
@@ -19,8 +20,18 @@ from projections.visibility import OWNER, present
 # A conversation is routed by its opening, so that a huge one need not be held in memory.
 OPENING_RECORDS = 60
 _LONGEST_PATH = 4096
-# Conversations, each time with the folders of the projects that they came to name.
-Trail = list[tuple[str, dict[str | None, str]]]
+
+
+class _Leg(NamedTuple):
+    """Where a conversation opens, or comes to name more projects."""
+
+    conversation: str
+    folders: dict[str | None, str]  # by project
+    project: str | None  # that of its first message
+    ids: list[str]  # of its messages, if no folder tells its wing
+
+
+Trail = list[_Leg]
 
 
 class Router:
@@ -33,8 +44,6 @@ class Router:
         # For each conversation of the transcript being read, by the project that a message names.
         self._routes: dict[str, dict[str | None, str]] = {}
         self._moved: dict[str, str] = {}
-        with store.reading() as view:
-            self._any_moved = type_name(Moved) in view.totals()
 
     def wing_of(self, project: Project) -> str:
         """A project whose files are all in one wing stays there."""
@@ -61,7 +70,7 @@ class Router:
         )
 
     def routing(
-        self, records: Iterable[Record | Bookmark], trail: Trail
+        self, records: Iterable[Record | Bookmark], source: str, trail: Trail
     ) -> Iterator[Record | Bookmark]:
         """Yields a transcript's records, each once its wing is decided.
 
@@ -71,8 +80,8 @@ class Router:
         if self._options.wing:
             yield from records
             return
-        for conversation, folders in trail:
-            self._route(conversation, folders, ())
+        for leg in trail:
+            self._route(leg, source, ())
         for stretch in _stretches(records):
             if messages := [record for record in stretch if isinstance(record, Message)]:
                 conversation, folders = messages[0].conversation, {}
@@ -82,41 +91,33 @@ class Router:
                     if not is_known and (folder := _project_folder(message)):
                         folders[message.project] = folder
                 if folders or routes is None:
-                    trail.append((conversation, folders))
-                    self._route(conversation, folders, messages)
+                    ids = [] if folders else [message.id for message in messages]
+                    trail.append(_Leg(conversation, folders, messages[0].project, ids))
+                    self._route(trail[-1], source, messages)
             yield from stretch
 
-    def _route(
-        self, conversation: str, folders: dict[str | None, str], messages: Sequence[Message]
-    ) -> None:
-        keywords, is_opening = self._options.wing_keywords, conversation not in self._routes
-        routes = self._routes.setdefault(conversation, {})
-        routes |= {project: self._of_folder(folder) for project, folder in folders.items()}
-        if not (is_opening and (routes or keywords or self._any_moved)):
+    def _route(self, leg: _Leg, source: str, messages: Sequence[Message]) -> None:
+        is_opening = leg.conversation not in self._routes
+        routes = self._routes.setdefault(leg.conversation, {})
+        routes |= {project: self._of_folder(folder) for project, folder in leg.folders.items()}
+        if not is_opening:
             return
         # A conversation that is stored goes on growing where it is.
-        first, moved = self._stored_wings(conversation)
+        name = leg.conversation.encode(errors="replace").decode()
+        with self._store.catalog.reading(may_lag=True) as view:  # the last batch is soon enough
+            start = _end(view, name, "at, position")
+            first, moved = _stored_wings(view, name, start) if start else (None, None)
+            own = start and _first_stored(view, name, (derive_key(source, id) for id in leg.ids))
         if moved:
-            self._moved[conversation] = moved
+            self._moved[leg.conversation] = moved
+        elif own:
+            routes[leg.project] = own.wing
         elif first and routes:
             routes[next(iter(routes))] = first
-        if keywords:
+        if self._options.wing_keywords and None not in routes:
             speech = "\n".join(each.text for each in messages if each.role != "tool")
             if matched := first or self._wing_keywords.best(speech):
                 routes[None] = first or self._renamed(matched)
-
-    def _stored_wings(self, conversation: str) -> tuple[str | None, str | None]:
-        """The wing that it begins in, and the same again if all of it was moved there."""
-        name = conversation.encode(errors="replace").decode()
-        with self._store.catalog.reading(may_lag=True) as view:  # the last batch is soon enough
-            start = _end(view, name, "at, position")
-            if not start or not (start.outermost.fate.wing or start.item.fate.wing):
-                return start and start.item.wing, None
-            wing, last = start.item.wing, _end(view, name, "at DESC, position DESC")
-        if last and last.item.wing == wing:
-            is_moved_there = wing in (start.item.fate.wing, start.outermost.fate.wing)
-            return wing, (wing if is_moved_there else None)
-        return (None if _is_apart(start.item) else wing), None
 
     def _wing_of_folder(self, folder: str) -> str:
         with self._store.read(OWNER, present()) as reader:
@@ -143,6 +144,27 @@ def _end(view: CatalogView, conversation: str, order: str) -> _End | None:
                 if not _is_apart(item):
                     return _End(outermost, item)
     return _End(outermost, outermost) if outermost else None
+
+
+def _stored_wings(view: CatalogView, name: str, start: _End) -> tuple[str | None, str | None]:
+    """The wing that a conversation begins in, and the same again if all of it was moved there."""
+    wing = start.item.wing
+    if not (start.outermost.fate.wing or start.item.fate.wing):
+        return wing, None
+    last = _end(view, name, "at DESC, position DESC")
+    if last and last.item.wing == wing:
+        is_moved_there = wing in (start.item.fate.wing, start.outermost.fate.wing)
+        return wing, (wing if is_moved_there else None)
+    return (None if _is_apart(start.item) else wing), None
+
+
+def _first_stored(view: CatalogView, conversation: str, keys: Iterable[str]) -> Item | None:
+    """A name alone proves nothing, since every Slack workspace has its `general`."""
+    for item in filter(None, map(view.item, keys)):
+        is_its = item.revision and item.revision.header.conversation == conversation
+        if is_its and not _is_apart(item):
+            return item
+    return None
 
 
 def _is_apart(item: Item) -> bool:

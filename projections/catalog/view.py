@@ -13,7 +13,6 @@ from eventlog.events import (
     ChunkAdded,
     ChunkRetired,
     DuplicateMarked,
-    InferenceDismissed,
     Payload,
     Revert,
     Reverted,
@@ -154,15 +153,12 @@ class CatalogView:
         own = self.entries_where(f"key {IN_LIST} AND +type = '{mark}'", around)
         return own + self.entries_where(f"type = '{mark}' AND {target}", around)
 
-    def dismissals_of(self, keys: Collection[str]) -> list[Entry]:
-        """Undone ones too."""
-        kind = type_name(InferenceDismissed)
-        has_any = keys and self.value("SELECT 1 FROM totals WHERE type = ?", [kind])
-        return (
-            self.entries_where(f"key {IN_LIST} AND +type = '{kind}'", listed(keys))
-            if has_any
-            else []
-        )
+    def entries_about(self, keys: Collection[str], kind: type[Payload]) -> list[Entry]:
+        """Of a type that many stores never have. Undone ones too."""
+        name = type_name(kind)
+        if not (keys and self.value("SELECT 1 FROM totals WHERE type = ?", [name])):
+            return []
+        return self.entries_where(f"key {IN_LIST} AND +type = '{name}'", listed(keys))
 
     def all_entries_of_type(self, *kinds: type[Payload]) -> list[Entry]:
         """Undone ones too."""

@@ -5,6 +5,7 @@ from functools import partial
 import pytest
 
 from eventlog import times
+from ingest.mining.bookmarks import SMALLEST_BYTES
 from mnemolog import InvalidInputError, NotFoundError
 from tests.support.coding import Coding
 from tests.support.queries import rows
@@ -137,6 +138,61 @@ def test_a_move_does_not_reach_what_is_mined_anew_after_an_undo(memory, tmp_path
     memory.move(from_wing="kiln", wing="team")
     memory.mine(path, wing="private")
     assert sizes(memory) == {"team": 1, "private": 1}
+
+
+@pytest.mark.parametrize("wing", [None, "private"])
+def test_the_report_says_where_an_earlier_move_puts_what_is_mined_anew(memory, tmp_path, wing):
+    paths = Coding("s").ask("Mine.").write(tmp_path), write(tmp_path / "kiln/a.md", "text").parent
+    mined = memory.mine(*paths)
+    memory.move(from_wing="kiln", wing="team")
+    memory.undo(mined.operation)
+    report = memory.mine(*paths, wing=wing, embed=False)
+    assert report.wings == sizes(memory) == {"team": 2}
+    said = ["stays where it is (2 messages or files in 'team')" in each for each in report.notices]
+    assert said == ([True] if wing else [])
+
+
+def test_a_conversation_without_a_folder_grows_where_it_was_mined(memory, tmp_path):
+    memory.mine(export(tmp_path, a=["one", "two"]), wing="private")
+    memory.move(ids(memory)[0], wing="team")
+    report = memory.mine(export(tmp_path, a=["one", "two", "three"], b=["other"]))
+    assert report.wings == {"private": 1, "chatgpt": 1}
+
+
+def test_it_does_so_from_a_bookmark_too(memory, tmp_path):
+    session = Coding("s", cwd=None).ask("One.").reply("Two. " * (SMALLEST_BYTES // 4))
+    memory.mine(session.write(tmp_path), wing="private")
+    for turn in ("Three.", "Four."):
+        assert memory.mine(session.ask(turn).write(tmp_path)).wings == {"private": 1}
+
+
+def test_a_namesake_does_not_follow_it(memory, tmp_path):
+    def channel(workspace, stamp):
+        said = [{"type": "message", "user": "U1", "text": f"In {workspace}.", "ts": stamp}]
+        write(tmp_path / workspace / "channels.json", '[{"id": "C1", "name": "general"}]')
+        write(tmp_path / workspace / "general/2024-05-01.json", json.dumps(said))
+        return tmp_path / workspace
+
+    memory.mine(channel("acme", "1714550400.1"), wing="acme")
+    assert memory.mine(channel("choir", "1714550500.1")).wings == {"slack": 1}
+
+
+def test_a_conversation_keeps_its_new_wing_when_the_moved_turns_are_forgotten(memory, tmp_path):
+    memory.mine(export(tmp_path, a=["one"]))
+    [moved] = ids(memory)
+    memory.move(conversation="a", wing="private")
+    memory.mine(export(tmp_path, a=["one", "two"]))
+    memory.forget(moved)
+    assert memory.mine(export(tmp_path, a=["one", "two", "three"])).wings == {"private": 1}
+
+
+def test_a_conversation_that_is_gathered_in_its_first_wing_grows_there(memory, tmp_path):
+    session = Coding("s").ask("One.")
+    session.cwd = "/home/ada/depot"
+    memory.mine(session.reply("Two.").write(tmp_path))
+    assert memory.move(conversation="s", wing="kiln").moved == 1
+    for turn in ("Three.", "Four."):
+        assert memory.mine(session.ask(turn).write(tmp_path)).wings == {"kiln": 1}
 
 
 def test_a_conversation_keeps_its_new_wing_when_all_of_it_is_forgotten(memory, tmp_path):
