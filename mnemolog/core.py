@@ -19,7 +19,14 @@ from eventlog.log import EventLog
 from eventlog.store_folder import has_events, is_read_only
 from eventlog.whereabouts import Absence, Whereabouts, require_own_place
 from mnemolog.location import default_store, store_path
-from mnemolog.settings import NO_MODEL, Settings, load_settings, settings_stamp, update_settings
+from mnemolog.settings import (
+    MODEL_OFF,
+    NO_MODEL,
+    Settings,
+    load_settings,
+    settings_stamp,
+    update_settings,
+)
 from projections.store import Store
 from projections.visibility import OWNER, Access, AskedTime
 from query.timeframe import When, ask, named, read_period
@@ -315,7 +322,7 @@ class MemoryCore:
             return self._store.vectors(self._shared.given_embedder)
         name, endpoint = model = model or self._model()
         if name == NO_MODEL:
-            raise ModelUnavailableError("the model is set to none")
+            raise ModelUnavailableError(MODEL_OFF)
         if model not in self._shared.embedders:
             from projections.embedders.embedder import load_embedder
 

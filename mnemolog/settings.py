@@ -18,6 +18,7 @@ from mnemolog.location import CONFIG_NAME
 from query.work.prices import Price
 
 NO_MODEL = "none"
+MODEL_OFF = f"the model is set to {NO_MODEL}"  # ends a notice that is no fault
 Count = Annotated[int, Meta(ge=0)]
 
 

@@ -37,12 +37,19 @@ Format = Literal["table", "csv", "json", "parquet"]
 @app.command()
 def status(call: Invocation) -> Output:
     """Show what the store holds."""
+    from mnemolog.settings import MODEL_OFF
+    from query.browse.census import NO_MODEL
+
     result = call.memory.status()
     yield Report(result)
     wings = [f"{name} {count:,}" for name, count in result.wings.items()]
     more = [f"and {len(wings) - WINGS_SHOWN} more"] * (len(wings) > WINGS_SHOWN)
     dates = [moment.date().isoformat() for moment in (result.first_at, result.last_at) if moment]
     waiting = f"; {result.pending:,} wait for `mnemolog embed`" * bool(result.pending)
+    is_unavailable = any(
+        notice.startswith(NO_MODEL) and not notice.endswith(MODEL_OFF) for notice in result.notices
+    )
+    model = result.model or ("unavailable" if is_unavailable else "none")
     yield from table(
         [
             ("store", result.store),
@@ -50,7 +57,7 @@ def status(call: Invocation) -> Output:
             ("chunks", f"{result.chunks:,}" + f", from {' to '.join(dates)}" * bool(dates)),
             ("facts", f"{result.facts:,}"),
             ("embedded", f"{result.embedded:,}{waiting}"),
-            ("model", (result.model or "none") + f" ({result.provider})" * bool(result.provider)),
+            ("model", model + f" ({result.provider})" * bool(result.provider)),
             ("wings", ", ".join(wings[:WINGS_SHOWN] + more) or "none"),
             ("timezone", result.timezone),
             *_hook_rows(result),

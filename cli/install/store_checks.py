@@ -20,6 +20,7 @@ from ingest.maintenance.restoration import batches_only_in
 from mnemolog import Memory, MnemologError, ModelUnavailableError
 from mnemolog.choices import lacks_choices
 from mnemolog.location import CONFIG_NAME
+from mnemolog.settings import MODEL_OFF
 from projections.catalog.leap import SKEW
 from projections.embedders.embedder import AbsentModelError, DamagedCopyError, load_embedder
 from projections.embedders.refusals import PROBE
@@ -176,7 +177,7 @@ class _Examiner:
             yield Check("store", "off", f"{detail}: they show only from then on, or with --as-of")
 
     def _no_model(self, notice: str) -> Iterator[Check]:
-        if (os.environ.get("MNEMOLOG_MODEL") or self._memory.settings.model) == "none":
+        if notice.endswith(MODEL_OFF):
             yield Check("model", "off", notice)
             return
         try:  # for the error itself, of which `status` gives only the words

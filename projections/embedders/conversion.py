@@ -86,9 +86,7 @@ def require_extra(subject: str) -> None:
 
 
 def converted_files(name: str, folder: Path, *, convert: bool) -> ModelFiles:
-    if not any(map(_VOCABULARY.search, _sources(folder))):
-        # The loader would make up one in which every word is unknown.
-        raise ModelUnavailableError(f"{folder} has no {TOKENIZER}, nor any other vocabulary")
+    _require_whole(folder)
     target = _target(folder)
     if not _is_usable(target, thoroughly=convert):
         subject = f"the damaged copy of model {name}" if target.exists() else f"model {name}"
@@ -103,6 +101,21 @@ def converted_files(name: str, folder: Path, *, convert: bool) -> ModelFiles:
     # Named by its sources, since another version of PyTorch writes other bytes for the same model.
     files = ModelFiles(folder, target / TOKENIZER, weights, [target.name], lambda _: full)
     return files if os.path.exists(target / DIGESTS) else files._replace(failure=DamagedCopyError)
+
+
+def _require_whole(folder: Path) -> None:
+    sources = _sources(folder)
+    if not any(map(_VOCABULARY.search, sources)):
+        # The loader would make up one in which every word is unknown.
+        raise ModelUnavailableError(f"{folder} has no {TOKENIZER}, nor any other vocabulary")
+    for module in read_config(folder, "modules.json", list):
+        match module:
+            case {"path": str(path), "type": str(kind)} if kind.endswith((".Pooling", ".Dense")):
+                if not (folder / path / "config.json").is_file():
+                    raise ModelUnavailableError(
+                        f"{folder} has no {path}/config.json, which its modules.json names: "
+                        "copy the model's subfolders too"
+                    )
 
 
 def _is_usable(target: Path, *, thoroughly: bool) -> bool:

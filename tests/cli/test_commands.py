@@ -20,6 +20,16 @@ def one_line_error(done):
     return line
 
 
+def test_status_tells_a_model_that_is_missing_from_none(mnemolog, monkeypatch, tmp_path):
+    def model_row():
+        return next(r.split() for r in mnemolog("status").stdout.splitlines() if r[:5] == "model")
+
+    mnemolog("add", "The flue is blocked.")
+    assert model_row() == ["model", "none"]
+    monkeypatch.setenv("MNEMOLOG_MODEL", str(tmp_path / "gone"))
+    assert model_row() == ["model", "unavailable"]
+
+
 def test_the_main_job_from_the_command_line(mnemolog, tmp_path):
     path = write_jsonl(tmp_path / "t.jsonl", claude_session(["which glaze?", "the celadon glaze"]))
     report = mnemolog.json("mine", path)

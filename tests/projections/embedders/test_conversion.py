@@ -61,6 +61,14 @@ def test_a_folder_without_a_vocabulary_is_refused(source):
         load_embedder(str(source), download=True)
 
 
+def test_a_folder_that_was_copied_without_its_subfolders_is_refused(source):
+    names = ("Transformer", "Normalize", "Pooling")  # the first two need no folder
+    modules = [{"path": f"{n}_{name}", "type": f"models.{name}"} for n, name in enumerate(names)]
+    (source / "modules.json").write_text(json.dumps(modules))
+    with pytest.raises(ModelUnavailableError, match=r"has no 2_Pooling/config\.json, which its"):
+        load_embedder(str(source), download=True)
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="an orphan keeps its parent's id there")
 def test_the_converter_ends_with_a_parent_that_is_killed(tmp_path):
     write(tmp_path / "torch.py", "import time\nprint('loading', flush=True)\ntime.sleep(60)")
