@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from eventlog.events import MOVED_APART
+from eventlog.events import MOVED_APART, Moved, WingRenamed
 from eventlog.keys import derive_key
 from eventlog.times import FOREVER
 from ingest.mining.job import MineOptions
@@ -153,7 +153,7 @@ def _stored_wings(view: CatalogView, name: str, start: _End) -> tuple[str | None
         return wing, None
     last = _end(view, name, "at DESC, position DESC")
     if last and last.item.wing == wing:
-        is_moved_there = wing in (start.item.fate.wing, start.outermost.fate.wing)
+        is_moved_there = any(item.fate.wing == wing and _was_moved(view, item) for item in start)
         return wing, (wing if is_moved_there else None)
     return (None if _is_apart(start.item) else wing), None
 
@@ -165,6 +165,13 @@ def _first_stored(view: CatalogView, conversation: str, keys: Iterable[str]) -> 
         if is_its and not _is_apart(item):
             return item
     return None
+
+
+def _was_moved(view: CatalogView, item: Item) -> bool:
+    """A renamed wing is no new place for the turns that are said in another folder."""
+    renames = {entry.operation for entry in view.entries_of_type(WingRenamed)}
+    moves = (entry.payload for entry in item.entries if entry.operation not in renames)
+    return any(isinstance(move, Moved) and move.wing for move in moves)
 
 
 def _is_apart(item: Item) -> bool:

@@ -195,6 +195,14 @@ def test_a_conversation_that_is_gathered_in_its_first_wing_grows_there(memory, t
         assert memory.mine(session.ask(turn).write(tmp_path)).wings == {"kiln": 1}
 
 
+def test_a_rename_takes_no_turn_of_another_folder_along(memory, tmp_path):
+    session = Coding("s").ask("One.")
+    memory.mine(session.write(tmp_path))
+    memory.rename_wing("kiln", "oven")
+    session.reply("Two.").cwd = "/home/ada/depot"
+    assert memory.mine(session.ask("Three.").write(tmp_path)).wings == {"oven": 1, "depot": 1}
+
+
 def test_a_conversation_keeps_its_new_wing_when_all_of_it_is_forgotten(memory, tmp_path):
     session = Coding("s").ask("One.")
     memory.mine(session.write(tmp_path))
