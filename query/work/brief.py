@@ -17,10 +17,10 @@ from query.answers import joined_parts, shown_time
 from query.context.quotations import excerpt, key_sentence, sentences_of, stands_alone
 from query.work.choices import (
     CLOSING_SENTENCES,
+    asked_with_a_tool,
     closing_questions,
     is_choice,
     offer_taken,
-    questions_of_a_tool,
 )
 from query.work.directives import Directive, directives_in
 from query.work.goals import main_goal
@@ -155,18 +155,18 @@ class Digest:
         return filter(None, map(self._choice, self._prompts[-latest:]))
 
     def _choice(self, span: Span) -> Decision | None:
-        words, offer = self._words(span), None
+        if not (words := self._words(span)):
+            return None
         if call := self._asked_by.get(span):
-            if call.failed or "?" in words:  # the user declined to answer, or asked back
-                return None
-            asked, offer = call.span, questions_of_a_tool(self._text(call.span))
-        elif not (words and (reply := self._reply_before.get(span))):
-            return None
-        else:
+            asked = call.span  # if it failed, the user declined to answer
+            offer = None if call.failed else asked_with_a_tool(self._text(asked), words)
+        elif reply := self._reply_before.get(span):
             asked, offer = reply, offer_taken(joined_parts(self._reader, reply), words)
-        if not (offer or call):
+        else:
             return None
-        offered = Offer(asked.id, excerpt(offer, LONGEST_ENDING)) if offer else None
+        if not offer:
+            return None
+        offered = Offer(asked.id, excerpt(offer, LONGEST_ENDING))
         return Decision(span, excerpt(words, LONGEST_REQUEST), offered)
 
     @cached_property

@@ -25,6 +25,8 @@ _ITEMS = (
     re.compile(r"^[-*# ]*(?i:option) ([A-E1-9])\** ?[-:.(—–].*", re.MULTILINE),
     re.compile(r"^(?:[-*|] |#+ )?\**([A-E1-9])[.)][^|\n]* [^|\n]*", re.MULTILINE),
 )
+_UP_TO_A_QUESTION = re.compile(r"[^?]{1,200}\?")  # which may stand under the item's heading
+_ASKS_A_WISH = re.compile(r"\b(?:should|want|need|prefer|you like|which|or)\b")  # and no fact
 _TOOLS_QUESTION = re.compile(r"^(?:\w+\.)?question: (.+)", re.MULTILINE)
 
 # Unlike a question about what happened.
@@ -32,15 +34,28 @@ _PROPOSAL = re.compile(r"\b(?:want|sh(?:ould|all)|would you like)\b")
 _OPEN_CHOICE = re.compile(r"\bwhich\b|\bprefer(?:ence)?\?|what do you think")
 _ALTERNATIVES = re.compile(r"[,?] or\b")
 _CLAUSE_END = re.compile(r" - |\.\.\.|; ")
-_YES = r"(?:yes|yeah|yep|ok|okay)\W+"
+_YES = r"(?:yes|yeah?|yep|ok|okay)\W+"
+_AGREES = re.compile(r"(?:yes|ok|okay)\b")
 _OBJECTS = re.compile(rf"(?:no|nope|nah|{_YES}but)\b")
 _COMMITS = re.compile(
     rf"(?:{_YES})?(?:i (?:think|feel like) )?(?:let['’]?s|we should|i['’]d (?:like|rather))\b"
 )
 # These put the choice off, or turn to something else.
 _EVADES = re.compile(
-    r"^(?:also|btw|wait|hmm+)\b|\b(?:idea|not sure|don['’]t know|wonder\w*|discuss|think about)\b"
-    r"|let['’]?s (?:\w+ )?(?:check|look|see|examine|review|summari[sz]e|test|talk)\b"
+    r"^(?:also|btw|wait|hm+|mh+|start|continue|proceed|go ahead|i mean)\b"
+    r"|\b(?:idea|not sure|don['’]t know|wonder\w*|discuss|think about|at.a.time)\b"
+    r"|let['’]?s (?:\w+ )?"
+    r"(?:check|look|see|examine|review|summari[sz]e|test|talk|move on|start with)\b"
+)
+# These ask how the thing is to be, and not whether the assistant may go on.
+_OF_DESIGN = re.compile(
+    r"\bshould (?!(?:i|you|we|be)\b)"
+    r"|\b(?:do you (?:want|prefer)|are you (?:ok|okay|comfortable|happy)) (?!me\b|to\b)"
+)
+_OF_PROCEDURE = re.compile(r"\b(?:next|move on|continue|start|discuss|done with|have you)\b")
+_LEAVES_OPEN = re.compile(
+    r"(?:you (?:decide|choose|pick)|up to you|(?:can|could) you|what|why|how|explain)\b"
+    r"|.*\b(?:it|this|that)(?: would| will)? depends?\b"
 )
 
 
@@ -58,16 +73,41 @@ def offer_taken(reply: str, answer: str) -> str | None:
     if _PICK.match(answer):
         return None if "?" in answer else _numbered_questions(reply)
     questions = " ".join(closing_questions(reply))
-    opening = _CLAUSE_END.split("".join(sentences_of(answer)[:1]))[0]
-    return questions if _settles(opening.lower(), questions.lower()) else None
+    asked, said = questions.lower(), answer.lower()
+    opening = _CLAUSE_END.split("".join(sentences_of(answer)[:1]))[0].lower()
+    return questions if _answers_design(said, opening, asked) or _settles(opening, asked) else None
 
 
 def closing_questions(reply: str) -> list[str]:
     return [each for each in sentences_of(reply)[-CLOSING_SENTENCES:] if _is_question(each)]
 
 
-def questions_of_a_tool(call: str) -> str:
-    return " … ".join(_TOOLS_QUESTION.findall(call))
+def asked_with_a_tool(call: str, answer: str) -> str | None:
+    """Its questions, if the answer settles them. Some assistants end every turn with that tool."""
+    questions = " … ".join(each for each in _TOOLS_QUESTION.findall(call) if "?" in each)
+    asked, said = questions.lower(), answer.lower()
+    if not questions or not _is_settled_by(said, asked):
+        return None
+    is_picked = said.partition("\n")[0] in call.lower() and not _AGREES.match(said)
+    asks_a_choice = _OF_DESIGN.search(asked) or _OPEN_CHOICE.search(asked)
+    return questions if is_picked or asks_a_choice else None
+
+
+def _is_settled_by(answer: str, questions: str) -> bool:
+    """Unless it asks back or leaves the choice open, or they only ask what to take up next."""
+    if "?" in answer or _LEAVES_OPEN.match(answer):
+        return False
+    return not all(map(_OF_PROCEDURE.search, questions.split(" … ")))
+
+
+def _answers_design(answer: str, opening: str, questions: str) -> bool:
+    """To "What should the delay be?" any direct answer is a choice, and so is a yes."""
+    if not (_OF_DESIGN.search(questions) and _is_clear(questions)) or _EVADES.search(opening):
+        return False
+    shared = set(telling_words(opening)).intersection(telling_words(questions))
+    takes_it_up = shared and _COMMITS.match(opening)
+    is_short = len(opening.split()) <= _SHORT_ANSWER and "\n" not in answer.strip()
+    return bool(is_short or takes_it_up) and _is_settled_by(answer, questions)
 
 
 def _settles(answer: str, questions: str) -> bool:
@@ -75,15 +115,20 @@ def _settles(answer: str, questions: str) -> bool:
     is_open, said = _OPEN_CHOICE.search(questions), telling_words(answer)
     if not (is_open or _PROPOSAL.search(questions)) or "?" in answer or _EVADES.search(answer):
         return False
-    asked = telling_words(questions)
-    is_clear = len(asked) >= _CLEAR_QUESTION and not leans(questions)
-    if not is_clear and (len(said) < _CLEAR_QUESTION or leans(answer)):
+    if not _is_clear(questions) and (len(said) < _CLEAR_QUESTION or leans(answer)):
         return False
     if _OBJECTS.match(answer):
         return True
+    if not _is_settled_by(answer, questions):
+        return False
+    asked = telling_words(questions)
     takes_a_side = len(answer.split()) <= _SHORT_ANSWER and not set(said).isdisjoint(asked)
     has_sides = is_open or (_ALTERNATIVES.search(questions) and not re.match(_YES, answer))
     return bool(has_sides and said and (takes_a_side or _COMMITS.match(answer)))
+
+
+def _is_clear(questions: str) -> bool:
+    return len(telling_words(questions)) >= _CLEAR_QUESTION and not leans(questions)
 
 
 def _pick(words: str) -> re.Match[str] | None:
@@ -102,7 +147,7 @@ def _options(reply: str, pick: re.Match[str]) -> str | None:
     labels = re.findall(r"\b\w\b", pick["labels"].upper())
     for pattern in _ITEMS:
         items = _last_list(reply, pattern)
-        if all(label in items for label in labels):
+        if len(items.keys() & labels) == len(labels):  # unlike "1+1"
             chosen = [items[label][0].strip("-#| ") for label in labels]
             if pick.string.startswith(chosen[0]):  # quoted, to say something about it
                 return None
@@ -114,8 +159,14 @@ def _options(reply: str, pick: re.Match[str]) -> str | None:
 
 def _numbered_questions(reply: str) -> str | None:
     """Those that the user answers with a list."""
-    items = [item[0].lstrip("-#| ") for item in _last_list(reply, _ITEMS[1]).values()]
-    return " … ".join(items) if items[1:] and all("?" in item for item in items) else None
+    items = list(_last_list(reply, _ITEMS[1]).values())
+    ends = [*(item.start() for item in items[1:]), len(reply)]
+    questions = [
+        _UP_TO_A_QUESTION.match(reply, i.start(), end) for i, end in zip(items, ends, strict=False)
+    ]
+    asked = [" ".join(each[0].lstrip("-#| ").split()) for each in questions if each]
+    is_a_choice = any(_ASKS_A_WISH.search(each.lower()) for each in asked)
+    return " … ".join(asked) if len(asked) == len(items) > 1 and is_a_choice else None
 
 
 def _last_list(reply: str, pattern: re.Pattern[str]) -> dict[str, re.Match[str]]:

@@ -1,6 +1,6 @@
 import pytest
 
-from query.work.choices import is_choice, offer_taken
+from query.work.choices import asked_with_a_tool, is_choice, offer_taken
 from tests.support import histories
 from tests.support.transcripts import write_jsonl
 
@@ -11,6 +11,10 @@ TWO_LISTS = "Done:\n1. Door\n2. Flue\n3. Shelf\n\nWhat next?\n1. Paint\n2. Fire"
 QUESTIONS = "Two things:\n1. Gas or wood?\n2. How many shelves?"
 EITHER = "Should I patch the flue now, or leave the crack for a later firing?"
 PROPOSAL = "Want me to replace the thermocouple wiring?"
+HEADED_QUESTIONS = "1. Fuel\n   - Gas or wood?\n   - Why?\n2. Shelves\n   - How many?"
+OF_FACTS = "1. Is the valve open?\n2. What does the dial show?"
+OF_DESIGN = "How long should the kiln cool between firings?"
+OF_PROCEDURE = "Want me to continue with the shelves, or move on to the chimney?"
 
 
 @pytest.mark.parametrize(
@@ -30,6 +34,15 @@ PROPOSAL = "Want me to replace the thermocouple wiring?"
         ("Done:\n1. The door\n2. The flue", "2", None),
         (QUESTIONS, "1. wood 2. three", "1. Gas or wood? … 2. How many shelves?"),
         (QUESTIONS, "1. is wood cheaper? 2. three", None),
+        (HEADED_QUESTIONS, "1. wood 2. six", "1. Fuel - Gas or wood? … 2. Shelves - How many?"),
+        (OF_FACTS, "1. yes 2. nothing", None),
+        (TWO_LISTS, "1+1", None),
+        (OF_DESIGN, "two days", OF_DESIGN),
+        (OF_DESIGN, "up to you", None),
+        (OF_DESIGN, "Two days. Is that enough?", None),
+        (OF_DESIGN, "go ahead and paint the shed", None),
+        ("Should the door open outwards?", "yes", "Should the door open outwards?"),
+        (OF_PROCEDURE, "the chimney", None),
         (EITHER, "leave the crack", EITHER),
         (EITHER, "let's wait for spring - is that safe?", EITHER),
         (EITHER, "yes, patch the flue", None),
@@ -45,6 +58,24 @@ PROPOSAL = "Want me to replace the thermocouple wiring?"
 )
 def test_what_an_answer_takes_up(reply, answer, offer):
     assert offer_taken(reply, answer) == offer
+
+
+@pytest.mark.parametrize(
+    ("question", "answer", "is_a_choice"),
+    [
+        ("Is the glaze matt?", "Satin", True),
+        ("Where should the kiln stand?", "behind the shed", True),
+        ("Where should the kiln stand?", "You decide", False),
+        ("Where should the kiln stand?", "it depends on the wind", False),
+        ("More about glazes, or move on?", "Satin", False),
+        ("Want me to light the burner?", "Yes", False),
+        ("What does the dial show?", "nothing at all", False),
+        ("I have lit the burner.", "Satin", False),
+    ],
+)
+def test_not_every_answer_to_a_tool_is_a_choice(question, answer, is_a_choice):
+    call = f"ask_user\nquestion: {question}\nchoices: Yes\nchoices: Satin\nchoices: You decide"
+    assert asked_with_a_tool(call, answer) == (question if is_a_choice else None)
 
 
 def test_a_drives_letter_is_no_label():
