@@ -27,6 +27,7 @@ from query.work.prompts import opening_plans
 
 CANDIDATES = 60
 RECENT_PROMPTS = 250
+TENTATIVE = 3  # decisions. Most are about a detail, and would fill the budget
 PROMPTS = 1_000  # an instruction is given once, so it is looked for further back
 # Only so many of the latest chunks are "recent", which keeps the cost apart from the store's size.
 RECENT_SPANS = 20_000
@@ -87,8 +88,10 @@ class Shortlist:
         labelled = self._latest(("message", "note", "diary", "file"), Filters(hall="facts"))
         in_passing = self._directed("decision", self.prompts[:RECENT_PROMPTS])
         statements = [*in_passing, *self._key_sentences(labelled)]
-        statements.sort(key=lambda each: (is_tentative(each[1]), _newest_first(each[0])))
-        yield from self._holding(statements)
+        statements.sort(key=lambda each: _newest_first(each[0]))
+        firm = [each for each in statements if not is_tentative(each[1])]
+        tentative = [each for each in statements if is_tentative(each[1])]
+        yield from self._holding([*firm, *tentative[:TENTATIVE]])
 
     def instructions(self) -> Iterator[Line]:
         yield from self._holding(self._rules)

@@ -22,6 +22,50 @@ class _Wording(NamedTuple):
     anywhere: str
 
 
+_WE_WILL = r"(?:let'?s|we'll|we will|we're going to|we (?:don't )?want to) (?:just )?"
+_PLEASE = r"(?:(?:can|could) (?:you|we)|i(?: want|'d like)(?: you)? to)(?: please| just| also)* "
+_ORDER = rf"(?:{_WE_WILL}|{_PLEASE})?"  # what may stand before its verb
+# The verbs that shape the work, unlike those of an errand, such as "run", "check" and "fix".
+_SHAPES = (
+    r"(?:use|make(?! sure)|have|put|keep(?! in mind| \w+ing\b)|leave|store|save|move|call|name|show"
+    r"|display|create|add|set|change|replace|remove|return|write|define|pass|implement|allow) "
+)
+_OF_GIT = r".*\b(?:branch(?:es)?|main|master)\b"
+_TOUCHES = r"(?:touch|change|modify|edit|use|add|remove|delete)"
+# A thing that is named, unlike a person, "this" or the subject of a clause within another.
+_THING = (
+    r"(?:(?!(?:i|my|you|we|it|they|this|that|there|wh(?:ich|at|en|ere|y)|how|if|is|are|but)\b)"
+    r"[^\s,]+ ){1,7}"
+)
+# After "should", these say what someone expects or ought to do next, and not how a thing is to be.
+_EXPECTED = (
+    r"(?:\w+ly |just |also |not |never )?(?:be )?(?:i|we|you|have (?:been|\w+ed)|work(?:ing)?|check"
+    r"|look|think|see|ask|know|fix(?:ed)?|pass(?:ing)?|match|now|still|already|able|easy|fine|good"
+    r"|better|ok|there|done|ready)\b"
+)
+_DECISIONS = (
+    # A resolve: "let's use X".
+    rf"{_WE_WILL}(?:use|drop|adopt|stick|stay|go for|continue using|store|put|split|limit|remove"
+    r"|skip|keep(?! \w+ing\b)|set(?! (?:up|an?)\b)|have (?:one|an?(?! look))|switch(?! to| back)"
+    r"|move to(?! (?:#|the next|pr ))) ",
+    r"i(?:'d| would|'ll| will) (?:go with|be using) |i'm leaning ",
+    r"i(?: want|'d like| would like)(?: you)? to use ",
+    r"we (?:\w+ly )?(?:(?:don't |do not )?want|use|do) (?!(?:to|have|not|need)\b)",
+    # An order whose verb implies a choice: "rename A to B".
+    rf"{_ORDER}(?:go with|stick with|(?:switch to|go back to|rename)(?!{_OF_GIT})|default to"
+    r"|get rid of|use .{2,40} (?:as the|for)|keep (?:the|all|both|(?!\w+ing )\S+ (?:as|in|on))) ",
+    # An order that corrects, names what it rejects or sets a default: "put A there instead of B".
+    r"(?:(?<=\bno, )|(?<=\bno ))(?:just )?(?:use|keep|put|store|call|name) ",
+    rf"{_ORDER}(?:{_SHAPES}|do (?!we|you)).*(?:\binstead\b|\brather than |, not |\bdefault\b)",
+    rf"instead,? {_ORDER}{_SHAPES}|(?:instead of|rather than) .*\b{_SHAPES}",
+    # How a thing is to be: "the list should show A".
+    rf"{_THING}should(?:n't)? (?!{_EXPECTED}|not {_TOUCHES})",
+    rf"we should(?:n't| not| just| only)? {_SHAPES}|(?<=i think )we should (?!{_EXPECTED}|be\b)",
+    # What is left out: "no need for A".
+    rf"(?<=\bno )need (?:for |to {_SHAPES})|we (?:don't|do not) need (?!to\b)",
+    r"i don't think we (?:need|want|should) ",
+)
+
 _WORDINGS: dict[Directive, _Wording] = {
     "rule": _Wording(
         "always |ever |remember|stop |now on|going forward|future,|a rule|rather|prefer",
@@ -34,36 +78,31 @@ _WORDINGS: dict[Directive, _Wording] = {
         r"|一律|務必|务必|永遠不|永远不|以後都|以后都|從現在起|从现在起|記住|记住",
     ),
     "decision": _Wording(
-        "let's |lets |we |we'|go with|stick with|switch to|instead|rather than|, not ",
-        r"(?:let's|lets|we'll|we will|we're going to|we want to) (?:just )?"
-        r"(?:use|keep|drop|adopt|switch|stick|stay|go with|go for|go back to|continue using"
-        r"|move to(?! (?:#|the next|pr ))) "
-        r"|let'?s (?:just )?(?:rename (?!(?:this|the) branch)|store|put|split|remove"
-        r"|skip|set (?!up\b)|have one)\b"
-        r"|we (?:don't|do not) need (?!to\b)"
-        r"|(?<=i think )we should (?!(?:be|check|look|think|see|ask)\b)"
-        r"|(?<=i don't think )we (?:need|want|should) "
-        r"|i(?:'d| would|'ll) go with "
-        r"|we (?:\w+ly )?(?:(?:don't |do not )?want|use|do) (?!(?:to|have|not|need)\b)"
-        r"|go with|stick with|switch to|use .{2,60}(?:instead|rather than|, not )",
+        "let's |lets |we |we'|go |stick |switch |instead|rather than|, not |should|default|use "
+        "|using |keep |rename |rid of|no |no, |leaning",
+        "|".join(_DECISIONS),
         r"決定|决定|改用|採用|采用",
     ),
     "limit": _Wording(
         "n't | not |avoid |want no|always |never ",
         r"(?:don't|do not|let'?s (?:not|avoid)) "
         r"(?!(?:worry|know|think|understand|see|forget|care|have)\b)",
-        r"\b(?:(?:should|must)(?: not|n't) (?:touch|change|modify|edit|use|add|remove|delete)"
+        rf"\b(?:(?:should|must)(?: not|n't) {_TOUCHES}"
         r"|i want no|i (?:don't|do not) want)\b|不要|不准|確保|确保",
     ),
 }
 _CLAUSE = re.compile(
     r"(?:^|[;:,] | [-–—] )\W{0,3}"
-    r"(?:(?:ok|okay|yes|no|so|and|but|also|then|actually|please|i think|i know|important)[,:.]? )*"
+    r"(?:(?:ok|okay|yes|no|so|and|but|also|then|actually|please|i think|i know|important"
+    r"|hey|hmm+|yeah|yea|nah|now|just|honestly|for now)[,:.]? )*"
 )
 _FOR_NOW = re.compile(r"\b(?:yet|for now|this time|today|right now)\b")
 _UNSURE = re.compile(
-    r"^\(|^(?:if|when|why|how|what|should|could|can|do you|maybe)\b|\b(?:maybe|either)\b"
+    r"^\(|^(?:if|when|why|how|what|should|could|can|do you|maybe)\b|\b(?:maybe|either|whether)\b"
 )
+_POLITE_ORDER = re.compile(r"(?:\w+,? )?(?:can|could) (?:you|we) (?!.*\bor\b)")
+_TENTATIVE = re.compile(r"^(?!.*\b(?:decided|agreed)\b).*(?:i think|i'm leaning|\bshould|\?$)")
+_PASTED = re.compile(r"<\w+ \w+=|\w=\S*\]|^\S+ \S+://\S+$|\werror\)")  # markup, or a program's line
 
 
 def directives_in(text: str, kind: Directive, *, is_whole: bool = True) -> list[str]:
@@ -80,12 +119,15 @@ def directives_in(text: str, kind: Directive, *, is_whole: bool = True) -> list[
 
 
 def is_tentative(sentence: str) -> bool:
-    return "i think" in sentence.lower()
+    """An opinion, a wish or a request, which weighs less than "let's use X"."""
+    return bool(_TENTATIVE.search(_folded(sentence)))
 
 
 def _kind_of(sentence: str) -> Directive | None:
     text = _folded(sentence)
-    if len(text) > LONGEST_SENTENCE or text.endswith(("?", "？")) or _UNSURE.search(text):
+    if len(text) > LONGEST_SENTENCE or _PASTED.search(text):
+        return None
+    if (text.endswith(("?", "？")) or _UNSURE.search(text)) and not _POLITE_ORDER.match(text):
         return None
     clauses = [match.end() for match in _CLAUSE.finditer(text)]
     for kind, wording in _WORDINGS.items():
@@ -101,4 +143,4 @@ def _compiled(wording: _Wording) -> tuple[re.Pattern[str], re.Pattern[str]]:
 
 
 def _folded(text: str) -> str:
-    return text.lower().replace("’", "'")
+    return text.lower().replace("’", "'").replace("dont ", "don't ")

@@ -324,3 +324,12 @@ def test_a_new_projects_wake_up_names_near_wings_and_loads_no_database_engine(me
     notice, loaded = printed.splitlines()
     assert ("pottery" in notice, "potters" in notice, "potted" in notice) == (True, True, False)
     assert loaded == "set()"
+
+
+def test_wishes_about_details_follow_firm_decisions_and_are_few(memory, tmp_path):
+    wishes = [f"The {part} page should list ten rows." for part in PARTS]
+    said = ["Let's use Postgres.", *wishes, "Thanks."]
+    mine(memory, tmp_path, [text for prompt in said for text in (prompt, "Done.")])
+    decisions = memory.wake_up(budget=5_000).text.split("## Recent decisions")[1].split("##")[0]
+    assert decisions.index("Postgres") < decisions.index("should")
+    assert "calendar" in decisions and "billing" not in decisions
