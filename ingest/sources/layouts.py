@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ingest.sources import opencode
+from ingest.sources import opencode_folders
 from ingest.sources.cline import HISTORY_FILE
 from ingest.sources.databases import tables_of
 from ingest.sources.saved_outputs import lies_among_outputs
@@ -27,8 +27,10 @@ _TASK_FILES = (
 # The name of an assistant's or an editor's own folder, and what in it shows it to be that.
 _OWN_FOLDERS = {
     **dict.fromkeys(("workspaceStorage", "globalStorage", "session-state", ".specstory"), ("",)),
-    "opencode": ("opencode.db", "storage/session"),
-    "storage": ("session/global",),
+    "opencode": ("opencode.db", "storage/session", "project/global/storage"),
+    "kilo": ("kilo.db", "storage/session"),
+    ".kilocode": ("cli",),
+    "storage": ("session/global", "session/info"),
     ".copilot": ("session-state",),
     ".cursor": ("projects",),
     ".cline": ("data",),
@@ -63,8 +65,8 @@ def read_with(path: Path) -> Path | None:
         owner = folder
     elif name == f"{folder.name}.json":
         owner = folder / f"{folder.name}.messages.json"
-    elif folder.parent.name != "session" and (storage := opencode.storage_of(path)):
-        owner = Path(storage, "session")
+    elif sessions := opencode_folders.sessions_of(path):
+        owner = sessions
     else:
         return None
     return owner if os.path.exists(owner) else None
@@ -73,7 +75,7 @@ def read_with(path: Path) -> Path | None:
 def changing_with(path: Path) -> Iterator[os.stat_result]:
     """Of the files in which a transcript can grow while its own stays as it is."""
     log = [Path(f"{path}-wal")] if path.name.endswith(_DATABASES) else []
-    for other in log or opencode.files_of_session(path):
+    for other in log or opencode_folders.files_of_session(path):
         with suppress(FileNotFoundError):
             yield other.stat()
 

@@ -9,7 +9,11 @@ from typing import NamedTuple
 # In a project's folder, where git usually ignores them.
 PROJECT_HISTORIES = {"Aider": ".aider.chat.history.md", "SpecStory": ".specstory/history"}
 _EDITORS = ("Code", "Code - Insiders", "VSCodium", "Cursor", "Windsurf")
-_EXTENSIONS = {"Cline": "saoudrizwan.claude-dev", "Roo Code": "rooveterinaryinc.roo-cline"}
+_EXTENSIONS = {
+    "Cline": "saoudrizwan.claude-dev",
+    "Roo Code": "rooveterinaryinc.roo-cline",
+    "Kilo Code": "kilocode.kilo-code",
+}
 
 
 class Location(NamedTuple):
@@ -31,7 +35,10 @@ def locations(project: Path | None = None) -> Iterator[Location]:
     yield Location("Codex", _folder("CODEX_HOME", ".codex"), ("sessions", "archived_sessions"))
     yield Location("Gemini CLI", _folder("GEMINI_CLI_HOME", "") / ".gemini", ("tmp/*/chats",))
     data = _folder("XDG_DATA_HOME", ".local/share")  # on every system
-    yield Location("opencode", data / "opencode", ("opencode*.db", "storage/session"))
+    folders = ("storage/session", "project/*/storage/session/info")
+    yield Location("opencode", data / "opencode", ("opencode*.db", *folders))
+    yield Location("Kilo Code", data / "kilo", ("kilo*.db", "storage/session"))
+    yield Location("Kilo Code", _folder("", ".kilocode/cli/global"), ("tasks",))
     settings = user_config_path(roaming=True)
     editors = [settings / editor / "User" for editor in _EDITORS]
     editors.append(_folder("", ".vscode-server/data/User"))

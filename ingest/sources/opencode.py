@@ -1,27 +1,24 @@
-"""opencode's sessions: in its database, in the folders of older versions, or exported."""
+"""A session of opencode or of its fork Kilo Code, and the database that holds them."""
 
 import hashlib
-import os
 import pickle
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterator
 from functools import partial
-from pathlib import Path, PurePath
 
 import msgspec
 
-from eventlog.errors import InvalidInputError
-from ingest.sources.conversation import INJECTED, as_count, ignored, unknown
+from ingest.sources.conversation import INJECTED, as_count, ignored, part_id, unknown
 from ingest.sources.databases import Database, database_source, object_in, tables_of
-from ingest.sources.json_stream import JsonFormat, JsonValue
 from ingest.sources.prompts import ATTACHMENT, PLUGIN
 from ingest.sources.source import (
     HEAD_BYTES,
     Appendable,
     Bookmark,
+    Ignored,
+    Message,
     Problem,
     Record,
-    Source,
     SourceFile,
     StoredSession,
 )
@@ -39,14 +36,19 @@ from ingest.sources.values import (
     parse_time,
 )
 
-FORMAT, VERSION = "opencode", 2
+FORMAT, VERSION = "opencode", 3
 BOOKMARK_BYTES = HEAD_BYTES  # a smaller session is not worth one
 _encode = msgspec.msgpack.Encoder().encode
 _BOOKKEEPING = (
     *("step-start", "step-finish", "snapshot", "patch", "compaction", "retry", "agent", "file"),
     *("agent-switched", "model-switched", "location-switched", "system"),
 )
-_NARRATION = ("Called the Read tool with", "The following tool was executed by the user")
+_COPIED = Ignored("copy of a turn of another session or task")
+_FROM_A_TASK = "msg_migrated_"  # Kilo Code's copy has no tokens, and tools' output as the user's
+_USERS_CALL = "The following tool was executed by the user"
+_NARRATION = ("Called the Read tool with", _USERS_CALL)
+_CACHE_IN_INPUT = ("0.", "1.0.")  # until its messages had a `finish`
+_THINKING_IN_OUTPUT = (*_CACHE_IN_INPUT, "1.1.")  # later ones give a total that tells
 _UNNAMED = ("New session - ", "Child session - ")
 _FAILED = {"completed": False, "error": True}
 _SESSION_COLUMNS = {
@@ -56,6 +58,7 @@ _SESSION_COLUMNS = {
     "title": "title",
     "time_created": "created",
     "revert": "revert",
+    "version": "version",
 }
 
 Entry = tuple[Json, list[Json]]  # a message and its parts
@@ -69,68 +72,98 @@ class _Session:
         is_child = has_parent or as_text(info.get("title")).endswith(" subagent)")
         own_id, parent = as_id(info.get("id")) or FORMAT, as_id(info.get("parentID")) * is_child
         cwd, agent = as_text(info.get("directory")), own_id if parent else ""
-        self._turns = Turns(parent or own_id, cwd=cwd, started=_created(info), agent=agent)
+        self._turns = Turns(parent or own_id, cwd=cwd, started=created(info), agent=agent)
+        self._version = as_text(info.get("version"))
         self._reverted_from = as_dict(info.get("revert")).get("messageID")
-        self._has_begun = self._is_reverted = False
+        self._has_begun = self._has_own = self._is_reverted = self._is_users_call = False
 
-    def take(self, message: Json, parts: list[Json]) -> Iterator[Record]:
+    def take(self, message: Json, parts: list[Json], is_copy: bool = False) -> Iterator[Record]:
         # A fork copies every message under a new id, but keeps its time.
         if not self._has_begun:
             self._turns.scope = mark_of(content_text([part.get("text") for part in parts]))
             self._has_begun = True
-        self._turns.begin(message.get("role"), _created(message) or message.get("id"))
+        self._turns.begin(message.get("role"), created(message) or message.get("id"))
         if self._reverted_from is not None:
             self._is_reverted |= message.get("id") == self._reverted_from
-        records = _message(self._turns, message, parts)
-        return abandoned(records) if self._is_reverted else records
+        records = list(self._message(message, parts))
+        if is_copy or as_text(message.get("id")).startswith(_FROM_A_TASK):
+            return iter([_COPIED])
+        self._has_own |= any(isinstance(record, Message) for record in records)
+        return abandoned(records) if self._is_reverted else iter(records)
 
     def finish(self, title: object) -> Iterator[Record]:
         yield from self._turns.finish()
-        if self._turns.position and not as_text(title).startswith(_UNNAMED):
+        if self._has_own and not as_text(title).startswith(_UNNAMED):
             yield from self._turns.name(title)
 
+    def _message(self, message: Json, parts: list[Json]) -> Iterator[Record]:
+        turns = self._turns
+        yield from turns.set_time(created(message))
+        model = message.get("modelID") or first_of(as_dict(message.get("model")), "modelID", "id")
+        turns.model = "" if self._is_users_call else as_text(model)
+        self._is_users_call = any(as_text(each.get("text")) == _USERS_CALL for each in parts)
+        turns.enter(_folder_of(message))
+        for part in parts:
+            yield from _part(turns, message, part)
+        # Older versions put a whole turn in one message, and give it only its last step's tokens.
+        steps = [part.get("tokens") for part in parts if part.get("type") == "step-finish"]
+        for number, tokens in enumerate(dicts_in(steps) or [as_dict(message.get("tokens"))]):
+            yield from self._spent(part_id(turns.turn, number), message, tokens)
 
-def _session(info: Json, entries: Iterable[Entry], has_parent: bool) -> Iterator[Record]:
-    session = _Session(info, has_parent)
+    def _spent(self, id: str, message: Json, tokens: Json) -> Iterator[Record]:
+        """Older versions count as the provider does, so that the figures may overlap."""
+        counts = tokens | as_dict(tokens.get("cache"))
+        names = ("input", "output", "read", "write", "reasoning", "total")
+        sent, output, read, written, thought, total = (as_count(counts.get(n)) for n in names)
+        if total:
+            has_thought = total == sent + output + read + written
+        else:
+            is_googles = as_text(message.get("providerID")).startswith("google")
+            has_thought = self._version.startswith(_THINKING_IN_OUTPUT) and not is_googles
+        output += 0 if has_thought and thought <= output else thought
+        if self._version.startswith(_CACHE_IN_INPUT) and "finish" not in message and not written:
+            return self._turns.spent_in_all(id, sent, output, read)
+        return self._turns.spent(
+            id, input=sent, output=output, cache_read=read, cache_write=written
+        )
+
+
+def read_session(
+    info: Json, entries: list[Entry], has_parent: bool = False, copied: Container[int] = ()
+) -> Iterator[Record]:
+    """`copied` has the times of the messages that are read with another session."""
+    folder = next(filter(None, (_folder_of(message) for message, _ in entries)), "")
+    session = _Session({"directory": folder} | info, has_parent)  # early versions name none
     for message, parts in entries:
-        yield from session.take(message, parts)
+        yield from session.take(message, parts, created(message) in copied)
     yield from session.finish(info.get("title"))
 
 
-def _created(value: Json) -> int:
+def created(value: Json) -> int:
     return parse_time(as_dict(value.get("time")).get("created") or value.get("created")) or 0
 
 
-def _message(turns: Turns, message: Json, parts: list[Json]) -> Iterator[Record]:
-    yield from turns.set_time(_created(message))
-    model = message.get("modelID") or first_of(as_dict(message.get("model")), "modelID", "id")
-    turns.model = as_text(model)
-    turns.enter(as_text(as_dict(message.get("path")).get("cwd")))
-    for part in parts:
-        kind, text = as_text(part.get("type")), as_text(part.get("text"))
-        if kind == "text" and (part.get("synthetic") or part.get("ignored")):
-            label = ATTACHMENT if text.startswith(("<path>", "<file>")) else PLUGIN
-            yield from [INJECTED] if text.startswith(_NARRATION) else turns.note(text, label)
-        elif kind == "text" and message.get("role") == "user":
-            yield from turns.typed(text)
-        elif kind == "text":
-            yield from turns.reply(text, "summary" if message.get("summary") is True else "message")
-        elif kind == "reasoning":
-            yield from turns.reply(text, "thinking")
-        elif kind == "tool":
-            yield from _tool(turns, as_text(first_of(part, "tool", "name")), part.get("state"))
-        elif kind == "subtask":
-            yield from turns.note(as_text(part.get("prompt")), PLUGIN)
-        else:
-            yield ignored(kind, "block") if kind in _BOOKKEEPING else unknown(kind, "block", part)
-    tokens = as_dict(message.get("tokens"))
-    yield from turns.spent(
-        turns.turn,
-        input=tokens.get("input"),
-        output=as_count(tokens.get("output")) + as_count(tokens.get("reasoning")),
-        cache_read=as_dict(tokens.get("cache")).get("read"),
-        cache_write=as_dict(tokens.get("cache")).get("write"),
-    )
+def _folder_of(message: Json) -> str:
+    return as_text(as_dict(message.get("path")).get("cwd"))
+
+
+def _part(turns: Turns, message: Json, part: Json) -> Iterator[Record]:
+    kind, text = as_text(part.get("type")), as_text(part.get("text"))
+    if kind == "text" and (part.get("synthetic") or part.get("ignored")):
+        label = ATTACHMENT if text.startswith(("<path>", "<file>")) else PLUGIN
+        yield from [INJECTED] if text.startswith(_NARRATION) else turns.note(text, label)
+    elif kind == "text" and message.get("role") == "user":
+        yield from turns.typed(text)
+    elif kind == "text":
+        yield from turns.reply(text, "summary" if message.get("summary") is True else "message")
+    elif kind == "reasoning":
+        yield from turns.reply(text, "thinking")
+    elif kind == "tool":
+        yield from _tool(turns, as_text(first_of(part, "tool", "name")), part.get("state"))
+    elif kind == "subtask":
+        yield from turns.note(as_text(part.get("prompt")), PLUGIN)
+    else:
+        yield ignored(kind, "block") if kind in _BOOKKEEPING else unknown(kind, "block", part)
 
 
 def _tool(turns: Turns, tool: str, state: object) -> Iterator[Record]:
@@ -148,7 +181,7 @@ def _tool(turns: Turns, tool: str, state: object) -> Iterator[Record]:
     yield from turns.typed(answers)
 
 
-def _from_newer_layout(kind: str, message: Json) -> Entry:
+def from_newer_layout(kind: str, message: Json) -> Entry:
     """A row of `session_message` holds its parts itself."""
     text = first_of(message, "text", "summary")
     parts: list[Json] = [{**message, "type": kind}]
@@ -188,7 +221,7 @@ def _stored_sessions(database: Database, file: SourceFile) -> Iterator[StoredSes
             info = dict(zip(map(_SESSION_COLUMNS.__getitem__, columns), row, strict=True))
             sessions[info.get("id")] = info | {"revert": parse_json(as_text(info.get("revert")))}
     # The oldest first, so that a fork's copies stay with the session that they came from.
-    for info in sorted(sessions.values(), key=_created):
+    for info in sorted(sessions.values(), key=created):
         rows = partial(_SessionRows, database, tables, info, info.get("parentID") in sessions)
         stamp = str((info, changes[info.get("id")]))
         yield StoredSession(str(info.get("id")), stamp, partial(_read_whole, rows), rows)
@@ -253,92 +286,8 @@ def _entry(row: Row, parts: list[Row] | None, problems: list[Problem]) -> Entry:
     rows = [row, *(parts or ())]
     message, *own = (object_in(data, str(id), problems) | {"id": id} for id, _, data in rows)
     if parts is None:
-        return _from_newer_layout(as_text(row[1]), message)
+        return from_newer_layout(as_text(row[1]), message)
     return message | {"created": row[1]}, own
 
 
-# The folders of older versions, which have a file for each session, message and part
-
-
-def storage_of(path: PurePath) -> PurePath | None:
-    """The folder that holds `session/`, `message/` and `part/`, for a file in one of them."""
-    kind = path.parent.parent
-    if path.suffix == ".json" and kind.name in ("session", "message", "part"):
-        is_storage = all(os.path.isdir(kind.parent / name) for name in ("session", "message"))
-        return kind.parent if is_storage and os.path.isdir(kind.parent / "part") else None
-    return None
-
-
-def _is_session_file(file: SourceFile) -> bool:
-    is_placed = file.path.parent.parent.name == "session"
-    return is_placed and any({"id", "directory"} <= info.keys() for info in file.samples)
-
-
-def _read_folders(file: SourceFile) -> Iterator[Record]:
-    if not (file.on_disk and (storage := storage_of(file.path))):
-        raise InvalidInputError("a session of opencode without its folders; mine those, unpacked")
-    problems: list[Problem] = []
-
-    def load(kind: str, owner: Json) -> list[Json]:
-        values = []
-        for path in _files_of(storage, kind, owner):
-            try:
-                values.append(as_dict(file.load_json(path)))
-            except InvalidInputError as error:
-                problems.append(Problem(f"{kind} {path.name!r}: {error}"))
-        return values
-
-    info = as_dict(file.load_json(file.path))
-    messages = sorted(load("message", info), key=_created)
-    has_parent = os.path.exists(file.path.parent / f"{as_id(info.get('parentID'))}.json")
-    yield from _session(info, ((each, load("part", each)) for each in messages), has_parent)
-    yield from problems
-
-
-def _files_of(storage: PurePath, kind: str, owner: Json) -> list[Path]:
-    name = as_id(owner.get("id"))
-    return sorted(Path(storage, kind, name).glob("*.json")) if _is_plain(name) else []
-
-
-def _is_plain(name: str) -> bool:
-    return len(name) < 200 and name.isascii() and name.replace("-", "_").isidentifier()
-
-
-def files_of_session(path: Path) -> Iterator[Path]:
-    """Those whose changes a session's own file does not show."""
-    if path.parent.parent.name == "session" and (storage := storage_of(path)):
-        for message in _files_of(storage, "message", _loaded(path)):
-            yield message
-            yield from _files_of(storage, "part", _loaded(message))
-
-
-def _loaded(path: Path) -> Json:
-    return as_dict(parse_json(path.read_text("utf-8-sig", "replace")))
-
-
-# An export
-
-
-def _is_export(file: SourceFile) -> bool:
-    return any(
-        {"id", "directory"} <= as_dict(export.get("info")).keys() and "messages" in export
-        for export in file.samples
-    )
-
-
-class _Export(JsonFormat):
-    def take(self, item: JsonValue) -> Iterator[Record]:
-        info, messages = as_dict(item.value.get("info")), dicts_in(item.value.get("messages"))
-        self.session = as_id(info.get("id"))
-        entries = (
-            (as_dict(each.get("info")), dicts_in(each.get("parts")))
-            if "parts" in each
-            else _from_newer_layout(as_text(each.get("type")), each)
-            for each in messages
-        )
-        return _session(info, entries, has_parent=False)
-
-
 DATABASE = database_source(FORMAT, VERSION, _is_database, _stored_sessions)
-FOLDERS = Source(format=FORMAT, version=VERSION, recognises=_is_session_file, read=_read_folders)
-EXPORT = _Export.source(FORMAT, VERSION, _is_export)

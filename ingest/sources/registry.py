@@ -27,6 +27,8 @@ from ingest.sources import (
     generic,
     open_webui,
     opencode,
+    opencode_exports,
+    opencode_folders,
     pi,
     plain_text,
     slack,
@@ -46,7 +48,8 @@ _SPECIFIC = (
 _LATER = (
     *(cursor_database.SOURCE, cursor_agent.SOURCE, cursor_text.SOURCE),
     *(copilot_chat.SOURCE, copilot_events.EDITOR, copilot_events.CLI),
-    *(opencode.DATABASE, opencode.FOLDERS, opencode.EXPORT, cline.ROO, cline.CLINE),
+    *(opencode.DATABASE, opencode_folders.SOURCE, opencode_exports.EXPORT, opencode_exports.SHARE),
+    *(cline.ROO, cline.CLINE),
     *(pi.SOURCE, continue_dev.SOURCE, aider.SOURCE, specstory.SOURCE),
     *(takeout.LIST, takeout.PAGE, open_webui.EXPORT, open_webui.DATABASE),
 )

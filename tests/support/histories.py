@@ -154,6 +154,20 @@ def opencode_tables(*exports):
     return tables
 
 
+def opencode_folders(*exports, earliest=False):
+    """The files below `storage/`, by path."""
+    files, root = {}, "session/" * earliest
+    for [export] in exports:
+        id = export["info"]["id"]
+        files[f"session/{'info' if earliest else 'global'}/{id}.json"] = export["info"]
+        for message in export["messages"]:
+            name = message["info"]["id"]
+            files[f"{root}message/{id}/{name}.json"] = message["info"]
+            for n, part in enumerate(message["parts"]):
+                files[f"{root}part/{f'{id}/' * earliest}{name}/{n}.json"] = part
+    return {path: json.dumps(value) for path, value in files.items()}
+
+
 def continue_session(texts, *, session="s", work=False):
     history = [
         {"message": {"role": role(n), "content": text}, "contextItems": []}

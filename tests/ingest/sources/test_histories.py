@@ -12,11 +12,9 @@ from tests.support.histories import (
     COMMAND,
     DIALOGUE,
     EDITED,
-    ERROR,
     MODEL,
     TEXTS,
     millis,
-    text_block,
 )
 from tests.support.transcripts import Reading, jsonl, labelled, micros, of_kind, write
 
@@ -156,36 +154,6 @@ def test_continue_tells_how_a_call_ended(read, status, output, outcome):
     session["history"][1]["toolCallStates"][0] |= {"status": status, "output": [output]}
     ended = read(session).outcomes[0]
     assert (ended.failed, ended.exit_code) == outcome
-
-
-def test_opencode_labels_what_nobody_typed_and_retires_what_was_reverted(read):
-    main = built.opencode_export([*TEXTS, "Again", "No."], revert={"messageID": "msg_s_4"})
-    messages = main[0]["messages"]
-    messages[0]["parts"].append(text_block("<path>a</path>") | {"synthetic": True})
-    messages[3]["info"]["summary"] = True
-    child = built.opencode_export(["Count the pots"], session="sub", parentID="s")
-    reading = read(built.database(built.opencode_tables(main, child)))
-    assert reading.said == [*DIALOGUE[:3], ("assistant", "Count the pots")]
-    assert {m.conversation for m in reading.messages} == {"s"}
-    assert (reading.abandoned, of_kind(reading, "summary")) == (["Again", "No."], TEXTS[3:])
-    assert labelled(reading) == [("attachment", "<path>a</path>")]
-
-
-def test_opencodes_newer_layout(read):
-    state = {"status": "error", "input": {"command": COMMAND}, "error": {"message": ERROR}}
-    content = [text_block(TEXTS[1]), {"type": "tool", "name": "bash", "state": state}]
-    rows = [
-        {"id": f"m{n}", "session_id": "s", "type": kind, "time_created": millis(n), "data": data}
-        for n, (kind, data) in enumerate(
-            [
-                ("user", {"text": TEXTS[0]}),
-                ("assistant", {"content": content}),
-                ("system", {"text": "x"}),
-            ]
-        )
-    ]
-    reading = read(built.database({"session_v2": [{"id": "s"}], "session_message": rows}))
-    assert reading.texts == [*TEXTS[:2], f"bash\ncommand: {COMMAND}", ERROR]
 
 
 def test_a_subagent_of_pi_belongs_to_its_parent_and_its_prompt_is_the_assistants(read):

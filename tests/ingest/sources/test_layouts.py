@@ -17,12 +17,9 @@ def reasons(report):
 
 def test_opencodes_folders_grow_by_a_part_and_its_keys_stay_out(memory, tmp_path, monkeypatch):
     monkeypatch.setattr(miner, "SETTLING_NANOSECONDS", 0)
-    root, [export] = tmp_path / "opencode", built.opencode_export(TEXTS)
-    write(root / "storage/session/global/s.json", json.dumps(export["info"]))
-    for message in export["messages"]:
-        id = message["info"]["id"]
-        write(root / f"storage/message/s/{id}.json", json.dumps(message["info"]))
-        part = write(root / f"storage/part/{id}/1.json", json.dumps(message["parts"][0]))
+    root = tmp_path / "opencode"
+    for path, content in built.opencode_folders(built.opencode_export(TEXTS)).items():
+        part = write(root / "storage" / path, content)
     write(root / "auth.json", '{"key": "hush"}')
     write(root / "log/today.log", "hush")
     report = memory.mine(root)
@@ -35,7 +32,7 @@ def test_opencodes_folders_grow_by_a_part_and_its_keys_stay_out(memory, tmp_path
     assert "12 more files" in report.notices[0]
     write(part.with_name("2.json"), json.dumps(built.text_block("Or seven.")))
     assert memory.mine(root).added == 1
-    assert "session; mine that" in reasons(memory.mine(part.parent))["1.json"]
+    assert "session; mine that" in reasons(memory.mine(part.parent))["0.json"]
 
 
 def test_an_unknown_history_is_named_and_other_json_is_stored(memory, tmp_path):
