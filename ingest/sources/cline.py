@@ -1,7 +1,7 @@
-"""The tasks of Cline and of its fork Roo Code, as they were sent to the model.
+"""The tasks of Cline and of its forks Roo Code and Kilo Code, as they were sent to the model.
 
 There nearly everything has the role `user`: tool output, editor state and reminders. What a person
-typed stands in a tag, except in the files of Cline's CLI.
+typed stands in a tag.
 """
 
 import re
@@ -30,6 +30,7 @@ from ingest.sources.values import (
     parse_time,
 )
 
+FORMAT, VERSION = "cline", 4
 HISTORY_FILE = "api_conversation_history.json"
 _OPENINGS = ("<task>", "<user_message>", "<environment_details>")
 _TYPED = re.compile(r"<(task|feedback|answer|user_message|user_input|user_command)(?: [^<>]*)?>")
@@ -43,7 +44,7 @@ _TIME = re.compile(r"^Current time in ISO 8601 UTC format: (\S+)", re.MULTILINE)
 _MODEL = re.compile(r"<model>([^<]+)</model>")
 _EXIT_CODE = re.compile(r"(?:[Ww]ith exit code|\(exit code|Exit code:) (\d{1,9})")
 # Tools through which the model speaks to the user, and the argument that holds its words.
-_SPEAKING = {
+SPEAKING = {
     "attempt_completion": "result",
     "ask_followup_question": "question",
     "plan_mode_respond": "response",
@@ -60,15 +61,14 @@ _FAILURE = re.compile(
     r"|<file><path>[^<>]*</path><error>"
 )
 _INTERRUPTED = re.compile(r"\[Response interrupted by [^\]]{0,400}\]\s*\Z")
+_APPENDED = ("<environment_details>", "\n\nNew instructions for task continuation:")
 _ATTACHED = ("Files attached by the user", "<file_content", "<folder_content", "<url_content")
 
 
 def _recognises(file: SourceFile) -> bool:
     first = file.samples[0] if file.samples else {}
-    if {"sessionId", "agent", "version"} <= first.keys() and "messages" in first:
-        return True
     if file.path.name == HISTORY_FILE or file.path.name.endswith(".messages.json"):
-        return "role" in first or {"sessionId", "messages"} <= first.keys()
+        return "role" in first
     texts = [content_text(block) for block in as_list(first.get("content"))]
     return first.get("role") == "user" and any(text.startswith(_OPENINGS) for text in texts)
 
@@ -85,42 +85,41 @@ class _Tasks(JsonFormat):
 
     def __init__(self, file: SourceFile) -> None:
         super().__init__(file)
-        self._task: _Task | None = None
+        self._task: Task | None = None
         self._array = 0
 
     def take(self, item: JsonValue) -> Iterator[Record]:
-        value = item.value
-        if self._task is None or "messages" in value or item.array != self._array:
+        if self._task is None or item.array != self._array:
             yield from self.finish()
-            self._task, self._array = _Task(self.file, value), item.array
-        for message in dicts_in(value["messages"]) if "messages" in value else [value]:
-            yield from self._task.message(message)
+            self._task, self._array = _task_of(self.file, item.value), item.array
+        yield from self._task.message(item.value)
 
     def finish(self) -> Iterator[Record]:
         if self._task:
             yield from self._task.finish()
 
 
-class _Task:
-    def __init__(self, file: SourceFile, first: Json) -> None:
-        folder, is_named = file.path.parent, file.path.name == HISTORY_FILE
-        self._is_tagged = "messages" not in first
-        id = as_id(first.get("sessionId"))
-        if not id and is_named and folder.parent.name == "tasks":
-            id = folder.name
-        index = dicts_in(json_beside(file, folder.parent.parent / "state" / "taskHistory.json"))
-        manifest = file.path.name.replace(".messages.", ".") if "messages" in first else ""
-        self._about = about = as_dict(json_beside(file, folder / (manifest or "history_item.json")))
-        self._about = about = about or next((each for each in index if each.get("id") == id), {})
-        shown = json_beside(file, folder / "ui_messages.json") if is_named else None
-        self._screen = Screen(shown)
-        self._turns = Turns(
-            id or mark_of(content_text([first.get("content"), as_id(first.get("ts"))])),
-            cwd=as_text(first_of(about, "cwdOnTaskInitialization", "workspace", "cwd")),
-            started=id if id.isdigit() else first_of(about, "started_at", "created_at", "ts"),
-            agent=id if first.get("agent") in ("subagent", "teammate") else "",
-        )
-        self._turns.model = as_text(first_of(about, "modelId", "model", "apiConfigName"))
+def _task_of(file: SourceFile, first: Json) -> "Task":
+    folder, is_named = file.path.parent, file.path.name == HISTORY_FILE
+    id = folder.name if is_named and folder.parent.name == "tasks" else ""
+    index = dicts_in(json_beside(file, folder.parent.parent / "state" / "taskHistory.json"))
+    about = as_dict(json_beside(file, folder / "history_item.json"))
+    about = about or next((each for each in index if each.get("id") == id), {})
+    turns = Turns(
+        id or mark_of(content_text([first.get("content"), as_id(first.get("ts"))])),
+        cwd=as_text(first_of(about, "cwdOnTaskInitialization", "workspace", "cwd")),
+        started=id if id.isdigit() else first_of(about, "created_at", "ts"),
+    )
+    shown = json_beside(file, folder / "ui_messages.json") if is_named else None
+    return Task(turns, about, Screen(shown))
+
+
+class Task:
+    _is_tagged = True
+
+    def __init__(self, turns: Turns, about: Json, screen: Screen) -> None:
+        self._turns, self._about, self._screen = turns, about, screen
+        turns.model = as_text(first_of(about, "modelId", "model", "apiConfigName"))
         self._is_delegated = bool(about.get("parentTaskId")) or self._screen.is_subtask
         self._replies = 0
         self._has_usage = False
@@ -149,10 +148,7 @@ class _Task:
 
     def _message(self, message: Json) -> Iterator[Record]:
         turns, content = self._turns, message.get("content")
-        blocks = [
-            block if isinstance(block, dict) else {"type": "text", "text": block}
-            for block in as_list(content) or [as_text(content)]
-        ]
+        blocks = list(_blocks_of(content))
         if message.get("role") == "assistant":
             yield from self._unanswered(parse_time(message.get("ts")) or 0)
         request = self._request()
@@ -197,11 +193,9 @@ class _Task:
             self._replies = 0
             yield from self._usage(self._about, {})
         yield from self._turns.finish()
-        if self._turns.position:
-            yield from self._turns.name(as_dict(self._about.get("metadata")).get("title"))
 
     def _usage(self, request: Json, metrics: Json) -> Iterator[Record]:
-        turns, id = self._turns, f"{self._turns.id}/{self._replies}"
+        id = self._request_id()
         self._replies += 1
         older = as_dict(metrics.get("tokens"))
         counts = (
@@ -211,7 +205,10 @@ class _Task:
             request.get("cacheWrites") or metrics.get("cacheWriteTokens"),
         )
         self._has_usage |= any(counts)
-        yield from turns.spent_in_all(id, *counts)
+        yield from self._turns.spent_in_all(id, *counts)
+
+    def _request_id(self) -> str:
+        return f"{self._turns.id}/{self._replies}"
 
     def _said(self, block: Json) -> Iterator[Record]:
         kind, turns = block.get("type"), self._turns
@@ -233,12 +230,10 @@ class _Task:
 
     def _call(self, call_id: str, tool: str, arguments: object) -> Iterator[Record]:
         self._open[call_id] = tool
-        if tool in _SPEAKING:
-            return self._turns.reply(as_text(as_dict(arguments).get(_SPEAKING[tool])))
+        if tool in SPEAKING:
+            return self._turns.reply(as_text(as_dict(arguments).get(SPEAKING[tool])))
         given = as_dict(arguments)
-        if commands := content_text(given.get("commands")):  # the CLI's tools take several
-            arguments = {"command": commands}
-        elif files := dicts_in(given.get("files")):
+        if files := dicts_in(given.get("files")):
             arguments = {"paths": [each.get("path") for each in files]} | given
         return self._turns.use(call_id, tool, arguments)
 
@@ -253,7 +248,7 @@ class _Task:
             kind, heading = block.get("type"), _RESULT.match(text)
             if kind == "tool_result":
                 call_id, failed = as_id(block.get("tool_use_id")), block.get("is_error") is True
-                yield from self._result(call_id, _output(block.get("content")), failed)
+                yield from self._returned(call_id, block.get("content"), failed)
             elif heading and not text[heading.end() :].strip():
                 announced = heading[1]
             elif heading or (announced and not text.startswith("<environment_details>")):
@@ -276,10 +271,13 @@ class _Task:
         if model := _MODEL.search(text):
             self._turns.model = model[1]
 
+    def _returned(self, call_id: str, content: object, failed: bool) -> Iterator[Record]:
+        return self._result(call_id, output_of(content), failed)
+
     def _result(self, call_id: str, text: str, failed: bool) -> Iterator[Record]:
         tool = self._open.pop(call_id, "")
         text = text[heading.end() :] if (heading := _RESULT.match(text)) else text
-        if tool in _SPEAKING:
+        if tool in SPEAKING:
             yield from self._words(text, False) if _TYPED.search(text) else [INJECTED]
             return
         # Output may quote any tag, so only feedback that opens it is the user's.
@@ -319,10 +317,26 @@ class _Task:
             # Under the same id, since a subtask may be known as one only later.
             told = Prompt("", (Aside(AGENT, text),)) if self._is_delegated else None
             self._is_delegated = False
-            yield from self._turns.typed(text, told)
+            yield from self._turns.typed(text, told or self._parted(text))
+
+    def _parted(self, text: str) -> Prompt | None:
+        return None
 
 
-def _output(content: object) -> str:
+def _blocks_of(content: object) -> Iterator[Json]:
+    """Kilo Code puts the blocks that follow a tool's result at the end of that result."""
+    for block in as_list(content) or [as_text(content)]:
+        if not isinstance(block, dict):
+            yield {"type": "text", "text": block}
+            continue
+        inner = dicts_in(block.get("content")) if block.get("type") == "tool_result" else []
+        texts = [as_text(each.get("text")) for each in inner]
+        end = next((n for n, text in enumerate(texts) if text.startswith(_APPENDED)), len(inner))
+        yield block | {"content": inner[:end]} if inner[end:] else block
+        yield from inner[end:]
+
+
+def output_of(content: object) -> str:
     results = [first_of(each, "text", "result", "error") for each in dicts_in(content)]
     return content_text(results) or content_text(content) or ("" if results else render(content))
 
@@ -353,5 +367,5 @@ def _xml_arguments(text: str) -> Json:
     return arguments
 
 
-ROO = _Tasks.source("roo", 3, _is_roo)
-CLINE = _Tasks.source("cline", 3, _recognises)
+ROO = _Tasks.source("roo", VERSION, _is_roo)
+CLINE = _Tasks.source(FORMAT, VERSION, _recognises)

@@ -16,6 +16,7 @@ from ingest.sources import (
     claude_ai,
     claude_code,
     cline,
+    cline_cli,
     codex,
     continue_dev,
     copilot_chat,
@@ -49,7 +50,7 @@ _LATER = (
     *(cursor_database.SOURCE, cursor_agent.SOURCE, cursor_text.SOURCE),
     *(copilot_chat.SOURCE, copilot_events.EDITOR, copilot_events.CLI),
     *(opencode.DATABASE, opencode_folders.SOURCE, opencode_exports.EXPORT, opencode_exports.SHARE),
-    *(cline.ROO, cline.CLINE),
+    *(cline_cli.SOURCE, cline.ROO, cline.CLINE),
     *(pi.SOURCE, continue_dev.SOURCE, aider.SOURCE, specstory.SOURCE),
     *(takeout.LIST, takeout.PAGE, open_webui.EXPORT, open_webui.DATABASE),
 )

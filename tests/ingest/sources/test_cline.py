@@ -255,3 +255,21 @@ def test_a_task_of_cline_moves_to_another_folder_but_not_wing(read, named, folde
     assert [m.details.cwd for m in (stored[0], stored[-1])] == [FOLDER, folder]
     assert [path for m in stored for path in m.details.edited] == [f"{folder}/{EDITED}"]
     assert len({m.project for m in stored}) == 1
+
+
+def test_kilo_puts_the_editors_state_and_a_new_prompt_inside_a_result(read):
+    call = {"type": "tool_use", "id": "a", "name": "read_file", "input": {"path": "a"}}
+    resumed = "\n\nNew instructions for task continuation:\n<user_message>\nWhy?\n</user_message>"
+    state = "<environment_details>\n<model>other</model>\n</environment_details>"
+    blocks = [*map(text_block, ("cone = 6", resumed, state))]
+    result = {"type": "tool_result", "tool_use_id": "a", "content": blocks}
+    task = [
+        built.cline_task(TEXTS)[0],
+        {"role": "assistant", "content": [call]},
+        {"role": "user", "content": [result]},
+        {"role": "assistant", "content": TEXTS[3]},
+    ]
+    reading = read(json.dumps(task))
+    assert reading.said == [DIALOGUE[0], *DIALOGUE[2:]]
+    assert of_kind(reading, "tool_result") == ["cone = 6"]
+    assert reading.speech[-1].details.model == "other"
