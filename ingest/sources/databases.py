@@ -17,7 +17,7 @@ from ingest.sources.values import Json, parse_json
 _MARK = b"SQLite format 3\0"
 _JOURNAL_MODE = slice(18, 20)
 _WAL, _ROLLBACK = b"\2\2", b"\1\1"
-_KNOWN_NAMES = ("state.vscdb", "opencode.db", "webui.db")
+_KNOWN_NAMES = ("state.vscdb", "opencode.db", "kilo.db", "webui.db")
 _WAIT_SECONDS = 2
 _decoded = methodcaller("decode", "utf-8", "replace")
 

@@ -22,13 +22,16 @@ from query.work.brief import ChangedFile, Digest, Offer, Quote
 from query.work.prompts import opening_plans, title_of
 from query.work.setbacks import FailedCommand
 
-_RESUME = {
-    "claude-code": "claude --resume",
-    "codex": "codex resume",
-    "gemini-cli": "gemini --resume",
-    "opencode": "opencode --session",
-    "copilot-cli": "copilot --resume",
-}
+# A format, the name of its file where several programs write that format, and the command.
+_RESUME = (
+    ("claude-code", "", "claude --resume"),
+    ("codex", "", "codex resume"),
+    ("gemini-cli", "", "gemini --resume"),
+    ("opencode", r"\bkilo[\w.-]*\.db$|\bkilo.storage.session\b", "kilo --session"),
+    ("opencode", "", "opencode --session"),
+    ("copilot-cli", "", "copilot --resume"),
+    ("cline", r"\.messages\.json$", "cline --id"),
+)
 _SESSION_ID = re.compile(r"\w[\w.-]*", re.ASCII)
 _IDS_NAMED = 5
 MOST_SHOWN = 20  # in each list of a brief
@@ -162,7 +165,12 @@ def _listed(reader: Reader, session: Session) -> ListedConversation:
 
 def _resume_command(session: Session) -> str | None:
     """Hosts look for a session among those of the working folder."""
-    command, folder = _RESUME.get(session.assistant or ""), session.folder
+    commands = (
+        command
+        for assistant, file, command in _RESUME
+        if assistant == session.assistant and re.search(file, session.source or "")
+    )
+    command, folder = next(commands, None), session.folder
     is_subagent = all(details.agent for details in session.details.values())
     if not command or is_subagent or not _SESSION_ID.fullmatch(session.id):
         return None

@@ -31,7 +31,7 @@ from query.work.prompts import goes_on
 from query.work.setbacks import LONGEST_COMMAND, PARTS_READ, Setbacks, described
 
 LONGEST_REQUEST, LONGEST_ENDING = 240, 320
-_ASKING_TOOLS = ("AskUserQuestion", "ask_user", "question", "request_user_input")
+_ASKING_TOOLS = ("AskUserQuestion", "ask_question", "ask_user", "question", "request_user_input")
 _HEADINGS = re.compile(r"\A(?:\s*#{1,6} .*\n)+")
 _LEAVES_WORK = re.compile(
     r"\b(?:next steps?|still (?:to do|fail\w*|broken|needs?|open|missing)|not yet|remain(?:s|ing)"

@@ -5,6 +5,7 @@ import pytest
 from cli.mcp.native import NATIVE
 from cli.mcp.toolkit import Caller
 from mnemolog import InvalidInputError, NotFoundError
+from tests.support import histories
 from tests.support.coding import Coding
 from tests.support.queries import rows
 from tests.support.transcripts import iso
@@ -228,6 +229,29 @@ def test_a_long_conversation_keeps_its_first_request_and_counts_the_rest(memory,
     brief = memory.conversations("session-1")
     assert texts(brief.asked)[:2] == ["Fire batch 0.", "Fire batch 11."]
     assert brief.omitted == {"asked": 10}
+
+
+@pytest.mark.parametrize(
+    ("name", "command"),
+    [
+        ("kilo/opencode.db", "opencode --session s"),
+        ("kilo.db", "kilo --session s"),
+        ("s/s.messages.json", "cline --id s"),
+        ("tasks/s/api_conversation_history.json", None),
+    ],
+)
+def test_programs_that_share_a_format_each_resume_their_own(memory, tmp_path, name, command):
+    (path := tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+    if name.endswith(".db"):
+        tables = histories.opencode_tables(histories.opencode_export(histories.TEXTS))
+        path.write_bytes(histories.database(tables))
+    elif command:
+        path.write_text(json.dumps(histories.cline_session(histories.TEXTS)[0]))
+    else:
+        path.write_text(json.dumps(histories.cline_task(histories.TEXTS)))
+    memory.mine(path)
+    resume = memory.conversations("s").resume
+    assert (resume and resume.rpartition(" && ")[2]) == command
 
 
 def test_a_folder_or_an_id_cannot_add_to_the_resume_command(memory, tmp_path):
