@@ -1,11 +1,11 @@
 """Chooses the wing that mined text goes to."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from eventlog.events import MOVED_APART, Moved, WingRenamed
-from eventlog.keys import derive_key
+from eventlog.events import MOVED_APART, Moved, WingRenamed, type_name
 from eventlog.times import FOREVER
 from ingest.mining.job import MineOptions
 from ingest.mining.project_files import Project
@@ -20,18 +20,10 @@ from projections.visibility import OWNER, present
 # A conversation is routed by its opening, so that a huge one need not be held in memory.
 OPENING_RECORDS = 60
 _LONGEST_PATH = 4096
-
-
-class _Leg(NamedTuple):
-    """Where a conversation opens, or comes to name more projects."""
-
-    conversation: str
-    folders: dict[str | None, str]  # by project
-    project: str | None  # that of its first message
-    ids: list[str]  # of its messages, if no folder tells its wing
-
-
-Trail = list[_Leg]
+# Any other name may be a stranger's too: every Slack workspace has its `general`.
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+# Conversations, each time with the folders of the projects that they came to name.
+Trail = list[tuple[str, dict[str | None, str]]]
 
 
 class Router:
@@ -43,7 +35,9 @@ class Router:
         self._of_folder, self._renamed = cache(self._wing_of_folder), cache(self._new_name)
         # For each conversation of the transcript being read, by the project that a message names.
         self._routes: dict[str, dict[str | None, str]] = {}
-        self._moved: dict[str, str] = {}
+        self._whole: dict[str, str] = {}  # whatever project their messages name
+        with store.reading() as view:
+            self._any_moved = type_name(Moved) in view.totals()
 
     def wing_of(self, project: Project) -> str:
         """A project whose files are all in one wing stays there."""
@@ -64,24 +58,24 @@ class Router:
         """For a message that `routing` has yielded."""
         return (
             self._options.wing
-            or self._moved.get(message.conversation)
+            or self._whole.get(message.conversation)
             or self._routes.get(message.conversation, {}).get(message.project)
             or self._renamed(message.project or source)
         )
 
     def routing(
-        self, records: Iterable[Record | Bookmark], source: str, trail: Trail
+        self, records: Iterable[Record | Bookmark], trail: Trail
     ) -> Iterator[Record | Bookmark]:
         """Yields a transcript's records, each once its wing is decided.
 
         `trail` stands for the records before these, and is added to.
         """
-        self._routes, self._moved = {}, {}
+        self._routes, self._whole = {}, {}
         if self._options.wing:
             yield from records
             return
-        for leg in trail:
-            self._route(leg, source, ())
+        for conversation, folders in trail:
+            self._route(conversation, folders, ())
         for stretch in _stretches(records):
             if messages := [record for record in stretch if isinstance(record, Message)]:
                 conversation, folders = messages[0].conversation, {}
@@ -91,33 +85,47 @@ class Router:
                     if not is_known and (folder := _project_folder(message)):
                         folders[message.project] = folder
                 if folders or routes is None:
-                    ids = [] if folders else [message.id for message in messages]
-                    trail.append(_Leg(conversation, folders, messages[0].project, ids))
-                    self._route(trail[-1], source, messages)
+                    trail.append((conversation, folders))
+                    self._route(conversation, folders, messages)
             yield from stretch
 
-    def _route(self, leg: _Leg, source: str, messages: Sequence[Message]) -> None:
-        is_opening = leg.conversation not in self._routes
-        routes = self._routes.setdefault(leg.conversation, {})
-        routes |= {project: self._of_folder(folder) for project, folder in leg.folders.items()}
-        if not is_opening:
+    def _route(
+        self, conversation: str, folders: dict[str | None, str], messages: Sequence[Message]
+    ) -> None:
+        keywords, is_opening = self._options.wing_keywords, conversation not in self._routes
+        routes = self._routes.setdefault(conversation, {})
+        routes |= {project: self._of_folder(folder) for project, folder in folders.items()}
+        may_differ = routes or keywords or self._any_moved or _UUID.search(conversation)
+        if not (is_opening and may_differ):
             return
         # A conversation that is stored goes on growing where it is.
-        name = leg.conversation.encode(errors="replace").decode()
-        with self._store.catalog.reading(may_lag=True) as view:  # the last batch is soon enough
-            start = _end(view, name, "at, position")
-            first, moved = _stored_wings(view, name, start) if start else (None, None)
-            own = start and _first_stored(view, name, (derive_key(source, id) for id in leg.ids))
-        if moved:
-            self._moved[leg.conversation] = moved
-        elif own:
-            routes[leg.project] = own.wing
+        first, whole = self._stored_wings(conversation, has_folder=bool(routes))
+        if whole:
+            self._whole[conversation] = whole
         elif first and routes:
             routes[next(iter(routes))] = first
-        if self._options.wing_keywords and None not in routes:
+        if keywords:
             speech = "\n".join(each.text for each in messages if each.role != "tool")
             if matched := first or self._wing_keywords.best(speech):
                 routes[None] = first or self._renamed(matched)
+
+    def _stored_wings(
+        self, conversation: str, *, has_folder: bool
+    ) -> tuple[str | None, str | None]:
+        """The wing that it begins in, and the same again if all later turns belong there."""
+        name = conversation.encode(errors="replace").decode()
+        stays = not has_folder and _UUID.search(name)
+        with self._store.catalog.reading(may_lag=True) as view:  # the last batch is soon enough
+            start = _end(view, name, "at, position")
+            if not start or not (stays or any(item.fate.wing for item in start)):
+                return start and start.item.wing, None
+            wing, last = start.item.wing, _end(view, name, "at DESC, position DESC")
+            if last and last.item.wing == wing:
+                moved = [item for item in start if item.fate.wing == wing]
+                if has_folder:  # a new name for one folder's wing is nothing to another's turns
+                    moved = [item for item in moved if not _was_only_renamed(view, item)]
+                return wing, (wing if stays or moved else None)
+        return (None if _is_apart(start.item) else wing), None
 
     def _wing_of_folder(self, folder: str) -> str:
         with self._store.read(OWNER, present()) as reader:
@@ -146,32 +154,10 @@ def _end(view: CatalogView, conversation: str, order: str) -> _End | None:
     return _End(outermost, outermost) if outermost else None
 
 
-def _stored_wings(view: CatalogView, name: str, start: _End) -> tuple[str | None, str | None]:
-    """The wing that a conversation begins in, and the same again if all of it was moved there."""
-    wing = start.item.wing
-    if not (start.outermost.fate.wing or start.item.fate.wing):
-        return wing, None
-    last = _end(view, name, "at DESC, position DESC")
-    if last and last.item.wing == wing:
-        is_moved_there = any(item.fate.wing == wing and _was_moved(view, item) for item in start)
-        return wing, (wing if is_moved_there else None)
-    return (None if _is_apart(start.item) else wing), None
-
-
-def _first_stored(view: CatalogView, conversation: str, keys: Iterable[str]) -> Item | None:
-    """A name alone proves nothing, since every Slack workspace has its `general`."""
-    for item in filter(None, map(view.item, keys)):
-        is_its = item.revision and item.revision.header.conversation == conversation
-        if is_its and not _is_apart(item):
-            return item
-    return None
-
-
-def _was_moved(view: CatalogView, item: Item) -> bool:
-    """A renamed wing is no new place for the turns that are said in another folder."""
+def _was_only_renamed(view: CatalogView, item: Item) -> bool:
     renames = {entry.operation for entry in view.entries_of_type(WingRenamed)}
-    moves = (entry.payload for entry in item.entries if entry.operation not in renames)
-    return any(isinstance(move, Moved) and move.wing for move in moves)
+    others = (entry.payload for entry in item.entries if entry.operation not in renames)
+    return not any(isinstance(other, Moved) and other.wing for other in others)
 
 
 def _is_apart(item: Item) -> bool:

@@ -203,7 +203,7 @@ class TranscriptMiner:
         gaps = Gaps(self._job.options, modified, state.surroundings)
         stored_otherwise = self.copies.filter_for(transcript, run, state.begun)
         records = self._removals.applied_to(transcript.records(), transcript.format, state.vicinity)
-        for record in self._router.routing(records, transcript.format, state.trail):
+        for record in self._router.routing(records, state.trail):
             match record:
                 case Message() if gaps.holds(record):
                     state.ignored[PAUSED] += 1

@@ -5,11 +5,12 @@ from functools import partial
 import pytest
 
 from eventlog import times
-from ingest.mining.bookmarks import SMALLEST_BYTES
 from mnemolog import InvalidInputError, NotFoundError
 from tests.support.coding import Coding
 from tests.support.queries import rows
 from tests.support.transcripts import chatgpt_conversation, claude_session, write, write_jsonl
+
+UUID = "6f1c2a90-4b7e-4c1d-9a35-0e8d7b6c5f42"
 
 
 def sizes(memory, **options):
@@ -152,38 +153,42 @@ def test_the_report_says_where_an_earlier_move_puts_what_is_mined_anew(memory, t
     assert said == ([True] if wing else [])
 
 
+def chat(tmp_path, turns):
+    """ChatGPT's, which names no folder."""
+    return export(tmp_path, **{UUID: [f"Turn {number}." for number in range(turns)]})
+
+
 def test_a_conversation_without_a_folder_grows_where_it_was_mined(memory, tmp_path):
-    memory.mine(export(tmp_path, a=["one", "two"]), wing="private")
+    memory.mine(chat(tmp_path, 2), wing="private")
     memory.move(ids(memory)[0], wing="team")
-    report = memory.mine(export(tmp_path, a=["one", "two", "three"], b=["other"]))
-    assert report.wings == {"private": 1, "chatgpt": 1}
+    assert memory.mine(chat(tmp_path, 3)).wings == {"private": 1}
 
 
-def test_it_does_so_from_a_bookmark_too(memory, tmp_path):
-    session = Coding("s", cwd=None).ask("One.").reply("Two. " * (SMALLEST_BYTES // 4))
-    memory.mine(session.write(tmp_path), wing="private")
-    for turn in ("Three.", "Four."):
-        assert memory.mine(session.ask(turn).write(tmp_path)).wings == {"private": 1}
+def test_it_does_not_go_back_to_a_wing_that_it_has_left(memory, tmp_path):
+    memory.mine(chat(tmp_path, 1), wing="team")
+    memory.mine(chat(tmp_path, 2), wing="private")
+    assert memory.mine(chat(tmp_path, 3)).wings == {"chatgpt": 1}
+
+
+def test_it_keeps_its_new_wing_when_the_moved_turns_are_forgotten(memory, tmp_path):
+    memory.mine(chat(tmp_path, 1))
+    [moved] = ids(memory)
+    memory.move(conversation=UUID, wing="private")
+    memory.mine(chat(tmp_path, 2))
+    memory.forget(moved)
+    assert memory.mine(chat(tmp_path, 3)).wings == {"private": 1}
 
 
 def test_a_namesake_does_not_follow_it(memory, tmp_path):
-    def channel(workspace, stamp):
-        said = [{"type": "message", "user": "U1", "text": f"In {workspace}.", "ts": stamp}]
-        write(tmp_path / workspace / "channels.json", '[{"id": "C1", "name": "general"}]')
-        write(tmp_path / workspace / "general/2024-05-01.json", json.dumps(said))
-        return tmp_path / workspace
-
-    memory.mine(channel("acme", "1714550400.1"), wing="acme")
-    assert memory.mine(channel("choir", "1714550500.1")).wings == {"slack": 1}
+    memory.mine(export(tmp_path / "work", a=["Hi.", "The roadmap."]), wing="team")
+    report = memory.mine(export(tmp_path / "home", a=["Hi.", "The roadmap.", "My diagnosis."]))
+    assert report.wings == {"chatgpt": 1}
 
 
-def test_a_conversation_keeps_its_new_wing_when_the_moved_turns_are_forgotten(memory, tmp_path):
-    memory.mine(export(tmp_path, a=["one"]))
-    [moved] = ids(memory)
-    memory.move(conversation="a", wing="private")
-    memory.mine(export(tmp_path, a=["one", "two"]))
-    memory.forget(moved)
-    assert memory.mine(export(tmp_path, a=["one", "two", "three"])).wings == {"private": 1}
+def test_one_with_a_common_name_still_follows_a_rename(memory, tmp_path):
+    memory.mine(export(tmp_path, a=["one"]), wing="acme")
+    memory.rename_wing("acme", "private")
+    assert memory.mine(export(tmp_path, a=["one", "two"])).wings == {"private": 1}
 
 
 def test_a_conversation_that_is_gathered_in_its_first_wing_grows_there(memory, tmp_path):
