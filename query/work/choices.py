@@ -28,6 +28,7 @@ _ITEMS = (
 _UP_TO_A_QUESTION = re.compile(r"[^?]{1,200}\?")  # which may stand under the item's heading
 _ASKS_A_WISH = re.compile(r"\b(?:should|want|need|prefer|you like|which|or)\b")  # and no fact
 _TOOLS_QUESTION = re.compile(r"^(?:\w+\.)?question: (.+)", re.MULTILINE)
+_TOOLS_OPTION = re.compile(r"^(?:\w+\.)*(?:choices|options|label): (.+)", re.MULTILINE)
 
 # Unlike a question about what happened.
 _PROPOSAL = re.compile(r"\b(?:want|sh(?:ould|all)|would you like)\b")
@@ -36,6 +37,8 @@ _ALTERNATIVES = re.compile(r"[,?] or\b")
 _CLAUSE_END = re.compile(r" - |\.\.\.|; ")
 _YES = r"(?:yes|yeah?|yep|ok|okay)\W+"
 _AGREES = re.compile(r"(?:yes|ok|okay)\b")
+_OFFERS_WORK = re.compile(r"\b(?:(?:want|like) me|(?:shall|should|can|may) i|ready to|proceed)\b")
+_QUESTION_MARK = re.compile("[?？؟]")
 _OBJECTS = re.compile(rf"(?:no|nope|nah|{_YES}but)\b")
 _COMMITS = re.compile(
     rf"(?:{_YES})?(?:i (?:think|feel like) )?(?:let['’]?s|we should|i['’]d (?:like|rather))\b"
@@ -52,7 +55,10 @@ _OF_DESIGN = re.compile(
     r"\bshould (?!(?:i|you|we|be)\b)"
     r"|\b(?:do you (?:want|prefer)|are you (?:ok|okay|comfortable|happy)) (?!me\b|to\b)"
 )
-_OF_PROCEDURE = re.compile(r"\b(?:next|move on|continue|start|discuss|done with|have you)\b")
+_OF_PROCEDURE = re.compile(
+    r"\b(?:next(?=[?,]| (?:area|step|topic|task)\b)|move on|discuss|done with|have you"
+    r"|(?:i|we|to|or) (?:continue|start)(?= with|\?)|anything else)\b"
+)
 _LEAVES_OPEN = re.compile(
     r"(?:you (?:decide|choose|pick)|up to you|(?:can|could) you|what|why|how|explain)\b"
     r"|.*\b(?:it|this|that)(?: would| will)? depends?\b"
@@ -83,21 +89,24 @@ def closing_questions(reply: str) -> list[str]:
 
 
 def asked_with_a_tool(call: str, answer: str) -> str | None:
-    """Its questions, if the answer settles them. Some assistants end every turn with that tool."""
-    questions = " … ".join(each for each in _TOOLS_QUESTION.findall(call) if "?" in each)
-    asked, said = questions.lower(), answer.lower()
-    if not questions or not _is_settled_by(said, asked):
-        return None
-    is_picked = said.partition("\n")[0] in call.lower() and not _AGREES.match(said)
-    asks_a_choice = _OF_DESIGN.search(asked) or _OPEN_CHOICE.search(asked)
-    return questions if is_picked or asks_a_choice else None
+    """Its questions, if the answer settles one. Some assistants end every turn with that tool."""
+    questions = _TOOLS_QUESTION.findall(call)
+    asked = " ".join(q for q in map(str.lower, questions) if not _OF_PROCEDURE.search(q))
+    options = tuple(option.strip().lower() for option in _TOOLS_OPTION.findall(call))
+    lines = list(dict.fromkeys(answer.lower().strip().splitlines()))  # a note may repeat it
+    if picked := [line for line in lines if line.startswith(options)]:
+        is_an_offer = _OFFERS_WORK.search(asked)
+        taken = [line for line in picked if not (is_an_offer and _AGREES.match(line))]
+    else:
+        asks_a_choice = options or _OF_DESIGN.search(asked) or _OPEN_CHOICE.search(asked)
+        is_direct = len(lines) <= len(questions) and not _QUESTION_MARK.search(answer)
+        taken = lines if asks_a_choice and is_direct and _QUESTION_MARK.search(asked) else []
+    return " … ".join(questions) if asked and not all(map(_LEAVES_OPEN.match, taken)) else None
 
 
 def _is_settled_by(answer: str, questions: str) -> bool:
     """Unless it asks back or leaves the choice open, or they only ask what to take up next."""
-    if "?" in answer or _LEAVES_OPEN.match(answer):
-        return False
-    return not all(map(_OF_PROCEDURE.search, questions.split(" … ")))
+    return not ("?" in answer or _LEAVES_OPEN.match(answer) or _OF_PROCEDURE.search(questions))
 
 
 def _answers_design(answer: str, opening: str, questions: str) -> bool:

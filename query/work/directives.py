@@ -27,10 +27,12 @@ _PLEASE = r"(?:(?:can|could) (?:you|we)|i(?: want|'d like)(?: you)? to)(?: pleas
 _ORDER = rf"(?:{_WE_WILL}|{_PLEASE})?"  # what may stand before its verb
 # The verbs that shape the work, unlike those of an errand, such as "run", "check" and "fix".
 _SHAPES = (
-    r"(?:use|make(?! sure)|have|put|keep(?! in mind| \w+ing\b)|leave|store|save|move|call|name|show"
-    r"|display|create|add|set|change|replace|remove|return|write|define|pass|implement|allow) "
+    r"(?:use|make(?! sure)|have|put|keep(?! in mind| \w+ing\b)|leave|store|save|move|call|name"
+    r"|show(?! me)|display|create|add|set|change|replace|remove|return|write|define|pass"
+    r"|implement|allow) "
 )
-_OF_GIT = r".*\b(?:branch(?:es)?|main|master)\b"
+_OF_GIT = r"(?:.*\bbranch(?:es)?\b| (?:the )?(?:main|master)\W*(?:$|and\b))"
+_GOES_ON = r"(?:go|look|try|work|iterat|debugg|test|digg|mov|investigat)ing\b"
 _TOUCHES = r"(?:touch|change|modify|edit|use|add|remove|delete)"
 # A thing that is named, unlike a person, "this" or the subject of a clause within another.
 _THING = (
@@ -46,14 +48,15 @@ _EXPECTED = (
 _DECISIONS = (
     # A resolve: "let's use X".
     rf"{_WE_WILL}(?:use|drop|adopt|stick|stay|go for|continue using|store|put|split|limit|remove"
-    r"|skip|keep(?! \w+ing\b)|set(?! (?:up|an?)\b)|have (?:one|an?(?! look))|switch(?! to| back)"
+    rf"|skip|keep(?! {_GOES_ON})|set(?! up\b)|have (?:one|an?(?! look))|switch(?! to| back)"
     r"|move to(?! (?:#|the next|pr ))) ",
     r"i(?:'d| would|'ll| will) (?:go with|be using) |i'm leaning ",
     r"i(?: want|'d like| would like)(?: you)? to use ",
     r"we (?:\w+ly )?(?:(?:don't |do not )?want|use|do) (?!(?:to|have|not|need)\b)",
     # An order whose verb implies a choice: "rename A to B".
-    rf"{_ORDER}(?:go with|stick with|(?:switch to|go back to|rename)(?!{_OF_GIT})|default to"
-    r"|get rid of|use .{2,40} (?:as the|for)|keep (?:the|all|both|(?!\w+ing )\S+ (?:as|in|on))) ",
+    rf"{_ORDER}(?:go with|stick with|(?:switch (?:back )?to|go back to|rename)(?!{_OF_GIT})"
+    r"|default to|get rid of|use .{2,40} (?:as the|for)"
+    r"|keep (?:the|all|both|(?!\w+ing )\S+ (?:as|in|on))) ",
     # An order that corrects, names what it rejects or sets a default: "put A there instead of B".
     r"(?:(?<=\bno, )|(?<=\bno ))(?:just )?(?:use|keep|put|store|call|name) ",
     rf"{_ORDER}(?:{_SHAPES}|do (?!we|you)).*(?:\binstead\b|\brather than |, not |\bdefault\b)",
@@ -98,11 +101,15 @@ _CLAUSE = re.compile(
 )
 _FOR_NOW = re.compile(r"\b(?:yet|for now|this time|today|right now)\b")
 _UNSURE = re.compile(
-    r"^\(|^(?:if|when|why|how|what|should|could|can|do you|maybe)\b|\b(?:maybe|either|whether)\b"
+    r"^\(|^(?:if|when|why|how|what|should|could|can|do you|maybe)\b"
+    r"|\b(?:maybe|either|whether(?! or not))\b"
 )
-_POLITE_ORDER = re.compile(r"(?:\w+,? )?(?:can|could) (?:you|we) (?!.*\bor\b)")
-_TENTATIVE = re.compile(r"^(?!.*\b(?:decided|agreed)\b).*(?:i think|i'm leaning|\bshould|\?$)")
+_POLITE_ORDER = re.compile(r"(?:\w+,? )?(?:can|could) (?:you|we) (?!tell|explain|.*\bor\b)")
+_TENTATIVE = re.compile(r"i think|i'm leaning|\bshould|\?$")
+_MOST_TENTATIVE = 2  # in one message, or a pasted list of requirements would crowd out all else
+_RESOLVED = re.compile(rf"\b(?:decided|agreed|go with|{_WE_WILL})")
 _PASTED = re.compile(r"<\w+ \w+=|\w=\S*\]|^\S+ \S+://\S+$|\werror\)")  # markup, or a program's line
+_INSTRUCTS = re.compile(rf"\W*(?:always|never|don't|do not|use|{_WE_WILL}\w+) ")
 
 
 def directives_in(text: str, kind: Directive, *, is_whole: bool = True) -> list[str]:
@@ -115,23 +122,27 @@ def directives_in(text: str, kind: Directive, *, is_whole: bool = True) -> list[
         words, is_whole = words.partition("\n\n")[0], is_whole or "\n\n" in words
     sentences = sentences_of(words)[: None if is_whole else -1]
     found = (each for each in sentences if _kind_of(each) == kind and stands_alone(each))
-    return [each for each in found if kind == "rule" or not leans(each)]
+    said = [each for each in found if kind == "rule" or not leans(each)]
+    surplus = [each for each in said if kind == "decision" and is_tentative(each)][_MOST_TENTATIVE:]
+    return [each for each in said if each not in surplus]
 
 
 def is_tentative(sentence: str) -> bool:
     """An opinion, a wish or a request, which weighs less than "let's use X"."""
-    return bool(_TENTATIVE.search(_folded(sentence)))
+    text = _folded(sentence)
+    return bool(_TENTATIVE.search(text)) and not _RESOLVED.search(text)
 
 
 def _kind_of(sentence: str) -> Directive | None:
     text = _folded(sentence)
-    if len(text) > LONGEST_SENTENCE or _PASTED.search(text):
+    if len(text) > LONGEST_SENTENCE or (_PASTED.search(text) and not _INSTRUCTS.match(text)):
         return None
-    if (text.endswith(("?", "？")) or _UNSURE.search(text)) and not _POLITE_ORDER.match(text):
+    asks = text.endswith(("?", "？")) or _UNSURE.search(text)
+    if asks and not _POLITE_ORDER.match(text):
         return None
     clauses = [match.end() for match in _CLAUSE.finditer(text)]
-    for kind, wording in _WORDINGS.items():
-        opening, anywhere = _compiled(wording)
+    for kind in ("decision",) if asks else _WORDINGS:
+        opening, anywhere = _compiled(_WORDINGS[kind])
         if anywhere.search(text) or any(opening.match(text, start) for start in clauses):
             return "limit" if kind == "rule" and _FOR_NOW.search(text) else kind
     return None

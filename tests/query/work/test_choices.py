@@ -69,13 +69,28 @@ def test_what_an_answer_takes_up(reply, answer, offer):
         ("Where should the kiln stand?", "it depends on the wind", False),
         ("More about glazes, or move on?", "Satin", False),
         ("Want me to light the burner?", "Yes", False),
-        ("What does the dial show?", "nothing at all", False),
-        ("I have lit the burner.", "Satin", False),
+        ("Can I light the burner?", "Yes, light it", False),
+        ("I have lit the burner.", "the flame is yellow", False),
+        ("What does the dial show?", "nothing\nthen 900\nthen an error", False),
+        ("What glaze do we want?", "ash glaze, as it is cheap", True),
+        ("What glaze do we want?", "is ash cheaper?", False),
+        ("Choose a finish.", "Satin", True),
+        ("用哪种釉？", "青瓷", True),
+        ("Which finishes must the shop stock?", "Satin, Gloss", True),
+        ("Should the fan start with the burner, or continue after it?", "Satin", True),
+        ("Vent the shed at night?", "Yes, through the roof", True),
+        ("Which clay?\nquestion: Which finish?", "You decide\nSatin", True),
     ],
 )
 def test_not_every_answer_to_a_tool_is_a_choice(question, answer, is_a_choice):
     call = f"ask_user\nquestion: {question}\nchoices: Yes\nchoices: Satin\nchoices: You decide"
-    assert asked_with_a_tool(call, answer) == (question if is_a_choice else None)
+    offer = question.replace("\nquestion: ", " … ")
+    assert asked_with_a_tool(call, answer) == (offer if is_a_choice else None)
+
+
+def test_without_options_a_tool_must_ask_for_a_choice():
+    assert asked_with_a_tool("ask_user\nquestion: Which clay?", "stoneware") == "Which clay?"
+    assert not asked_with_a_tool("ask_user\nquestion: What does the dial show?", "nothing at all")
 
 
 def test_a_drives_letter_is_no_label():

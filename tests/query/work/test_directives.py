@@ -1,6 +1,6 @@
 import pytest
 
-from query.work.directives import directives_in
+from query.work.directives import directives_in, is_tentative
 
 
 @pytest.mark.parametrize(
@@ -56,9 +56,27 @@ from query.work.directives import directives_in
         ("Can we keep the door, or is a new one cheaper?", None),
         ("Let's keep looking for the leak.", None),
         ("Switch to the glaze branch.", None),
+        ("Let's switch to gas for the main kiln.", "decision"),
+        ("Switch to main.", None),
+        ("Let's keep using stoneware.", "decision"),
+        ("Let's switch back to wood for the small kiln.", "decision"),
+        ("Let's set a limit of 1,200 degrees.", "decision"),
+        ("Always vent the shed whether or not the kiln is lit.", "rule"),
+        ('Always use <Dial unit="C"> for temperatures.', "rule"),
+        ("Never use defaults such as cones=[] in the log.", "rule"),
+        ("Can you explain why the burner must never run dry?", None),
+        ("Can you remember the glaze we mixed?", None),
+        ("Can you show me the default schedule?", None),
         ("Cone should be a number [type=int_parsing]", None),
     ],
 )
 def test_what_a_sentence_directs(sentence, kind):
     found = [each for each in ("rule", "decision", "limit") if directives_in(sentence, each)]
     assert found == [kind] * bool(kind)
+
+
+def test_a_list_of_requirements_does_not_crowd_out_a_resolve():
+    wishes = [f"The {part} should be iron." for part in ("door", "flue", "shelf", "damper")]
+    resolve = "Let's use gas for the kiln, which should burn clean."
+    assert directives_in(" ".join([*wishes, resolve]), "decision") == [*wishes[:2], resolve]
+    assert not is_tentative("I think I'll go with the small kiln.")
