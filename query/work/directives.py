@@ -141,7 +141,8 @@ def _kind_of(sentence: str) -> Directive | None:
     if asks and not _POLITE_ORDER.match(text):
         return None
     clauses = [match.end() for match in _CLAUSE.finditer(text)]
-    for kind in ("decision",) if asks else _WORDINGS:
+    kinds: list[Directive] = ["decision"] if asks else list(_WORDINGS)
+    for kind in kinds:
         opening, anywhere = _compiled(_WORDINGS[kind])
         if anywhere.search(text) or any(opening.match(text, start) for start in clauses):
             return "limit" if kind == "rule" and _FOR_NOW.search(text) else kind
