@@ -9,6 +9,10 @@ from eventlog.keys import text_hash
 from projections.catalog.view import CatalogView
 
 ERASED = "it was erased, as a project file"
+IN_A_PART = (
+    "its turns stay project files, since you erased or forgot some of them as such; "
+    "a copy of its folders elsewhere is read as a conversation, with that text"
+)
 STAYS = (
     "stays a project file, since you erased or forgot some of it as one; "
     "a copy under another name is read as a conversation, with that text"

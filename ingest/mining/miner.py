@@ -16,7 +16,7 @@ from eventlog.errors import InvalidInputError
 from eventlog.keys import derive_key
 from ingest.imports.excerpts import retire_covered
 from ingest.mining.bookmarks import may_grow, name_of
-from ingest.mining.former_files import ERASED, why_not_a_transcript
+from ingest.mining.former_files import ERASED, IN_A_PART, why_not_a_transcript
 from ingest.mining.git import CommitTimes, require_repository
 from ingest.mining.job import (
     PAUSED,
@@ -48,6 +48,7 @@ from ingest.operation import Operation
 from ingest.sources import layouts
 from ingest.sources.claude_code import folder_of_memory
 from ingest.sources.locations import PROJECT_HISTORIES
+from ingest.sources.opencode_folders import files_of_session
 from ingest.sources.registry import Transcript, is_companion, open_transcripts, parsers_version
 from ingest.sources.saved_outputs import is_saved_output
 from ingest.text.chunker import Cleaner
@@ -376,17 +377,26 @@ class Miner:
     def _stays_a_file(self, run: FileRun, scan: _Scan, transcript: Transcript) -> bool:
         """For a format that the first release did not know."""
         key, cleaner = scan.project.file_key(run.path), self._job.cleaner
-
-        def chunk_keys() -> Iterable[str]:
-            version = scan.project.version(run.path, scan.wing, self._job)
-            text = text_of(run, run.path.read_bytes(), is_code=not scan.prose)
-            return FileSeen.of(version, text, cleaner).texts
-
         source = printable(transcript.source)
+
+        def why_not(path: Path) -> str | None:
+            def chunk_keys() -> Iterable[str]:
+                version = scan.project.version(path, scan.wing, self._job)
+                text = text_of(FileRun(path), path.read_bytes(), is_code=not scan.prose)
+                return FileSeen.of(version, text, cleaner).texts
+
+            own_key = scan.project.file_key(path)
+            return why_not_a_transcript(view, own_key, cleaner.field(source), chunk_keys)
+
         with self._store.catalog.reading() as view:
             if view.unheard_of({key}):
                 return False
-            reason = why_not_a_transcript(view, key, cleaner.field(source), chunk_keys)
+            reason = why_not(run.path)
+            parts = [p for p in files_of_session(run.path) if p.is_relative_to(scan.project.root)]
+            if not reason and any(map(why_not, parts)):
+                scan.kept.update(map(scan.project.file_key, [run.path, *parts]))
+                run.fingerprint = None  # or the next scan would end them
+                raise SkipError(IN_A_PART)
         if reason == ERASED or (reason and self._options.mode == "convos"):
             raise SkipError(reason)
         if reason:

@@ -7,12 +7,11 @@ from msgspec.structs import replace
 
 from eventlog.details import Details
 from ingest.sources.cline import FORMAT, HISTORY_FILE, SPEAKING, VERSION, Task, output_of
-from ingest.sources.cline_forks import lineage, start_of
 from ingest.sources.cline_screen import Screen
 from ingest.sources.json_stream import JsonFormat, JsonValue
 from ingest.sources.neighbours import json_beside
 from ingest.sources.prompts import Prompt, PromptTags
-from ingest.sources.source import Ignored, Message, Record, Role, SourceFile, Withdrawn
+from ingest.sources.source import Message, Record, Role, SourceFile, Usage, Withdrawn
 from ingest.sources.tool_calls import command_line
 from ingest.sources.turns import Turns, mark_of
 from ingest.sources.values import (
@@ -32,22 +31,23 @@ _SHELL, _QUESTION, _SUBMISSION = "run_commands", "ask_question", "submit_and_exi
 _EXIT_CODE = re.compile(r"Command exited with code (-?\d{1,9})")
 _RUNS_ON = re.compile(r"The (?:user chose to proceed while|command was still starting or running)")
 _DISMISSED = "[User dismissed the question]"
-# Prompts that Cline writes itself, and does not always mark.
+_END_OF_TASK = "Warning: this is a legacy conversation"
+# Cline sends these as if they were typed, in the same tag.
+_STOCK_PROMPTS = ("[TASK RESUMPTION]", "The user approved switching to act mode.")
+# And these with no tag.
 _REMINDER = re.compile(
-    r"\[SYSTEM\] |\[TASK RESUMPTION\]|<SYSTEM_NOTICE>|The user approved switching to act mode\."
+    rf"\[SYSTEM\] |<SYSTEM_NOTICE>|{_END_OF_TASK}"
     r"|Detected \d+ consecutive identical calls|Stopped after \d+/\d+ consecutive mistakes"
 )
 _TAGS = PromptTags("mode_notice", "hook_context", "system-reminder")
-_COPIED = Ignored("copy of a turn of an older task")
 _COMPACTED = "source_message_count"
-_END_OF_TASK = "Warning: this is a legacy conversation"
 
 
 def _recognises(file: SourceFile) -> bool:
     keys = file.samples[0].keys() if file.samples else set[str]()
     is_named = file.path.name == HISTORY_FILE or file.path.name.endswith(".messages.json")
     is_session = "sessionId" in keys and (is_named or {"agent", "version"} <= keys)
-    return "messages" in keys and (is_session or _COMPACTED in keys)
+    return "messages" in keys and (is_session or {_COMPACTED, "conversation_id"} <= keys)
 
 
 class _Sessions(JsonFormat):
@@ -60,13 +60,17 @@ class _Sessions(JsonFormat):
         id, path = own.partition("__")[0] if agent else own, self.file.path
         manifest = f"{path.parent.name if agent else path.name.rsplit('.', 2)[0]}.json"
         about = as_dict(json_beside(self.file, path.parent / manifest))
-        started = about.get("started_at") or start_of(id)
+        started = about.get("started_at") or _start_of(id)
         turns = Turns(id, cwd=as_text(about.get("cwd")), started=started, agent=agent)
         turns.branch = as_text(as_dict(as_dict(about.get("metadata")).get("git")).get("branch"))
         if _COMPACTED in whole or path.name.endswith(".compaction.json"):
             return _summaries(turns, messages, whole.get("updated_at"))
-        owners = [own] if agent else list(lineage(self.file, own, about, messages))
-        return _Session(turns, about).read(messages, owners)
+        return _Session(turns, about).read(messages)
+
+
+def _start_of(session: str) -> int:
+    """Its id opens with that time."""
+    return parse_time(session.partition("_")[0]) or 0
 
 
 def _summaries(turns: Turns, messages: list[Json], updated: object) -> Iterator[Record]:
@@ -85,22 +89,25 @@ class _Session(Task):
 
     def __init__(self, turns: Turns, about: Json) -> None:
         super().__init__(turns, about, Screen(None))
-        self._marks: Json = {}  # of the message being read
+        self._current: Json = {}  # the message being read
 
-    def read(self, messages: list[Json], owners: list[str]) -> Iterator[Record]:
-        """A copied turn gets the id that it has in its owner's file."""
-        texts = (content_text(each.get("content")) for each in messages if not each.get("ts"))
-        is_of_task = any(_END_OF_TASK in text for text in texts)  # which has its own, fuller file
-        has_own = False
-        for message in messages:
-            while len(owners) > 1 and (parse_time(message.get("ts")) or 0) >= start_of(owners[-2]):
-                owners.pop()
-            self._turns.scope = owners[-1]
-            self._marks = as_dict(message.get("metadata"))
-            records = list(self.message(message))
-            yield from [_COPIED] if is_of_task else records
-            has_own |= not is_of_task and any(isinstance(each, Message) for each in records)
-            is_of_task = is_of_task and _END_OF_TASK not in content_text(message.get("content"))
+    def read(self, messages: list[Json]) -> Iterator[Record]:
+        """A fork, a restored checkpoint and an edited prompt each begin a session with copies of
+        another's messages. Those keep their ids and times, so each turn is named by these."""
+        texts = [
+            content_text(each.get("content")) if not each.get("ts") else "" for each in messages
+        ]
+        # A resumed task's tokens are counted from its own file.
+        of_task = next((n for n, text in enumerate(texts) if _END_OF_TASK in text), 0)
+        own_scope, started, has_own = self._turns.scope, _start_of(self._turns.id), False
+        for number, message in enumerate(messages):
+            id, at = as_id(message.get("id")), parse_time(message.get("ts"))
+            self._current = message
+            self._turns.scope = f"{id}@{at}" if id and at else own_scope
+            for record in self.message(message):
+                has_own |= isinstance(record, Message) and (at or started) >= started
+                if not (isinstance(record, Usage) and number < of_task):
+                    yield record
         yield from self._turns.finish()
         if has_own:
             yield from self._turns.name(as_dict(self._about.get("metadata")).get("title"))
@@ -110,9 +117,12 @@ class _Session(Task):
 
     def _parted(self, text: str) -> Prompt:
         prompt = _TAGS.split(text)
-        if _REMINDER.match(prompt.words.lstrip()):
+        words = prompt.words.lstrip()
+        is_typed = "<user_input" in content_text(self._current.get("content"))
+        if words.startswith(_STOCK_PROMPTS) or (_REMINDER.match(words) and not is_typed):
             return Prompt("", was_injected=True)
-        return prompt._replace(is_notice=self._marks.get("displayRole") not in (None, "user"))
+        shown_as = as_dict(self._current.get("metadata")).get("displayRole")
+        return prompt._replace(is_notice=shown_as not in (None, "user"))
 
     def _call(self, call_id: str, tool: str, arguments: object) -> Iterator[Record]:
         if tool == _SHELL and (commands := _commands(arguments)):

@@ -47,7 +47,8 @@ _COPIED = Ignored("copy of a turn of another session or task")
 _FROM_A_TASK = "msg_migrated_"  # Kilo Code's copy has no tokens, and tools' output as the user's
 _USERS_CALL = "The following tool was executed by the user"
 _NARRATION = ("Called the Read tool with", _USERS_CALL)
-_CACHE_IN_INPUT = ("0.", "1.0.")  # until its messages had a `finish`
+_EARLIEST = "0."
+_CACHE_IN_INPUT = (_EARLIEST, "1.0.")  # until its messages had a `finish`
 _THINKING_IN_OUTPUT = (*_CACHE_IN_INPUT, "1.1.")  # later ones give a total that tells
 _UNNAMED = ("New session - ", "Child session - ")
 _FAILED = {"completed": False, "error": True}
@@ -73,7 +74,7 @@ class _Session:
         own_id, parent = as_id(info.get("id")) or FORMAT, as_id(info.get("parentID")) * is_child
         cwd, agent = as_text(info.get("directory")), own_id if parent else ""
         self._turns = Turns(parent or own_id, cwd=cwd, started=created(info), agent=agent)
-        self._version = as_text(info.get("version"))
+        self._version, self._created = as_text(info.get("version")), created(info)
         self._reverted_from = as_dict(info.get("revert")).get("messageID")
         self._has_begun = self._has_own = self._is_reverted = self._is_users_call = False
 
@@ -115,13 +116,15 @@ class _Session:
         counts = tokens | as_dict(tokens.get("cache"))
         names = ("input", "output", "read", "write", "reasoning", "total")
         sent, output, read, written, thought, total = (as_count(counts.get(n)) for n in names)
+        # A fork's copy may be of any version, and of two counts of a request the higher stands.
+        version = _EARLIEST if 0 < created(message) < self._created else self._version
         if total:
             has_thought = total == sent + output + read + written
         else:
             is_googles = as_text(message.get("providerID")).startswith("google")
-            has_thought = self._version.startswith(_THINKING_IN_OUTPUT) and not is_googles
+            has_thought = version.startswith(_THINKING_IN_OUTPUT) and not is_googles
         output += 0 if has_thought and thought <= output else thought
-        if self._version.startswith(_CACHE_IN_INPUT) and "finish" not in message and not written:
+        if version.startswith(_CACHE_IN_INPUT) and "finish" not in message and not written:
             return self._turns.spent_in_all(id, sent, output, read)
         return self._turns.spent(
             id, input=sent, output=output, cache_read=read, cache_write=written

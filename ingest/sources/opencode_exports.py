@@ -11,17 +11,19 @@ from ingest.sources.source import Problem, Record, SourceFile
 from ingest.sources.values import Json, as_dict, as_id, as_text, dicts_in
 
 # The command says so on stderr, which is often saved with the rest.
-_ANNOUNCEMENT = re.compile(r"Exporting session: \w+\s*(?=\{)")
+_BLANK = r"(?:\s|\x1b\[[\d;]*m)*"  # with a terminal's colours
+_ANNOUNCEMENT = re.compile(rf"{_BLANK}Exporting session: \w+{_BLANK}(?=\{{)")
 
 
 def _is_export(file: SourceFile) -> bool:
-    return bool(_ANNOUNCEMENT.match(file.head)) or any(
-        "messages" in export and _is_session(as_dict(export.get("info"))) for export in file.samples
-    )
+    return bool(_ANNOUNCEMENT.match(file.head)) or any(map(_is_session, file.samples))
 
 
-def _is_session(info: Json) -> bool:
-    return "id" in info and ("directory" in info or as_id(info["id"]).startswith("ses_"))
+def _is_session(export: Json) -> bool:
+    """The earliest versions name no folder."""
+    info, messages = as_dict(export.get("info")), dicts_in(export.get("messages"))
+    is_early = as_id(info.get("id")).startswith("ses_") and all("info" in m for m in messages)
+    return "messages" in export and ({"id", "directory"} <= info.keys() or is_early)
 
 
 class _Export(JsonFormat):

@@ -115,6 +115,21 @@ def test_what_was_removed_from_a_project_file_does_not_return_as_messages(
     assert not any("heron" in text for text in before)
 
 
+@pytest.mark.parametrize("removal", ["text", "source"])
+def test_nor_what_was_removed_from_the_file_of_one_of_its_turns(memory, tmp_path, removal):
+    export = built.opencode_export(["The pin is heron-5521.", "Noted."])
+    for name, content in built.opencode_folders(export).items():
+        write(tmp_path / "opencode/storage" / name, content)
+    memory.mine(tmp_path / "opencode", mode="projects")
+    [part] = (path for path in tmp_path.glob("opencode/**/*.json") if "heron" in path.read_text())
+    memory.erase(**{"text": "heron-5521"} if removal == "text" else {"source": part})
+    before = stored(memory, "true")
+    for _ in range(2):
+        report = memory.mine(tmp_path / "opencode")
+        assert (stored(memory, "true"), "heron" in str(before)) == (before, False)
+        assert "its turns stay project files" in str(report.problems)
+
+
 def test_a_refresh_keeps_such_a_file_and_a_new_history_in_its_place_is_read(memory, tmp_path):
     path = stored_as_a_file(memory, tmp_path)
     memory.erase(text="Why not hotter?")

@@ -116,14 +116,33 @@ def test_copied_turns_and_their_tokens_are_stored_once(memory, tmp_path):
     assert rows(memory, "SELECT sum(input_tokens) FROM usage") == [[30]]
 
 
-def test_a_fork_brings_nothing_back_that_was_erased_with_its_original(memory, tmp_path):
+@pytest.mark.parametrize("is_mined_before", [False, True])
+def test_a_fork_brings_nothing_erased_back_once_alone(memory, tmp_path, is_mined_before):
     original = save(tmp_path, FIRST, turns(["heron", "egret"]))
-    memory.mine(original)
+    fork = save(tmp_path, SECOND, turns(["heron", "egret", *TEXTS[2:]]))
+    memory.mine(original, *[fork] * is_mined_before)
     memory.erase(conversation=FIRST)
     shutil.rmtree(original.parent)
-    fork = {"fork": {"forkedFromSessionId": FIRST}}
-    memory.mine(save(tmp_path, SECOND, turns(["heron", "egret", *TEXTS[2:]]), metadata=fork))
+    memory.mine(write(fork, fork.read_text() + "\n"))
     assert (len(rows(memory, SPEECH)), files_holding(memory.path, "heron")) == (2, [])
+
+
+def test_a_fork_with_no_turn_of_its_own_is_no_conversation(memory, tmp_path):
+    for id in (FIRST, SECOND):
+        memory.mine(save(tmp_path, id, turns(TEXTS[:2]), metadata={"title": "Cones"}))
+    assert rows(memory, "SELECT DISTINCT conversation FROM chunks") == [[FIRST]]
+
+
+def test_a_user_may_quote_a_reminder(tmp_path):
+    asked = "[SYSTEM] disk full, says the log. Why?"
+    texts = [f"<user_input>{text}</user_input>" for text in (asked, "[TASK RESUMPTION] Go on.")]
+    messages = [{"role": "user", "content": [text_block(text)]} for text in texts]
+    assert Reading(save(tmp_path, "s", messages)).said == [("user", asked)]
+
+
+def test_a_log_with_one_of_a_compactions_keys_keeps_its_speech(read):
+    messages = [{"role": role, "content": text} for role, text in DIALOGUE]
+    assert read({"source_message_count": 4, "messages": messages}).said == DIALOGUE
 
 
 def test_a_compaction_adds_only_its_summary(memory, tmp_path):
@@ -141,12 +160,12 @@ def test_a_compaction_adds_only_its_summary(memory, tmp_path):
     ]
 
 
-def test_a_resumed_task_is_left_to_its_own_file(memory, tmp_path):
+def test_a_resumed_task_keeps_its_turns_and_leaves_their_tokens_to_its_own_file(memory, tmp_path):
     messages = turns(TEXTS)
     for message in messages[:2]:
         del message["ts"]
     messages.insert(2, {"role": "user", "content": "Warning: this is a legacy conversation."})
     path = save(tmp_path, "1", messages)
-    assert Reading(path).said == DIALOGUE[2:]
+    assert Reading(path).said == DIALOGUE
     memory.mine(path)
     assert rows(memory, "SELECT sum(input_tokens) FROM usage") == [[10]]

@@ -50,10 +50,12 @@ def test_opencodes_newer_layout(read):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
-@pytest.mark.parametrize("gap", ["", "\n", "\r\n"])
+@pytest.mark.parametrize("gap", ["", "\n", "\r\n", "\x1b[0m\n"])
 def test_an_export_may_open_with_what_the_command_said(read, gap, encoding):
     [export] = built.opencode_export(TEXTS, work=True)
-    saved = read(f"Exporting session: ses_1{gap}{json.dumps(export, indent=2)}".encode(encoding))
+    saved = read(
+        f"{gap}Exporting session: ses_1{gap}{json.dumps(export, indent=2)}".encode(encoding)
+    )
     assert (saved.messages, saved.problems) == (read(export).messages, [])
 
 
@@ -87,6 +89,21 @@ def test_each_token_counts_once(memory, tmp_path, version, message, more, counte
     export["messages"][1]["info"] |= message | {"tokens": tokens}
     memory.mine(write(tmp_path / "s.json", json.dumps(export)))
     assert rows(memory, TOKENS) == [counted]
+
+
+def test_a_newer_versions_fork_does_not_count_them_again(memory, tmp_path):
+    for name, version, minute in (("a", "0.5.0", 0), ("b", "1.19.0", 2)):
+        started = {"created": millis(minute)}
+        [export] = built.opencode_export(TEXTS[:2], session=name, version=version, time=started)
+        tokens = {"input": 100, "output": 9, "reasoning": 2, "cache": {"read": 60}}
+        export["messages"][1]["info"]["tokens"] = tokens
+        memory.mine(write(tmp_path / f"{name}.json", json.dumps(export)))
+    assert rows(memory, TOKENS) == [[40, 9, 60]]
+
+
+def test_a_log_with_an_id_like_opencodes_keeps_its_speech(read):
+    messages = [{"role": role, "content": text} for role, text in DIALOGUE]
+    assert read({"info": {"id": "ses_42"}, "messages": messages}).said == DIALOGUE
 
 
 def test_each_step_of_a_message_is_a_request(memory, tmp_path):
