@@ -393,10 +393,11 @@ class Miner:
                 return False
             reason = why_not(run.path)
             parts = [p for p in files_of_session(run.path) if p.is_relative_to(scan.project.root)]
-            if not reason and any(map(why_not, parts)):
-                scan.kept.update(map(scan.project.file_key, [run.path, *parts]))
-                run.fingerprint = None  # or the next scan would end them
-                raise SkipError(IN_A_PART)
+            has_censored_parts = parts and (reason or any(map(why_not, parts)))
+        if has_censored_parts:
+            scan.kept.update(map(scan.project.file_key, [run.path, *parts]))
+            run.fingerprint = None  # or the next scan would end them
+            raise SkipError(IN_A_PART)
         if reason == ERASED or (reason and self._options.mode == "convos"):
             raise SkipError(reason)
         if reason:

@@ -93,17 +93,16 @@ class _Session(Task):
 
     def read(self, messages: list[Json]) -> Iterator[Record]:
         """A fork, a restored checkpoint and an edited prompt each begin a session with copies of
-        another's messages. Those keep their ids and times, so each turn is named by these."""
-        texts = [
-            content_text(each.get("content")) if not each.get("ts") else "" for each in messages
-        ]
-        # A resumed task's tokens are counted from its own file.
-        of_task = next((n for n, text in enumerate(texts) if _END_OF_TASK in text), 0)
+        another's messages. Those keep their ids, so each turn is named by its own."""
+        texts = (content_text(each.get("content")) for each in messages)
+        # A resumed task's turns keep the names and the tokens that they have in its own file.
+        of_task = next((n for n, text in enumerate(texts) if text.startswith(_END_OF_TASK)), 0)
         own_scope, started, has_own = self._turns.scope, _start_of(self._turns.id), False
         for number, message in enumerate(messages):
-            id, at = as_id(message.get("id")), parse_time(message.get("ts"))
-            self._current = message
-            self._turns.scope = f"{id}@{at}" if id and at else own_scope
+            if number < of_task:  # Cline stamps them at a later run
+                message = message | {"id": None, "ts": None}
+            self._current, at = message, parse_time(message.get("ts"))
+            self._turns.scope = as_id(message.get("id")) or own_scope
             for record in self.message(message):
                 has_own |= isinstance(record, Message) and (at or started) >= started
                 if not (isinstance(record, Usage) and number < of_task):

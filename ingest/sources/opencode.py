@@ -124,7 +124,8 @@ class _Session:
             is_googles = as_text(message.get("providerID")).startswith("google")
             has_thought = version.startswith(_THINKING_IN_OUTPUT) and not is_googles
         output += 0 if has_thought and thought <= output else thought
-        if version.startswith(_CACHE_IN_INPUT) and "finish" not in message and not written:
+        is_early = version.startswith(_CACHE_IN_INPUT) and "finish" not in message and not total
+        if is_early and not written:
             return self._turns.spent_in_all(id, sent, output, read)
         return self._turns.spent(
             id, input=sent, output=output, cache_read=read, cache_write=written

@@ -169,3 +169,14 @@ def test_a_resumed_task_keeps_its_turns_and_leaves_their_tokens_to_its_own_file(
     assert Reading(path).said == DIALOGUE
     memory.mine(path)
     assert rows(memory, "SELECT sum(input_tokens) FROM usage") == [[10]]
+
+
+def test_turns_that_cline_dates_at_a_later_run_stay_the_same_turns(memory, tmp_path):
+    warning = {"role": "user", "content": "Warning: this is a legacy conversation."}
+    dated = turns(["heron", "Noted.", "egret"])
+    undated = [{"role": each["role"], "content": each["content"]} for each in dated]
+    memory.mine(save(tmp_path, "1", [*undated[:2], warning, undated[2] | {"id": "m2"}]))
+    for word in ("heron", "egret"):
+        memory.erase(text=word)
+    memory.mine(save(tmp_path, "1", [*dated[:2], warning | {"ts": millis(1)}, dated[2]]))
+    assert rows(memory, SPEECH) == [["1", "Noted."]]
