@@ -35,7 +35,7 @@ class Router:
         self._of_folder, self._renamed = cache(self._wing_of_folder), cache(self._new_name)
         # For each conversation of the transcript being read, by the project that a message names.
         self._routes: dict[str, dict[str | None, str]] = {}
-        self._whole: dict[str, str] = {}  # whatever project their messages name
+        self._moved: dict[str, str] = {}
         with store.reading() as view:
             self._any_moved = type_name(Moved) in view.totals()
 
@@ -58,7 +58,7 @@ class Router:
         """For a message that `routing` has yielded."""
         return (
             self._options.wing
-            or self._whole.get(message.conversation)
+            or self._moved.get(message.conversation)
             or self._routes.get(message.conversation, {}).get(message.project)
             or self._renamed(message.project or source)
         )
@@ -70,7 +70,7 @@ class Router:
 
         `trail` stands for the records before these, and is added to.
         """
-        self._routes, self._whole = {}, {}
+        self._routes, self._moved = {}, {}
         if self._options.wing:
             yield from records
             return
@@ -95,37 +95,33 @@ class Router:
         keywords, is_opening = self._options.wing_keywords, conversation not in self._routes
         routes = self._routes.setdefault(conversation, {})
         routes |= {project: self._of_folder(folder) for project, folder in folders.items()}
-        may_differ = routes or keywords or self._any_moved or _UUID.search(conversation)
-        if not (is_opening and may_differ):
+        stays = not routes and _UUID.search(conversation)
+        if not (is_opening and (routes or keywords or self._any_moved or stays)):
             return
         # A conversation that is stored goes on growing where it is.
-        first, whole = self._stored_wings(conversation, has_folder=bool(routes))
-        if whole:
-            self._whole[conversation] = whole
-        elif first and routes:
-            routes[next(iter(routes))] = first
+        first, ends_there, was_moved = self._stored_in(conversation, has_folder=bool(routes))
+        if first and was_moved:
+            self._moved[conversation] = first
+        elif first and (routes or (stays and ends_there)):
+            routes[next(iter(routes), None)] = first
         if keywords:
             speech = "\n".join(each.text for each in messages if each.role != "tool")
             if matched := first or self._wing_keywords.best(speech):
                 routes[None] = first or self._renamed(matched)
 
-    def _stored_wings(
-        self, conversation: str, *, has_folder: bool
-    ) -> tuple[str | None, str | None]:
-        """The wing that it begins in, and the same again if all later turns belong there."""
+    def _stored_in(self, conversation: str, *, has_folder: bool) -> "_Filing":
         name = conversation.encode(errors="replace").decode()
-        stays = not has_folder and _UUID.search(name)
         with self._store.catalog.reading(may_lag=True) as view:  # the last batch is soon enough
             start = _end(view, name, "at, position")
-            if not start or not (stays or any(item.fate.wing for item in start)):
-                return start and start.item.wing, None
+            if not start or (has_folder and not any(item.fate.wing for item in start)):
+                return _Filing(start and start.item.wing)
             wing, last = start.item.wing, _end(view, name, "at DESC, position DESC")
-            if last and last.item.wing == wing:
-                moved = [item for item in start if item.fate.wing == wing]
-                if has_folder:  # a new name for one folder's wing is nothing to another's turns
-                    moved = [item for item in moved if not _was_only_renamed(view, item)]
-                return wing, (wing if stays or moved else None)
-        return (None if _is_apart(start.item) else wing), None
+            if not last or last.item.wing != wing:
+                return _Filing(None if _is_apart(start.item) else wing)
+            moved = [item for item in start if item.fate.wing == wing]
+            if has_folder:  # a new name for one folder's wing is nothing to another's turns
+                moved = [item for item in moved if not _was_only_renamed(view, item)]
+            return _Filing(wing, ends_there=True, was_moved=bool(moved))
 
     def _wing_of_folder(self, folder: str) -> str:
         with self._store.read(OWNER, present()) as reader:
@@ -134,6 +130,14 @@ class Router:
     def _new_name(self, wing: str) -> str:
         with self._store.read(OWNER, present()) as reader:
             return reader.wings.renamed(wing)
+
+
+class _Filing(NamedTuple):
+    """Where a stored conversation begins."""
+
+    wing: str | None
+    ends_there: bool = False
+    was_moved: bool = False  # all of it, to that wing
 
 
 class _End(NamedTuple):

@@ -5,6 +5,7 @@ from functools import partial
 import pytest
 
 from eventlog import times
+from ingest.mining.router import OPENING_RECORDS
 from mnemolog import InvalidInputError, NotFoundError
 from tests.support.coding import Coding
 from tests.support.queries import rows
@@ -177,6 +178,15 @@ def test_it_keeps_its_new_wing_when_the_moved_turns_are_forgotten(memory, tmp_pa
     memory.mine(chat(tmp_path, 2))
     memory.forget(moved)
     assert memory.mine(chat(tmp_path, 3)).wings == {"private": 1}
+
+
+def test_a_turn_that_comes_to_name_a_folder_goes_to_its_wing(memory, tmp_path):
+    session = Coding(UUID, cwd="/")
+    for _ in range(OPENING_RECORDS):
+        session.ask("Anything.")
+    memory.mine(session.write(tmp_path), wing="team")
+    session.cwd = "/home/ada/diary"
+    assert memory.mine(session.ask("Dear diary.").write(tmp_path)).wings == {"diary": 1}
 
 
 def test_a_namesake_does_not_follow_it(memory, tmp_path):
