@@ -36,8 +36,11 @@ _OPEN_CHOICE = re.compile(r"\bwhich\b|\bprefer(?:ence)?\?|what do you think")
 _ALTERNATIVES = re.compile(r"[,?] or\b")
 _CLAUSE_END = re.compile(r" - |\.\.\.|; ")
 _YES = r"(?:yes|yeah?|yep|ok|okay)\W+"
-_AGREES = re.compile(r"(?:yes|ok|okay)\b")
-_OFFERS_WORK = re.compile(r"\b(?:(?:want|like) me|(?:shall|should|can|may) i|ready to|proceed)\b")
+_AGREES = re.compile(r"(?:yes|ok|okay|go ahead)\b")
+# An offer of work, or a question about what happened.
+_WANTS_A_NOD = re.compile(
+    r"\b(?:(?:want|like) me|(?:shall|should|can|may) i|ready to|proceed|did)\b"
+)
 _QUESTION_MARK = re.compile("[?？؟]")
 _OBJECTS = re.compile(rf"(?:no|nope|nah|{_YES}but)\b")
 _COMMITS = re.compile(
@@ -61,6 +64,7 @@ _OF_PROCEDURE = re.compile(
 )
 _LEAVES_OPEN = re.compile(
     r"(?:you (?:decide|choose|pick)|up to you|(?:can|could) you|what|why|how|explain)\b"
+    r"|no idea|not sure"
     r"|.*\b(?:it|this|that)(?: would| will)? depends?\b"
 )
 
@@ -92,16 +96,21 @@ def asked_with_a_tool(call: str, answer: str) -> str | None:
     """Its questions, if the answer settles one. Some assistants end every turn with that tool."""
     questions = _TOOLS_QUESTION.findall(call)
     asked = " ".join(q for q in map(str.lower, questions) if not _OF_PROCEDURE.search(q))
-    options = tuple(option.strip().lower() for option in _TOOLS_OPTION.findall(call))
+    options = [option.strip().lower() for option in _TOOLS_OPTION.findall(call)]
     lines = list(dict.fromkeys(answer.lower().strip().splitlines()))  # a note may repeat it
-    if picked := [line for line in lines if line.startswith(options)]:
-        is_an_offer = _OFFERS_WORK.search(asked)
-        taken = [line for line in picked if not (is_an_offer and _AGREES.match(line))]
-    else:
+    taken = [line for line in lines if line in options or _picks_several(line, options)]
+    if not taken:
         asks_a_choice = options or _OF_DESIGN.search(asked) or _OPEN_CHOICE.search(asked)
-        is_direct = len(lines) <= len(questions) and not _QUESTION_MARK.search(answer)
+        is_direct = len(lines) <= len(questions) + 1 and not _QUESTION_MARK.search(answer)
         taken = lines if asks_a_choice and is_direct and _QUESTION_MARK.search(asked) else []
-    return " … ".join(questions) if asked and not all(map(_LEAVES_OPEN.match, taken)) else None
+    if _WANTS_A_NOD.search(asked):
+        taken = [line for line in taken if not _AGREES.match(line)]
+    is_settled = any(not _LEAVES_OPEN.match(line) for line in taken)
+    return " … ".join(questions) if asked and is_settled else None
+
+
+def _picks_several(line: str, options: list[str]) -> bool:
+    return line.partition(", ")[0] in options and not _QUESTION_MARK.search(line)
 
 
 def _is_settled_by(answer: str, questions: str) -> bool:

@@ -31,7 +31,9 @@ _SHAPES = (
     r"|show(?! me)|display|create|add|set|change|replace|remove|return|write|define|pass"
     r"|implement|allow) "
 )
-_OF_GIT = r"(?:.*\bbranch(?:es)?\b| (?:the )?(?:main|master)\W*(?:$|and\b))"
+_OF_GIT = (
+    r"(?:.*\bbranch(?:es)?\b| (?:the )?(?:main|master)\b(?! (?!(?:and|before|now|please)\b)\w))"
+)
 _GOES_ON = r"(?:go|look|try|work|iterat|debugg|test|digg|mov|investigat)ing\b"
 _TOUCHES = r"(?:touch|change|modify|edit|use|add|remove|delete)"
 # A thing that is named, unlike a person, "this" or the subject of a clause within another.
@@ -102,7 +104,7 @@ _CLAUSE = re.compile(
 _FOR_NOW = re.compile(r"\b(?:yet|for now|this time|today|right now)\b")
 _UNSURE = re.compile(
     r"^\(|^(?:if|when|why|how|what|should|could|can|do you|maybe)\b"
-    r"|\b(?:maybe|either|whether(?! or not))\b"
+    r"|\b(?:maybe|either|whether(?! or not)|(?:check|know|sure) whether)\b"
 )
 _POLITE_ORDER = re.compile(r"(?:\w+,? )?(?:can|could) (?:you|we) (?!tell|explain|.*\bor\b)")
 _TENTATIVE = re.compile(r"i think|i'm leaning|\bshould|\?$")

@@ -58,6 +58,8 @@ from query.work.directives import directives_in, is_tentative
         ("Switch to the glaze branch.", None),
         ("Let's switch to gas for the main kiln.", "decision"),
         ("Switch to main.", None),
+        ("Go back to main before you commit.", None),
+        ("Check whether or not the log should list cones.", None),
         ("Let's keep using stoneware.", "decision"),
         ("Let's switch back to wood for the small kiln.", "decision"),
         ("Let's set a limit of 1,200 degrees.", "decision"),
