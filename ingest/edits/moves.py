@@ -51,6 +51,11 @@ class MoveSelection(Struct, frozen=True, kw_only=True):
         if not (self.ids or any(conditions)):
             raise InvalidInputError("name what to move: ids, a source, a conversation or a room")
 
+    @property
+    def is_piecemeal(self) -> bool:
+        """Whether it picks some texts out of a conversation, source or wing."""
+        return bool(self.ids or self.room)
+
 
 class MoveResult(Struct, frozen=True, kw_only=True):
     moved: int  # whole messages, notes and files
@@ -98,7 +103,7 @@ def move(
                 item = visibility.find_to_change(span.key)
                 moves[span.key] = _refiled(view, item, origin, wing, room)
             else:
-                is_apart = wing and span.conversation and (selection.ids or selection.room)
+                is_apart = wing and span.conversation and selection.is_piecemeal
                 extra = MOVED_APART if is_apart else None
                 moves[span.key] = [Moved(key=span.key, wing=wing, room=room, extra=extra)]
         if dry_run:
@@ -106,7 +111,7 @@ def move(
         events = [event for some in moves.values() for event in some]
         left = {span.wing for span in spans if wing not in (None, span.wing)}
         is_whole = bool(wing and selection.conversation and not origin)
-        if is_whole and left and not (selection.ids or selection.room):
+        if is_whole and left and not selection.is_piecemeal:
             # Later turns follow what was moved, so what is there already counts as moved too.
             there = sorted({span.key for span in spans} - moves.keys())
             events += [Moved(key=key, wing=wing) for key in there]
@@ -129,7 +134,7 @@ def move(
 
 def _hidden_among(view: CatalogView, selection: MoveSelection, shown: list[Span]) -> Iterator[Item]:
     """What was forgotten or rewound goes along, or the old wing's callers could still read it."""
-    if selection.ids or selection.room:
+    if selection.is_piecemeal:
         return
     keys = {entry.payload.key for entry in view.entries_of_type(ChunkRetired)}
     sources, once_there = {span.source for span in shown}, set[str]()

@@ -19,12 +19,15 @@ STAYS = (
 )
 
 
+def has_messages(view: CatalogView, source: str) -> bool:
+    """If they are stored already, any removal was theirs too."""
+    return bool(view.value("SELECT 1 FROM sources WHERE source_hash = ?", [text_hash(source)]))
+
+
 def why_not_a_transcript(
-    view: CatalogView, file_key: str, source: str, chunk_keys: Callable[[], Iterable[str]]
+    view: CatalogView, file_key: str, chunk_keys: Callable[[], Iterable[str]]
 ) -> str | None:
-    """`source` is the name that its messages would have, and the keys are of its content now."""
-    if view.value("SELECT 1 FROM sources WHERE source_hash = ?", [text_hash(source)]):
-        return None  # they are stored already, and the removal was theirs too
+    """The chunks' keys are those of its content now."""
     if view.is_erased(file_key):
         return ERASED
     item = view.item(file_key)

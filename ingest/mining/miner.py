@@ -16,7 +16,7 @@ from eventlog.errors import InvalidInputError
 from eventlog.keys import derive_key
 from ingest.imports.excerpts import retire_covered
 from ingest.mining.bookmarks import may_grow, name_of
-from ingest.mining.former_files import ERASED, IN_A_PART, why_not_a_transcript
+from ingest.mining.former_files import ERASED, IN_A_PART, has_messages, why_not_a_transcript
 from ingest.mining.git import CommitTimes, require_repository
 from ingest.mining.job import (
     PAUSED,
@@ -53,6 +53,7 @@ from ingest.sources.registry import Transcript, is_companion, open_transcripts, 
 from ingest.sources.saved_outputs import is_saved_output
 from ingest.text.chunker import Cleaner
 from projections.catalog.database import checked
+from projections.catalog.view import CatalogView
 
 PROJECT_MARKERS = ("pyproject.toml", "package.json", "Cargo.toml", "go.mod", "pom.xml", "Makefile")
 # File systems stamp coarsely, so a file this fresh could change again without its times changing.
@@ -376,28 +377,18 @@ class Miner:
 
     def _stays_a_file(self, run: FileRun, scan: _Scan, transcript: Transcript) -> bool:
         """For a format that the first release did not know."""
-        key, cleaner = scan.project.file_key(run.path), self._job.cleaner
-        source = printable(transcript.source)
-
-        def why_not(path: Path) -> str | None:
-            def chunk_keys() -> Iterable[str]:
-                version = scan.project.version(path, scan.wing, self._job)
-                text = text_of(FileRun(path), path.read_bytes(), is_code=not scan.prose)
-                return FileSeen.of(version, text, cleaner).texts
-
-            own_key = scan.project.file_key(path)
-            return why_not_a_transcript(view, own_key, cleaner.field(source), chunk_keys)
-
+        key, source = scan.project.file_key(run.path), printable(transcript.source)
         with self._store.catalog.reading() as view:
             if view.unheard_of({key}):
                 return False
-            reason = why_not(run.path)
-            parts = [p for p in files_of_session(run.path) if p.is_relative_to(scan.project.root)]
-            has_censored_parts = parts and (reason or any(map(why_not, parts)))
-        if has_censored_parts:
-            scan.kept.update(map(scan.project.file_key, [run.path, *parts]))
-            run.fingerprint = None  # or the next scan would end them
-            raise SkipError(IN_A_PART)
+            is_read = has_messages(view, self._job.cleaner.field(source))
+            reason = None if is_read else self._removal_from(view, run.path, scan)
+            others = () if is_read else files_of_session(run.path)
+            parts = [path for path in others if path.is_relative_to(scan.project.root)]
+            if parts and (reason or any(self._removal_from(view, path, scan) for path in parts)):
+                scan.kept.update(map(scan.project.file_key, [run.path, *parts]))
+                run.fingerprint = None  # or the next scan would end them
+                raise SkipError(IN_A_PART)
         if reason == ERASED or (reason and self._options.mode == "convos"):
             raise SkipError(reason)
         if reason:
@@ -405,6 +396,14 @@ class Miner:
         elif scan.named and self._options.mode == "auto":
             self._job.add(FileGone(key))  # as its folder's scan would
         return bool(reason)
+
+    def _removal_from(self, view: CatalogView, path: Path, scan: _Scan) -> str | None:
+        def chunk_keys() -> Iterable[str]:
+            version = scan.project.version(path, scan.wing, self._job)
+            text = text_of(FileRun(path), path.read_bytes(), is_code=not scan.prose)
+            return FileSeen.of(version, text, self._job.cleaner).texts
+
+        return why_not_a_transcript(view, scan.project.file_key(path), chunk_keys)
 
     def _recall_session(self, run: FileRun, transcript: Transcript) -> bool:
         """Whether this conversation of a database is unwanted, or as it was when last mined."""

@@ -10,6 +10,7 @@ from eventlog.times import FOREVER
 from ingest.mining.job import MineOptions
 from ingest.mining.project_files import Project
 from ingest.sources.source import Bookmark, Message, Record
+from ingest.sources.values import UUID
 from projections.catalog.items import Item
 from projections.catalog.view import CatalogView
 from projections.catalog.wings import Claims
@@ -21,7 +22,7 @@ from projections.visibility import OWNER, present
 OPENING_RECORDS = 60
 _LONGEST_PATH = 4096
 # Any other name may be a stranger's too: every Slack workspace has its `general`.
-_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_UUID = re.compile(UUID, re.IGNORECASE)
 # Conversations, each time with the folders of the projects that they came to name.
 Trail = list[tuple[str, dict[str | None, str]]]
 
@@ -95,25 +96,25 @@ class Router:
         keywords, is_opening = self._options.wing_keywords, conversation not in self._routes
         routes = self._routes.setdefault(conversation, {})
         routes |= {project: self._of_folder(folder) for project, folder in folders.items()}
-        stays = not routes and _UUID.search(conversation)
-        if not (is_opening and (routes or keywords or self._any_moved or stays)):
+        may_stay = not routes and bool(_UUID.search(conversation))
+        if not (is_opening and (routes or keywords or self._any_moved or may_stay)):
             return
         # A conversation that is stored goes on growing where it is.
-        first, ends_there, was_moved = self._stored_in(conversation, has_folder=bool(routes))
+        first, stays, was_moved = self._stored_in(conversation, bool(routes), may_stay=may_stay)
         if first and was_moved:
             self._moved[conversation] = first
-        elif first and (routes or (stays and ends_there)):
+        elif first and (routes or stays):
             routes[next(iter(routes), None)] = first
         if keywords:
             speech = "\n".join(each.text for each in messages if each.role != "tool")
             if matched := first or self._wing_keywords.best(speech):
                 routes[None] = first or self._renamed(matched)
 
-    def _stored_in(self, conversation: str, *, has_folder: bool) -> "_Filing":
+    def _stored_in(self, conversation: str, has_folder: bool, *, may_stay: bool) -> "_Filing":
         name = conversation.encode(errors="replace").decode()
         with self._store.catalog.reading(may_lag=True) as view:  # the last batch is soon enough
             start = _end(view, name, "at, position")
-            if not start or (has_folder and not any(item.fate.wing for item in start)):
+            if not start or not (may_stay or any(item.fate.wing for item in start)):
                 return _Filing(start and start.item.wing)
             wing, last = start.item.wing, _end(view, name, "at DESC, position DESC")
             if not last or last.item.wing != wing:
@@ -121,7 +122,7 @@ class Router:
             moved = [item for item in start if item.fate.wing == wing]
             if has_folder:  # a new name for one folder's wing is nothing to another's turns
                 moved = [item for item in moved if not _was_only_renamed(view, item)]
-            return _Filing(wing, ends_there=True, was_moved=bool(moved))
+            return _Filing(wing, stays=may_stay, was_moved=bool(moved))
 
     def _wing_of_folder(self, folder: str) -> str:
         with self._store.read(OWNER, present()) as reader:
@@ -136,7 +137,7 @@ class _Filing(NamedTuple):
     """Where a stored conversation begins."""
 
     wing: str | None
-    ends_there: bool = False
+    stays: bool = False  # it names no folder, and ends there too
     was_moved: bool = False  # all of it, to that wing
 
 

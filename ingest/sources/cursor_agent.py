@@ -14,10 +14,9 @@ from ingest.sources.prompts import ATTACHMENT
 from ingest.sources.source import Record, SourceFile
 from ingest.sources.tool_calls import call_details
 from ingest.sources.turns import Turns, mark_of
-from ingest.sources.values import Json, as_dict, as_id, as_list, as_text, content_text
+from ingest.sources.values import UUID, Json, as_dict, as_id, as_list, as_text, content_text
 
 FORMAT = "cursor"
-_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _WITHHELD = re.compile(r"(?:\A|\s)\[REDACTED\]\s*\Z")
 _STAMP = re.compile(r"\w+, (.+) \(UTC(?:([+-])(\d\d?)(?::(\d\d))?)?\)")
 _ATTACHED = ("attached_files", "code_selection", "terminal_selection", "additional_data")
@@ -74,7 +73,7 @@ class _Transcript(JsonFormat):
 
 def turns_of(path: PurePath, opening: str, arguments: Iterable[object]) -> Turns:
     """The path names the chat and its project. The `arguments` of early calls help to find that."""
-    is_named = "agent-transcripts" in path.parts or _UUID.fullmatch(path.stem)
+    is_named = "agent-transcripts" in path.parts or re.fullmatch(UUID, path.stem)
     id = path.stem if is_named else mark_of(opening)
     parent = path.parent.parent.name if path.parent.name == "subagents" else ""
     slug = next((p.parent.name for p in path.parents if p.name == "agent-transcripts"), "")

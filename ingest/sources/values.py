@@ -12,6 +12,7 @@ DECODER = json.JSONDecoder(strict=False)
 # A string, which may lack its end, or a structural character.
 TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[\]{},]', re.DOTALL)
 VALUE_AT_LINE_START = re.compile(r'^(?:\{\s*"|\[\s*[{\[])', re.MULTILINE)
+UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 
 _START = re.compile(r'\s*(?=\{\s*"|\[\s*[{\[])')
 _LEADING_NOTE = re.compile(r"(?:```jsonl?|//.*)\r?\n")

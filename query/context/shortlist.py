@@ -89,8 +89,9 @@ class Shortlist:
         in_passing = self._directed("decision", self.prompts[:RECENT_PROMPTS])
         statements = [*in_passing, *self._key_sentences(labelled)]
         statements.sort(key=lambda each: _newest_first(each[0]))
-        firm = [each for each in statements if not is_tentative(each[1])]
-        tentative = [each for each in statements if is_tentative(each[1])]
+        firm, tentative = list[Statement](), list[Statement]()
+        for statement in statements:
+            (tentative if is_tentative(statement[1]) else firm).append(statement)
         yield from self._holding([*firm, *tentative[:TENTATIVE]])
 
     def instructions(self) -> Iterator[Line]:

@@ -154,8 +154,8 @@ def opencode_tables(*exports):
     return tables
 
 
-def opencode_folders(*exports, earliest=False):
-    """The files below `storage/`, by path."""
+def opencode_folders(folder, *exports, earliest=False):
+    """Writes them below its `storage/`, and returns the folder."""
     files, root = {}, "session/" * earliest
     for [export] in exports:
         id = export["info"]["id"]
@@ -165,7 +165,10 @@ def opencode_folders(*exports, earliest=False):
             files[f"{root}message/{id}/{name}.json"] = message["info"]
             for n, part in enumerate(message["parts"]):
                 files[f"{root}part/{f'{id}/' * earliest}{name}/{n}.json"] = part
-    return {path: json.dumps(value) for path, value in files.items()}
+    for name, value in files.items():
+        (path := folder / "storage" / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(value))
+    return folder
 
 
 def continue_session(texts, *, session="s", work=False):

@@ -118,9 +118,7 @@ def test_what_was_removed_from_a_project_file_does_not_return_as_messages(
 @pytest.mark.parametrize(("removal", "title"), [("text", ""), ("text", "heron-5521"), ("file", "")])
 def test_nor_what_was_removed_from_the_file_of_one_of_its_turns(memory, tmp_path, removal, title):
     export = built.opencode_export(["The pin is heron-5521.", "Noted."], title=title)
-    for name, content in built.opencode_folders(export).items():
-        write(tmp_path / "opencode/storage" / name, content)
-    memory.mine(tmp_path / "opencode", mode="projects")
+    memory.mine(built.opencode_folders(tmp_path / "opencode", export), mode="projects")
     [part] = (path for path in tmp_path.glob("opencode/**/*.json") if "The pin" in path.read_text())
     memory.erase(**{"text": "heron-5521"} if removal == "text" else {"source": part})
     before = stored(memory, "true")

@@ -17,9 +17,8 @@ def reasons(report):
 
 def test_opencodes_folders_grow_by_a_part_and_its_keys_stay_out(memory, tmp_path, monkeypatch):
     monkeypatch.setattr(miner, "SETTLING_NANOSECONDS", 0)
-    root = tmp_path / "opencode"
-    for path, content in built.opencode_folders(built.opencode_export(TEXTS)).items():
-        part = write(root / "storage" / path, content)
+    root = built.opencode_folders(tmp_path / "opencode", built.opencode_export(TEXTS))
+    part = root / "storage/part/msg_s_1/0.json"
     write(root / "auth.json", '{"key": "hush"}')
     write(root / "log/today.log", "hush")
     report = memory.mine(root)

@@ -13,12 +13,6 @@ TOKENS = "SELECT sum(input_tokens), sum(output_tokens), sum(cache_read_tokens) F
 SPEECH = "SELECT conversation, text FROM chunks WHERE kind = 'message' ORDER BY ALL"
 
 
-def save(folder, *exports, **layout):
-    for path, content in built.opencode_folders(*exports, **layout).items():
-        write(folder / "storage" / path, content)
-    return folder
-
-
 def test_opencode_labels_what_nobody_typed_and_retires_what_was_reverted(read):
     main = built.opencode_export([*TEXTS, "Again", "No."], revert={"messageID": "msg_s_4"})
     messages = main[0]["messages"]
@@ -132,11 +126,11 @@ def test_the_earliest_folders_and_their_migrated_copy_are_one_session(memory, ho
     del export["info"]["directory"]
     export["messages"][1]["info"]["path"] = {"cwd": FOLDER}
     data = home / ".local/share/opencode"
-    save(data / "project/kiln", [export], earliest=True)
+    built.opencode_folders(data / "project/kiln", [export], earliest=True)
     [found] = memory.survey(None).transcripts
     assert memory.mine(*found.paths).wings == {"old-kiln": 5}
     write(data / "project/kiln/storage/session/part/ses_1/msg_ses_1_3/1.json", "{}")
-    report = memory.mine(save(data, [export]))
+    report = memory.mine(built.opencode_folders(data, [export]))
     assert (report.added, report.problems) == (0, [])
 
 
@@ -146,7 +140,7 @@ def test_a_fork_leaves_its_copies_to_the_original_though_its_name_sorts_first(
 ):
     fork = built.opencode_export(TEXTS, session="a", time={"created": millis(2)})
     original = built.opencode_export(TEXTS[:2], session="b")
-    memory.mine(save(tmp_path / "opencode", fork, *[original] * has_original))
+    memory.mine(built.opencode_folders(tmp_path / "opencode", fork, *[original] * has_original))
     holders = "bbaa" if has_original else "aaaa"
     assert rows(memory, SPEECH) == sorted(map(list, zip(holders, TEXTS, strict=True)))
 
