@@ -124,7 +124,7 @@ def directives_in(text: str, kind: Directive, *, is_whole: bool = True) -> list[
         words, is_whole = words.partition("\n\n")[0], is_whole or "\n\n" in words
     sentences = sentences_of(words)[: None if is_whole else -1]
     found = (each for each in sentences if _kind_of(each) == kind and stands_alone(each))
-    said = [each for each in found if kind == "rule" or not leans(each)]
+    said = [each for each in dict.fromkeys(found) if kind == "rule" or not leans(each)]
     surplus = [each for each in said if kind == "decision" and is_tentative(each)][_MOST_TENTATIVE:]
     return [each for each in said if each not in surplus]
 

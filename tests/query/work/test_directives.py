@@ -82,3 +82,9 @@ def test_a_list_of_requirements_does_not_crowd_out_a_resolve():
     resolve = "Let's use gas for the kiln, which should burn clean."
     assert directives_in(" ".join([*wishes, resolve]), "decision") == [*wishes[:2], resolve]
     assert not is_tentative("I think I'll go with the small kiln.")
+
+
+def test_a_repeated_wish_counts_once():
+    door, flue = "The door should be iron.", "The flue should be brick."
+    assert directives_in(f"{door} {flue} {door}", "decision") == [door, flue]
+    assert directives_in(f"{door} {door} {flue}", "decision") == [door, flue]
