@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -16,7 +16,7 @@ from eventlog.errors import InvalidInputError
 from eventlog.keys import derive_key
 from ingest.imports.excerpts import retire_covered
 from ingest.mining.bookmarks import may_grow, name_of
-from ingest.mining.former_files import ERASED, IN_A_PART, has_messages, why_not_a_transcript
+from ingest.mining.former_files import STAYS, FormerFiles
 from ingest.mining.git import CommitTimes, require_repository
 from ingest.mining.job import (
     PAUSED,
@@ -48,12 +48,11 @@ from ingest.operation import Operation
 from ingest.sources import layouts
 from ingest.sources.claude_code import folder_of_memory
 from ingest.sources.locations import PROJECT_HISTORIES
-from ingest.sources.opencode_folders import files_of_session
+from ingest.sources.opencode_folders import oldest_first
 from ingest.sources.registry import Transcript, is_companion, open_transcripts, parsers_version
 from ingest.sources.saved_outputs import is_saved_output
 from ingest.text.chunker import Cleaner
 from projections.catalog.database import checked
-from projections.catalog.view import CatalogView
 
 PROJECT_MARKERS = ("pyproject.toml", "package.json", "Cargo.toml", "go.mod", "pom.xml", "Makefile")
 # File systems stamp coarsely, so a file this fresh could change again without its times changing.
@@ -206,7 +205,7 @@ class Miner:
         def is_new(path: Path) -> bool:
             return scan.prose and self._is_new(path, self._remembered)
 
-        for found in self._ahead.along(walk, is_new, named=False):
+        for found in self._ahead.along(walk.ordered(oldest_first), is_new, named=False):
             if isinstance(found, Unreadable):
                 unreadable.append(scan.project.prefix(found.path))
                 self._job.fail(found.path, found.reason)
@@ -377,33 +376,21 @@ class Miner:
 
     def _stays_a_file(self, run: FileRun, scan: _Scan, transcript: Transcript) -> bool:
         """For a format that the first release did not know."""
-        key, source = scan.project.file_key(run.path), printable(transcript.source)
-        with self._store.catalog.reading() as view:
-            if view.unheard_of({key}):
-                return False
-            is_read = has_messages(view, self._job.cleaner.field(source))
-            reason = None if is_read else self._removal_from(view, run.path, scan)
-            others = () if is_read else files_of_session(run.path)
-            parts = [path for path in others if path.is_relative_to(scan.project.root)]
-            if parts and (reason or any(self._removal_from(view, path, scan) for path in parts)):
-                scan.kept.update(map(scan.project.file_key, [run.path, *parts]))
-                run.fingerprint = None  # or the next scan would end them
-                raise SkipError(IN_A_PART)
-        if reason == ERASED or (reason and self._options.mode == "convos"):
+        former = FormerFiles(self._job, scan.project, scan.wing, is_code=not scan.prose)
+        if not former.has(run.path):
+            return False
+        source = printable(transcript.source)
+        reason, kept = former.obstacle(run.path, source)
+        if kept:
+            scan.kept.update(kept)
+            run.fingerprint = None  # or the next scan would end them
+        if reason and (reason != STAYS or self._options.mode == "convos"):
             raise SkipError(reason)
         if reason:
             self._report.notices.append(f"{source} {reason}")
         elif scan.named and self._options.mode == "auto":
-            self._job.add(FileGone(key))  # as its folder's scan would
+            self._job.add(FileGone(scan.project.file_key(run.path)))  # as its folder's scan would
         return bool(reason)
-
-    def _removal_from(self, view: CatalogView, path: Path, scan: _Scan) -> str | None:
-        def chunk_keys() -> Iterable[str]:
-            version = scan.project.version(path, scan.wing, self._job)
-            text = text_of(FileRun(path), path.read_bytes(), is_code=not scan.prose)
-            return FileSeen.of(version, text, self._job.cleaner).texts
-
-        return why_not_a_transcript(view, scan.project.file_key(path), chunk_keys)
 
     def _recall_session(self, run: FileRun, transcript: Transcript) -> bool:
         """Whether this conversation of a database is unwanted, or as it was when last mined."""
