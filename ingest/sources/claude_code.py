@@ -20,7 +20,7 @@ from ingest.sources.claude_code_prompts import (
 from ingest.sources.claude_code_session import QueuedPrompt, Rewinds, Thread
 from ingest.sources.claude_code_tasks import BackgroundCommands
 from ingest.sources.claude_code_titles import TITLE_KEYS, Titles
-from ingest.sources.conversation import aside_id, ignored, inside, part_id, result_text, unknown
+from ingest.sources.conversation import aside_id, ignored, inside, part_id, unknown
 from ingest.sources.injections import tag_content
 from ingest.sources.json_stream import JsonFormat, JsonValue
 from ingest.sources.prompts import PASTED, Prompt
@@ -35,6 +35,7 @@ from ingest.sources.source import (
     SourceFile,
     Withdrawn,
 )
+from ingest.sources.tool_text import result_text
 from ingest.sources.unfinished import failed_by_notice
 from ingest.sources.values import Json, as_dict, as_id, as_text, content_text, parse_json, text_mark
 

@@ -11,11 +11,12 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from ingest.sources.cline_screen import Screen
-from ingest.sources.conversation import INJECTED, inside, render, unknown
+from ingest.sources.conversation import INJECTED, inside, unknown
 from ingest.sources.json_stream import JsonFormat, JsonValue
 from ingest.sources.neighbours import json_beside
 from ingest.sources.prompts import AGENT, ATTACHMENT, HOST, Aside, Prompt
 from ingest.sources.source import Message, Record, SourceFile, Usage
+from ingest.sources.tool_text import render
 from ingest.sources.turns import Turns, mark_of
 from ingest.sources.values import (
     Json,

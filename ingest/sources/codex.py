@@ -11,12 +11,13 @@ from collections.abc import Iterator
 from eventlog.keys import derive_key
 from ingest.sources.checkouts import Checkouts
 from ingest.sources.codex_tools import ENDINGS, ToolCalls
-from ingest.sources.conversation import INJECTED, Conversation, as_count, ignored, render, unknown
+from ingest.sources.conversation import INJECTED, Conversation, as_count, ignored, unknown
 from ingest.sources.injections import Tags
 from ingest.sources.json_stream import JsonFormat, JsonValue
 from ingest.sources.prompts import AGENT, EDITOR, HOST, Aside, Prompt, PromptTags
 from ingest.sources.source import Abandoned, Ignored, Message, Record, Role, SourceFile, Withdrawn
 from ingest.sources.tool_calls import full_path
+from ingest.sources.tool_text import render
 from ingest.sources.values import (
     Json,
     as_dict,

@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from ingest.sources.codex_scripts import commands_in, may_run_on
-from ingest.sources.conversation import Conversation, by_user, ignored, inside, render, result_text
+from ingest.sources.conversation import Conversation, by_user, ignored, inside
 from ingest.sources.injections import is_memory_call, tag_content
 from ingest.sources.source import Ignored, Record, Withdrawn
 from ingest.sources.tool_calls import command_line, full_path
+from ingest.sources.tool_text import render, result_text
 from ingest.sources.values import (
     Json,
     as_dict,

@@ -1,6 +1,5 @@
-"""What every source does alike: number the messages, carry times over, render tool use."""
+"""What every source does alike: number the messages, carry times over, pair calls and results."""
 
-import json
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
@@ -24,6 +23,7 @@ from ingest.sources.source import (
     Withdrawn,
 )
 from ingest.sources.tool_calls import call_details
+from ingest.sources.tool_text import reference, render, result_text
 from ingest.sources.unfinished import failed_by_notice, starts_in_background
 from ingest.sources.values import (
     Json,
@@ -374,7 +374,7 @@ class Conversation:
         elif isinstance(words := block.get("text", block.get("refusal")), str):
             yield from self.speech(id, role, words, speaker=speaker)
             cited = [as_dict(c.get("details")) | c for c in dicts_in(block.get("citations"))]
-            links = "\n".join(dict.fromkeys(filter(None, map(_reference, cited))))
+            links = "\n".join(dict.fromkeys(filter(None, map(reference, cited))))
             yield from self.aside(f"{id}#citations", links, "citation", part_of=id)
         else:
             yield unknown(kind, "block", None if kind in _TEXTLESS else block)
@@ -410,37 +410,3 @@ def _recalled(*ids: str) -> Iterator[Record]:
     for id in ids:
         yield RECALLED
         yield Withdrawn(id)
-
-
-def render(value: object) -> str:
-    """Structured data as `name: value` lines, with its strings verbatim."""
-    lines = []
-    pending: list[tuple[str, object]] = [("", value)]
-    while pending:
-        name, item = pending.pop()
-        if isinstance(item, dict):
-            pending += reversed([(f"{name}.{key}" if name else key, item[key]) for key in item])
-        elif isinstance(item, list):
-            pending += reversed([(name, each) for each in item])
-        elif item is not None:
-            text = item if isinstance(item, str) else json.dumps(item)
-            lines.append(f"{name[-200:]}: {text}" if name else text)
-    return "\n".join(lines)
-
-
-def result_text(content: object) -> str:
-    if isinstance(content, dict):
-        return content_text(content) or render(content)
-    if isinstance(content, list):
-        return content_text([content_text(each) or _found(as_dict(each)) for each in content])
-    return render(content)
-
-
-def _found(block: Json) -> str:
-    """A block of a result that has no text of its own, such as a page that a search found."""
-    return content_text([_reference(block), block.get("resource"), block.get("content")])
-
-
-def _reference(block: Json) -> str:
-    names = ("title", "url", "uri", "file_path")
-    return " ".join(filter(None, (as_text(block.get(name)) for name in names)))

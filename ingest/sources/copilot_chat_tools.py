@@ -3,9 +3,9 @@
 from collections import defaultdict, deque
 from collections.abc import Iterator
 
-from ingest.sources.conversation import result_text
 from ingest.sources.neighbours import path_of
 from ingest.sources.source import Record
+from ingest.sources.tool_text import result_text
 from ingest.sources.turns import Turns
 from ingest.sources.values import (
     Json,

@@ -8,12 +8,13 @@ from pathlib import Path
 from eventlog.errors import InvalidInputError
 from eventlog.keys import derive_key
 from ingest.sources.checkouts import Checkouts
-from ingest.sources.conversation import render, unknown
+from ingest.sources.conversation import unknown
 from ingest.sources.cursor_agent import FORMAT, folder_of_slug
 from ingest.sources.databases import Database, database_source, object_in, opened, tables_of
 from ingest.sources.neighbours import path_of, workspace_folder
 from ingest.sources.prompts import ATTACHMENT, HOST
 from ingest.sources.source import Message, Problem, Record, SourceFile, StoredSession
+from ingest.sources.tool_text import render
 from ingest.sources.turns import Turns, abandoned
 from ingest.sources.values import (
     Json,

@@ -8,15 +8,7 @@ from typing import Any
 
 from eventlog.errors import InvalidInputError
 from eventlog.keys import KEY_LENGTH, derive_key
-from ingest.sources.conversation import (
-    INJECTED,
-    Conversation,
-    as_count,
-    inside,
-    render,
-    result_text,
-    unknown,
-)
+from ingest.sources.conversation import INJECTED, Conversation, as_count, inside, unknown
 from ingest.sources.injections import Tags
 from ingest.sources.json_stream import JsonFormat, JsonValue
 from ingest.sources.prompts import ATTACHMENT, EDITOR, Aside, Prompt, PromptTags
@@ -32,6 +24,7 @@ from ingest.sources.source import (
     Withdrawn,
 )
 from ingest.sources.tool_calls import full_path
+from ingest.sources.tool_text import render, result_text
 from ingest.sources.unfinished import failed_by_notice
 from ingest.sources.values import (
     Json,

@@ -11,13 +11,12 @@ from ingest.sources.conversation import (
     fingerprint,
     opening_is_complete,
     part_id,
-    render,
-    result_text,
     unknown,
 )
 from ingest.sources.json_stream import JsonFormat, JsonValue, read_json
 from ingest.sources.source import Piece, Problem, Record, Role, SourceFile
 from ingest.sources.tool_calls import full_path
+from ingest.sources.tool_text import render, result_text
 from ingest.sources.values import (
     Json,
     as_dict,

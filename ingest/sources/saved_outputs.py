@@ -5,8 +5,8 @@ from collections.abc import Generator
 from pathlib import Path
 
 from eventlog.errors import InvalidInputError
-from ingest.sources.conversation import result_text
 from ingest.sources.source import Ignored, Problem, Record, SourceFile
+from ingest.sources.tool_text import result_text
 from ingest.sources.values import dicts_in, parse_json
 
 _NOTICE = re.compile(

@@ -5,11 +5,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from eventlog.keys import derive_key
-from ingest.sources.conversation import Conversation, as_count, fingerprint, result_text
+from ingest.sources.conversation import Conversation, as_count, fingerprint
 from ingest.sources.injections import is_memory_call
 from ingest.sources.prompts import ANY_HOST, Prompt, without_plan_orders
 from ingest.sources.source import Abandoned, Message, MessageKind, Record, Role
 from ingest.sources.tool_calls import full_path
+from ingest.sources.tool_text import result_text
 from ingest.sources.values import as_dict, as_text, first_of, folder_name
 
 _THINKING = re.compile(r"\s*<(think|thinking-content-\w+)>(.*?)(?:</\1>\s*|\Z)", re.DOTALL)
