@@ -36,7 +36,7 @@ _OPEN_CHOICE = re.compile(r"\bwhich\b|\bprefer(?:ence)?\?|what do you think")
 _ALTERNATIVES = re.compile(r"[,?] or\b")
 _CLAUSE_END = re.compile(r" - |\.\.\.|; ")
 _YES = r"(?:yes|yeah?|yep|ok|okay)\W+"
-_AGREES = re.compile(r"(?:yes|ok|okay|go ahead)\b")
+_AGREES = re.compile(r"(?:yes|ok|okay|go ahead)\b(?!\W+(?:but|except|only|using|with(?:out)?)\b)")
 # An offer of work, or a question about what happened.
 _WANTS_A_NOD = re.compile(
     r"\b(?:(?:want|like) me|(?:shall|should|can|may) i|ready to|proceed|did)\b"
@@ -61,6 +61,12 @@ _OF_DESIGN = re.compile(
 _OF_PROCEDURE = re.compile(
     r"\b(?:next(?=[?,]| (?:area|step|topic|task)\b)|move on|discuss|done with|have you"
     r"|(?:i|we|to|or) (?:continue|start)(?= with|\?)|anything else)\b"
+)
+# Unlike "Which task should we start with?", this asks for a means and not for an order of work.
+_OF_MEANS = re.compile(
+    r"\b(?:which|what) (?:[\w-]+ ){0,2}?"
+    r"(?:backend|database|engine|format|framework|language|library|model|provider|version)s?\b"
+    r"(?! (?:area|bug|issue|step|task|topic))|\buse next\b"
 )
 _LEAVES_OPEN = re.compile(
     r"(?:you (?:decide|choose|pick)|up to you|(?:can|could) you|what|why|how|explain)\b"
@@ -95,7 +101,7 @@ def closing_questions(reply: str) -> list[str]:
 def asked_with_a_tool(call: str, answer: str) -> str | None:
     """Its questions, if the answer settles one. Some assistants end every turn with that tool."""
     questions = _TOOLS_QUESTION.findall(call)
-    asked = " ".join(q for q in map(str.lower, questions) if not _OF_PROCEDURE.search(q))
+    asked = " ".join(q for q in map(str.lower, questions) if not _is_of_procedure(q))
     options = [option.strip().lower() for option in _TOOLS_OPTION.findall(call)]
     lines = list(dict.fromkeys(answer.lower().strip().splitlines()))  # a note may repeat it
     taken = [line for line in lines if line in options or _picks_several(line, options)]
@@ -115,7 +121,11 @@ def _picks_several(line: str, options: list[str]) -> bool:
 
 def _is_settled_by(answer: str, questions: str) -> bool:
     """Unless it asks back or leaves the choice open, or they only ask what to take up next."""
-    return not ("?" in answer or _LEAVES_OPEN.match(answer) or _OF_PROCEDURE.search(questions))
+    return not ("?" in answer or _LEAVES_OPEN.match(answer) or _is_of_procedure(questions))
+
+
+def _is_of_procedure(questions: str) -> bool:
+    return bool(_OF_PROCEDURE.search(questions)) and not _OF_MEANS.search(questions)
 
 
 def _answers_design(answer: str, opening: str, questions: str) -> bool:
