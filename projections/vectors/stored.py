@@ -115,9 +115,10 @@ def unknown_hashes(view: CatalogView, hashes: Iterable[int]) -> list[int]:
     return [key for (key,) in view.rows(sql, [msgspec.json.encode(list(hashes)).decode()])]
 
 
-def restore_marks(catalog: Catalog, cache: EmbeddingCache) -> None:
+def restore_marks(catalog: Catalog, cache: EmbeddingCache, *, checked: bool = True) -> None:
     """Works out how far embedding had come, for a new catalog or a new epoch of the cache."""
-    epoch, have = cache.epoch(), set(cache.hashes())
+    epoch = cache.epoch()  # which whoever meets damage renews, and these marks lapse with it
+    have = set(cache.hashes() if checked else cache.hashes_unchecked(by_index=True))
     for machine_text in (False, True):
         with catalog.reading() as view:
             sql = f"SELECT span, text_hash FROM spans WHERE {embeddable(machine_text)}"

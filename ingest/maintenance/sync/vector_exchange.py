@@ -188,7 +188,7 @@ class _Model:
         """Takes only vectors of texts that the log holds, so never that of an erased one."""
         before = self._exchange.vectors_added
         cache, headers = self._cache_for(dimension), self._headers_of(dimension)
-        lacking = texts.difference(cache.hashes()) if headers else set()
+        lacking = texts.difference(cache.hashes_unchecked(by_index=True)) if headers else set()
         for name, header in headers.items():
             rows = [row for row, key in enumerate(header.hashes) if key in lacking]
             if rows or name not in self._ledger.packs:
@@ -201,7 +201,7 @@ class _Model:
                     lacking.difference_update(hashes)
                 self._exchange.progress("receiving vectors", self._exchange.vectors_added, None)
         if self._exchange.vectors_added > before:
-            restore_marks(self._exchange.store.catalog, cache)
+            restore_marks(self._exchange.store.catalog, cache, checked=False)
 
     def _send(self, dimension: int, texts: set[int]) -> None:
         cache, headers = self._cache_for(dimension), self._headers_of(dimension)

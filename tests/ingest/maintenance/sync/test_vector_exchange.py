@@ -111,6 +111,16 @@ def test_a_deleted_cache_comes_back(laptop, remote, ids):
     assert laptop.sync(remote).vectors_added == 3
 
 
+def test_so_does_a_damaged_vector_once_it_has_been_met(laptop, remote, ids):
+    (vector,) = laptop._vectors().cache.get([text_hash(NOTES[1])])[1]
+    laptop.close()
+    (file,) = laptop.path.glob("cache/embeddings/*/*/*.sqlite")
+    file.write_bytes(file.read_bytes().replace(vector.tobytes(), (vector + 1).tobytes()))
+    laptop.search("tin order", mode="vector")
+    assert laptop.sync(remote).vectors_added == 1
+    assert laptop.search("tin order", mode="vector").results[0].text == NOTES[1]
+
+
 def test_small_packs_are_merged(laptop, desktop, remote, monkeypatch):
     monkeypatch.setattr(vector_exchange, "MOST_SMALL_PACKS", 2)
     for n in range(7):
