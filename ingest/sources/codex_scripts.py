@@ -15,6 +15,7 @@ _FOLDER = re.compile(rf'[{{,]\s*"?workdir"?\s*:\s*({_STRING})')
 _PATIENCE = re.compile(r'\byield_time_ms"?\s*:\s*(\d{1,9})')
 _DURATION = re.compile(r"Script completed\nWall time (\d{1,9}(?:\.\d+)?) seconds")
 _DEFAULT_PATIENCE_MS = 10_000
+_PRINTED_EXIT = re.compile(r'^\{"chunk_id":[^{}\n]{0,200}?"exit_code":(-?\d{1,10}),', re.MULTILINE)
 
 
 def commands_in(script: str) -> Json:
@@ -30,3 +31,10 @@ def may_run_on(script: str, output: str) -> bool:
     took = _DURATION.match(output)
     patience = min(map(int, _PATIENCE.findall(script)), default=_DEFAULT_PATIENCE_MS)
     return not took or float(took[1]) * 1000 >= patience
+
+
+def printed_exit_code(script: str, output: str) -> int | None:
+    """If the script printed its commands' results whole. Of several, the first that failed."""
+    codes = list(map(int, _PRINTED_EXIT.findall(output)))
+    is_of_all = len(codes) == script.count("tools.exec_command(") > 0
+    return next(filter(None, codes), 0 if is_of_all else None)

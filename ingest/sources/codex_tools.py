@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from ingest.sources.codex_scripts import commands_in, may_run_on
+from ingest.sources.codex_scripts import commands_in, may_run_on, printed_exit_code
 from ingest.sources.conversation import Conversation, by_user, ignored, inside
 from ingest.sources.injections import is_memory_call, tag_content
 from ingest.sources.source import Ignored, Record, Withdrawn
@@ -164,12 +164,12 @@ class ToolCalls:
         call, result = (f"{id}#script" if script.ran else id for id in script.ids)
         runs = commands_in(script.code) if "exec_command" in unseen else {}
         records = conversation.call(call, script.call_id, script.tool, script.code, runs=runs)
-        if runs:
+        code = printed_exit_code(script.code, text) if runs and not failed else None
+        if runs and code is None:
             failed = None if not failed and may_run_on(script.code, text) else failed
         yield from inside(script.ids[0], records)
-        yield from inside(
-            script.ids[1], conversation.result(result, script.call_id, text, failed=failed)
-        )
+        results = conversation.result(result, script.call_id, text, failed=failed, exit_code=code)
+        yield from inside(script.ids[1], results)
 
 
 def _answers_in(output: str) -> str:

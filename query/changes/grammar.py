@@ -66,7 +66,7 @@ _REMOVE = r"""drop(?:s|ped|ping)?|rip(?:ped|ping)?|remov\w+|delet\w+|ditch\w*|ca
     |dump(?:ed|ing)|abandon\w*|disabled|decommission\w+|deprecat\w+|revoked|banned|archived
     |discontinued|abolished|unplugged|ended|sunset\w*|closed(?=_(?:the|our|my)_)
     |(?:turned|switched|took|taken)(?:_\w+){0,3}_(?:off|out)|g[ai]ven?_up(?:_on)?
-    |got_rid|no_more|no_longer|any_?more|resigned"""
+    |g(?:ot|ets?|etting)_rid|no_more|no_longer|any_?more|resigned"""
 _FROM_NOW = r"""now|nowadays|these_days|from_(?:now|today|tonight|here|this|next|tomorrow|\w+day)
     |as_of|starting_(?:today|this|next|\w+day)|going_forward|henceforth|effective|instead
     |in_(?:place|favou?r)_of|back_(?:to|on|with|at|in(?!_\d))|new_(?:rule|policy|default|home)"""

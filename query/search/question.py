@@ -98,6 +98,8 @@ _CODE = re.compile(
 _PATH = re.compile(r"[^\W_]{2}(?:[./\\@]|::)[^\W_]{2}")
 _LANGUAGE = re.compile(r"^(?:python|py|node|go|rust)[-_]|[-_.](?:py|js|rs|go)$")
 _AROUND_A_PATH = "\"'`“”‘’«»()[]{}<>,;!?*"
+# Of `[a.py](src/a.py)` the target says more. Hosts let one name a file as `@src/a.py`.
+_LINK_OR_MENTION = re.compile(r"\[[^\[\]\n]{0,200}\]\((?!https?:)|(?<![^\s(`])@")
 _FILE_SIGN = re.compile(r"\.[A-Za-z]|file")
 _FILE = re.compile(
     r"((?:[A-Za-z]:)?[\w./\\@~+-]{0,200}(?:\.[A-Za-z]\w{0,9}|[A-Z][a-z]+file))(?:['’]s|[:#]L?[\d:-]*)?\.?$"
@@ -351,8 +353,9 @@ def assistants_named(query: str) -> tuple[str, ...]:
 
 def files_named(text: str) -> list[str]:
     """Words that may be a file's name or path."""
-    words = (word.strip(_AROUND_A_PATH) for word in text.split() if _FILE_SIGN.search(word))
-    return list(dict.fromkeys(match[1] for match in map(_FILE.match, words) if match))
+    words = _LINK_OR_MENTION.sub(" ", text).split()
+    paths = (word.strip(_AROUND_A_PATH) for word in words if _FILE_SIGN.search(word))
+    return list(dict.fromkeys(match[1] for match in map(_FILE.match, paths) if match))
 
 
 def without_names(query: str, patterns: Iterable[re.Pattern[str]]) -> str:

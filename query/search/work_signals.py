@@ -198,7 +198,7 @@ class _Fit:
             if path := _FILE_OF_CALL.search(c.text):
                 measures["file"] = self._in_name(path[1])
         elif self._sought == "failure" and (c.role == "output" or span.role == "user"):
-            from query.work.pastes import error_in
+            from query.work.error_lines import error_in
 
             measures["error"] = bool(error_in(c.text, failed=c.role == "output"))
         return measures
@@ -349,7 +349,8 @@ def _is_pasted(c: Candidate) -> bool:
     """Mostly a program's output, in a message of the user's."""
     if (c.span.kind, c.span.role) != ("message", "user") or c.text.count("\n") < PASTED_LINES:
         return False
-    from query.work.pastes import error_in, own_words
+    from query.work.error_lines import error_in
+    from query.work.pastes import own_words
 
     return 2 * len(own_words(c.text)) < len(c.text) or bool(c.span.part and error_in(c.text))
 

@@ -14,8 +14,9 @@ from projections.catalog.records import Filters, Span
 from projections.catalog.work import Commit, ToolCall
 from projections.reader import Reader
 from query.answers import DatedAnswer, joined_parts, shown_time, unknown_names
+from query.work.error_lines import error_in
 from query.work.outcomes import outputs_of
-from query.work.pastes import error_in, is_template, is_typed, own_words, pasted_runs
+from query.work.pastes import is_template, is_typed, own_words, pasted_runs
 from query.work.places import Place, meant, paths_named, places_of
 from query.work.prompts import has_gap, plan_in, prompt_behind
 

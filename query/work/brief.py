@@ -27,14 +27,16 @@ from query.work.goals import main_goal
 from query.work.outcomes import judged, was_refused
 from query.work.pastes import is_template, own_words
 from query.work.plans import open_steps
-from query.work.prompts import goes_on
+from query.work.prompts import goes_on, questions_by_answer
 from query.work.setbacks import LONGEST_COMMAND, PARTS_READ, Setbacks, described
 
 LONGEST_REQUEST, LONGEST_ENDING = 240, 320
-_ASKING_TOOLS = ("AskUserQuestion", "ask_question", "ask_user", "question", "request_user_input")
 _HEADINGS = re.compile(r"\A(?:\s*#{1,6} .*\n)+")
 _LEAVES_WORK = re.compile(
-    r"\b(?:next steps?|still (?:to do|fail\w*|broken|needs?|open|missing)|not yet|remain(?:s|ing)"
+    r"\b(?:next steps?|still (?:to do|fail\w*|broken|needs?|open|missing)|not yet"
+    r"|remains? (?:to|broken|failing|open|pending|un(?:done|fixed|resolved|tested|verified))"
+    r"|what remains|remain(?:s|ing)(?=\W*(?:[:.;,]|$))|remaining (?:\w+ )?"
+    r"(?:blocker|bug|error|failure|gap|issue|item|phase|problem|question|step|task|test|work)s?"
     r"|left to do|todo(?=: )|follow-up|(?:did|could|have)(?:n't| not)"
     r"|want me to|sh(?:all|ould) i)\b",
     re.IGNORECASE,
@@ -190,10 +192,7 @@ class Digest:
     @cached_property
     def _asked_by(self) -> dict[Span, ToolCall]:
         """The user's answers to a question that the assistant put with a tool."""
-        calls = (call for call in self.session.calls if call.tool in _ASKING_TOOLS)
-        # Some readers keep no result beside the answer.
-        answered = (call for call in calls if call.result or call.failed is False)
-        places = {(call.result or call.span).position + 1: call for call in answered}
+        places = questions_by_answer(self.session)
         return {span: places[span.position] for span in self._prompts if span.position in places}
 
     def changed_files(self) -> list[ChangedFile]:

@@ -3,34 +3,28 @@
 import re
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import chain
 from posixpath import basename, join, normpath
 from typing import NamedTuple
 
 from projections.catalog.paths import is_absolute, is_inside, normalised, spelt_alike
 from projections.catalog.work import ToolCall
+from query.work.shell import LONGEST_COMMAND, pipelines_of, run_remotely
 
-_LONGEST_COMMAND = 4_000
-_HEREDOC = re.compile(r"<<-? *(['\"]?)(\w+)\b\1.*?^[ \t]*\2$", re.MULTILINE | re.DOTALL)
-_WORD = re.compile(r"""(?:"(?:\\.|[^"\\])*"|'[^']*'|\\.|>&|&>|[^\s;&|()])+|&&|\|\||[;&|\n]""", re.S)
-_REDIRECTION = re.compile(r"[\d&]?(?:>>?|<)(?P<target>.*)", re.DOTALL)
-_LAUNCHER = re.compile(
-    r"(?:(?:\w+=\S*|sudo|time|env|nice|timeout \S+|npx|(?:uv|poetry|pdm) run|bundle exec"
-    r"|rtk(?: proxy)?|\S*python[\d.]* -m) )*(?:\S*/bin/)?"
-)
-_PROGRAM = re.compile(r"[^\s-]")  # unlike the rest of a quoted value that a variable is given
-_GIT_SETTINGS = re.compile(r"^git(?: -[Cc] \S+)+")
+_PROGRAM = re.compile(r"[^\s-]")
 # These look or move about. "No match" is their answer, and not a failure.
 _LOOKUP = re.compile(
     r"(?:xargs(?: -\S+)* )?"
     r"(?:cd|pushd|popd|set|export|source|\.|true|exit|sleep|echo|printf|pwd|ls|tree|find|fd|cat|head"
     r"|tail|tee|less|nl|wc|sort|grep|egrep|rg|ag|awk|sed(?! -i)|jq|diff|cmp|test|\[\[?|which|type"
-    r"|command|file|stat|ps|pgrep|lsof|netstat|ss|read|#\S*|if|then|else|fi|for|do|done"
-    r"|(?i:dir|findstr|where|more|tasklist|(?:get|select|where|sort|format|measure|write)-\w+"
+    r"|command|file|stat|ps|pgrep|lsof|netstat|ss|read|if|then|else|fi|for|while|until|do|done|break|continue|uniq|cut|tr"
+    r"|od|xxd|strings|du|df|date|printenv|whoami|tar -?[a-z]*[tO]\w*|unzip -[lp]|ssh-add -l"
+    r"|gh (?:run|pr|issue) (?:view|list|diff)|jj (?:log|show|diff|st|status|file show)"
+    r"|systemctl (?:status|is-active)"
+    r"|(?i:dir|findstr|where|more|tasklist|(?:get|select|where|sort|format|measure|write|foreach|out)-\w+"
     r"|test-path|set-location)"
     r"|tmux capture-pane|journalctl|(?:docker(?:[ -]compose)?|kubectl) logs"
-    r"|git (?:status|log|diff|show|grep|blame|branch|rev-parse|ls-files|stash list"
-    r"|config (?:--\S+ )*\S+$))"
+    r"|git (?:status|log|diff|show|grep|blame|branch|rev-parse|ls-files|stash list|ls-tree|cat-file"
+    r"|rev-list|merge-base|describe|reflog|remote -v|config (?:--\S+ )*\S+$))"
     r"(?: |$)"
     r"|.* --(?:help|version|dry-run|collect-only|abort)\b"
 )
@@ -41,27 +35,27 @@ _CHECKS = {  # by a program's or a task's name
 }
 _OTHER_CHECKS = re.compile(r"spec|check|typecheck|make|mypy|cargo|(?:\./)?gradlew?|mvn")
 _NO_CHECKS = ("git", "mkdir", "rm", "cp", "mv", "touch", "chmod")  # whatever they are given
-_FILTER = re.compile(r"(?:e?grep|rg|findstr|(?i:select-string)) ")
-_HEAD = re.compile(
-    r"head(?: (?:-n ?|--lines[= ]|-)(\d{1,9}))?$"
-    r"|(?i:select(?:-object)? -first) (\d{1,9})$"
-)
-_HEAD_LINES = 10  # unless it is told
-_SEEKS_FAULTS = re.compile(r"(?i)(?!.* -\w*v).*(?:error|fail|warn)")
+FILTER = re.compile(r"(?:e?grep|rg|findstr|(?i:select-string)) ")
 _SHOWS_FAULTS = re.compile(r"(?i)error|fail|warn|pass| -\w*v")  # a tally has both counts
 _FOLDER = re.compile(r"(?:^|[;&(\n] *)cd +(?:/[dD] +)?([^;&|)\n]+?)(?: +\d?>.*?)?(?=[;&|)\n]|$)")
 _EXPANDED = re.compile(r"[$~%`]")  # by the shell
-_INLINE_SCRIPT = re.compile(r"\n|(?:sh|python[\d.]*|node|ruby|perl) -[ce] ")
+_INLINE_SCRIPT = re.compile(r"\n|(?:sh|python[\d.]*|node|ruby|perl) -[ce] |^ssh .* [\"'<]")
 _TASK_RUNNERS = ("make", "just", "mise", "task", "tox", "nox", "rake")
 _NODE_RUNNERS = ("npm", "pnpm", "yarn", "bun")
 _NODE_TOOLS = ("jest", "vitest", "mocha", "tsc", "tsgo", "eslint")
+# What cannot pass unless the first would: `cargo test` compiles, too.
+_PART_OF: dict[tuple[str, ...], tuple[str, ...]] = {
+    ("cargo", "check"): ("build", "clippy", "test"),
+    ("go", "build"): ("vet", "test"),
+    **{(tool, "build"): ("test",) for tool in ("cargo", "dotnet", "swift")},
+}
 _SET_APART = re.compile(r"integration|e2e")  # tests that the plain task leaves out
 _SUBCOMMANDS = ("run", "check", "format")
 # The options with which a check does less than without, and those with which it does more.
 _SCOPE = re.compile(
     r" (?P<name>-[kmpt]|-run|-skip|-pl|-Dtest|--(?:ignore[\w-]*|exclude|deselect|select|skip|only"
     r"|filter|grep|shard|project|package|test|tests|bin|test(?:Name|Path)\w+)"
-    r"|(?P<more>--?tags|--features))[= ](?P<value>\"[^\"]*\"|'[^']*'|[^\s-]\S*)"
+    r"|(?P<more>--?tags|--features|-D))[= ](?P<value>\"[^\"]*\"|'[^']*'|[^\s-]\S*)"
     r"| (?P<flag>-short|--(?:lib|bins|doc|changed|onlyChanged|workspace=\S+)"
     r"|(?P<all>-race|--(?:all[\w-]*|workspaces?|include-ignored|strict)))(?!\S)"
 )
@@ -76,36 +70,22 @@ class Step(NamedTuple):
 @lru_cache(maxsize=1024)
 def steps_of(command: str) -> tuple[Step, ...]:
     """What a command line does: `cd app && uv run pytest -q 2>&1 | tail` is `pytest`."""
-    return tuple(
-        _filtered(_step(line), lines[number + 1 :])
-        for lines in _pipelines(command)
+    return tuple(step for step, _ in spelt_steps(command))
+
+
+def spelt_steps(command: str) -> list[tuple[Step, str]]:
+    """Each with its program and arguments as they are written."""
+    return [
+        (_filtered(_step(line), lines[number + 1 :]), line)
+        for lines, _ in pipelines_of(command)
         for number, line in enumerate(lines)
-        if _acts(line)
-    )
+        if acts(line)
+    ]
 
 
-def _pipelines(command: str) -> list[list[str]]:
-    """The commands of each, without their launchers and redirections."""
-    pipelines: list[list[list[str]]] = [[[]]]
-    script = _HEREDOC.sub(lambda match: repr(match[0]), command[:_LONGEST_COMMAND])
-    words = iter(_WORD.findall(script.replace("\\\n", " ")))
-    for word in words:
-        if word in ("&&", "||", ";", "&", "\n"):
-            pipelines.append([[]])
-        elif word == "|":
-            pipelines[-1].append([])
-        elif not (redirection := _REDIRECTION.fullmatch(word)):
-            pipelines[-1][-1].append(word)
-        elif not redirection["target"]:
-            next(words, None)
-    return [list(map(_launched, commands)) for commands in pipelines if any(commands)]
-
-
-def _launched(words: list[str]) -> str:
-    return _GIT_SETTINGS.sub("git", _LAUNCHER.sub("", " ".join(words), 1))
-
-
-def _acts(line: str) -> bool:
+def acts(line: str) -> bool:
+    if remote := run_remotely(line):
+        return bool(steps_of(remote))
     return bool(_PROGRAM.match(line)) and not _LOOKUP.match(line)
 
 
@@ -113,6 +93,7 @@ def _step(line: str) -> Step:
     def words(text: str) -> tuple[str, ...]:
         return tuple(word for word in text.split() if not word.startswith("-"))
 
+    line = re.sub("^node --run ", "npm run ", line)
     plain, check = Step(words(line)), Step(words(_SCOPE.sub("", line)))
     if not is_check(check) or (kind_of(plain) and not kind_of(check)):  # as in `make -k test`
         return plain
@@ -123,9 +104,9 @@ def _step(line: str) -> Step:
     return Step(check.words, frozenset(narrowing), frozenset(widening))
 
 
-def _filtered(step: Step, later: list[str]) -> Step:
+def _filtered(step: Step, later: Sequence[str]) -> Step:
     """A check whose output is searched for something else shows only some of its faults."""
-    blind = {line for line in later if _FILTER.match(line) and not _SHOWS_FAULTS.search(line)}
+    blind = {line for line in later if FILTER.match(line) and not _SHOWS_FAULTS.search(line)}
     return step._replace(narrowing=step.narrowing | blind) if blind and is_check(step) else step
 
 
@@ -154,24 +135,6 @@ def must_pass(steps: Sequence[Step]) -> set[Step]:
     return {steps[-1], *(s for s in steps if kind_of(s) or s.words[:2] == ("git", "commit"))}
 
 
-def ends_in_a_filter(command: str) -> bool:
-    """Whether its exit says only if a line matched. It has steps."""
-    *before, last = _pipelines(command)
-    return bool(_FILTER.match(last[-1])) and not any(map(_acts, chain(*before)))
-
-
-def seeks_faults(command: str) -> bool:
-    """Of one that ends in a filter: whether finding nothing is good news."""
-    return bool(_SEEKS_FAULTS.match(_pipelines(command)[-1][-1]))
-
-
-def lines_kept(command: str) -> int | None:
-    """How many a `head` lets through of what a step prints."""
-    later = (lines[1:] for lines in _pipelines(command) if any(map(_acts, lines)))
-    heads = filter(None, map(_HEAD.match, chain(*later)))
-    return min((int(head[1] or head[2] or _HEAD_LINES) for head in heads), default=None)
-
-
 def may_share_folder(one: ToolCall, other: ToolCall) -> bool:
     """Unless their names differ. A run from the folder above may have been the mistake."""
     (path, moves), (other_path, other_moves) = _folder_of(one), _folder_of(other)
@@ -185,7 +148,7 @@ def may_share_folder(one: ToolCall, other: ToolCall) -> bool:
 
 def _folder_of(run: ToolCall) -> tuple[str, bool]:
     """And whether the command itself changes to it."""
-    moves = _FOLDER.findall((run.command or "")[:_LONGEST_COMMAND])
+    moves = _FOLDER.findall((run.command or "")[:LONGEST_COMMAND])
     path = normalised(moves[-1].replace("\\ ", " ").strip("\"' ")) if moves else "."
     path = spelt_alike(path, run.folder)
     return path if is_absolute(path) else normalised(join(run.folder or "", path)), bool(moves)
@@ -195,8 +158,22 @@ def covers(passed: Step, failed: Step) -> bool:
     """A narrower run says nothing of what it left out."""
     if passed.narrowing and passed.narrowing != failed.narrowing:
         return False
-    is_alike = _is_same(passed.words, failed.words) or _includes(passed, failed)
+    is_alike = (
+        _is_same(_as_npm(passed.words), _as_npm(failed.words))
+        or _includes(passed, failed)
+        or _compiles_for(passed.words, failed.words)
+    )
     return (is_alike and passed.widening >= failed.widening) or _is_task_for(passed, failed)
+
+
+def _as_npm(words: tuple[str, ...]) -> tuple[str, ...]:
+    """They all run the same scripts of `package.json`."""
+    is_runner = words[0] in _NODE_RUNNERS
+    return ("npm", *words[2 if words[1:2] == ("run",) else 1 :]) if is_runner else words
+
+
+def _compiles_for(whole: tuple[str, ...], part: tuple[str, ...]) -> bool:
+    return any(whole == (part[0], task, *part[2:]) for task in _PART_OF.get(part[:2], ()))
 
 
 def _is_same(one: Sequence[str], other: Sequence[str]) -> bool:

@@ -101,6 +101,7 @@ _CLAUSE = re.compile(
     r"(?:(?:ok|okay|yes|no|so|and|but|also|then|actually|please|i think|i know|important"
     r"|hey|hmm+|yeah|yea|nah|now|just|honestly|for now)[,:.]? )*"
 )
+_KANA = re.compile("[ぁ-ゖ]")
 _FOR_NOW = re.compile(r"\b(?:yet|for now|this time|today|right now)\b")
 _UNSURE = re.compile(
     r"^\(|^(?:if|when|why|how|what|should|could|can|do you|maybe)\b"
@@ -137,6 +138,8 @@ def is_tentative(sentence: str) -> bool:
 
 def _kind_of(sentence: str) -> Directive | None:
     text = _folded(sentence)
+    if _KANA.search(text):  # Japanese has the Chinese cues, in other senses
+        return None
     if len(text) > LONGEST_SENTENCE or (_PASTED.search(text) and not _INSTRUCTS.match(text)):
         return None
     asks = text.endswith(("?", "？")) or _UNSURE.search(text)

@@ -12,6 +12,7 @@ from query.work.prompts import (
     PLAN_PARTS,
     names_a_task,
     only_asks,
+    only_resumes,
     opening_plans,
     plan_approved_by,
 )
@@ -62,7 +63,8 @@ def main_goal(
     first, plans = dict([*requests.items()][:1]), dict(_plans(reader, session, own, requests))
     first = {} if any(span.kind == "attachment" for span in plans) else first  # it opens the work
     stated = {span: text for span, text in requests.items() if _states_a_task(text)}
-    goals = {s: text for s, text in first.items() if not only_asks(text)} | stated | plans
+    opening = {s: text for s, text in first.items() if not (only_asks(text) or only_resumes(text))}
+    goals = opening | stated | plans
     summaries = (span for span in reversed(own) if span.kind == "summary")
     summary = next(filter(None, (_purpose(reader, span) for span in summaries)), None)
     changed = {call.span: call.changed for call in session.calls}

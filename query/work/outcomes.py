@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from projections.catalog.records import Filters, Span, place_of
 from projections.catalog.work import Session, ToolCall
 from projections.reader import Reader
-from query.work.commands import ends_in_a_filter, lines_kept, seeks_faults, steps_of
-from query.work.pastes import error_in, has_passed, own_words, pasted_runs
+from query.work import exits
+from query.work.commands import steps_of
+from query.work.error_lines import error_in, has_passed
+from query.work.pastes import own_words, pasted_runs
 
 PASTED = "pasted"  # the speaker of a paste, and the tool of a run that the user pasted
 _LONGEST_REFUSAL = 500
@@ -23,6 +25,10 @@ _REFUSED = re.compile(
 )
 # Of a background command, Claude Code's notification is all the output that there is.
 _NOTIFICATION_TAGS = re.compile(r"^<status>\w+</status>$|^<summary>|</summary>$", re.MULTILINE)
+# A script of Codex's may print a command's result as JSON.
+_PRINTED_RESULT = re.compile(r'^\{"chunk_id":.{0,200}?"output":"(.*?)(?:"\})?$', re.MULTILINE)
+_ESCAPES = {"n": "\n", "r": "", "t": "\t", "u001b": "\x1b", '"': '"', "\\": "\\"}
+_ESCAPE = re.compile(r'\\([nrt"\\]|u001b)')
 _SUCCEEDED = re.compile(r"(?i)\b(?:success(?:ful(?:ly)?)?|succeeded|all \w+ passed|built in)\b")
 _CONFIRMED = re.compile(
     r"\b(?:works|worked|working now|(?:that|it|this)(?:'s)? (?:fixed|solved|did it))\b"
@@ -61,20 +67,22 @@ def judged(reader: Reader, call: ToolCall) -> ToolCall:
         return call._replace(command=None)
     if was_refused(reader, call):
         return call._replace(failed=None)
-    if call.failed and not (call.exit_code == 1 and ends_in_a_filter(call.command)):
+    if call.failed and not (call.exit_code == 1 and exits.ends_in_a_filter(call.command)):
         return _pointing_at_error(reader, call) if call.earlier_results else call
     # Then the status is that of `tail`, of `|| true` or of `grep`, or the host has none.
-    if not ("|" in call.command or (call.failed is False and call.exit_code is None)):
+    if not (exits.hides_an_exit(call.command) or (call.failed is False and call.exit_code is None)):
         return call
     outputs = _texts_of_outputs(reader, call)
     last = outputs[call.result]
     if part := _first_with_error(outputs):
         is_provoked = not call.failed and len(steps_of(call.command)) == 1 and has_passed(last)
         return call if is_provoked else call._replace(failed=True, result=part)
+    if exits.counted_faults(call.command, last):
+        return call._replace(failed=True)
     if call.failed:
-        is_clean = seeks_faults(call.command) and not error_in(last, failed=True)
+        is_clean = exits.seeks_faults(call.command) and not error_in(last, failed=True)
         return call._replace(failed=False if is_clean else None)
-    if _is_cut_short(call.command, last):
+    if _is_cut_short(call.command, last) or exits.fell_back(call.command, last):
         return call._replace(failed=None)
     # A background command's result is a notification, without its output.
     return call if call.result.kind == "tool_result" else call._replace(failed=None)
@@ -82,7 +90,7 @@ def judged(reader: Reader, call: ToolCall) -> ToolCall:
 
 def _is_cut_short(command: str, output: str) -> bool:
     """By `head`, before anything said how it went."""
-    kept = lines_kept(command)
+    kept = exits.lines_kept(command)
     is_full = kept is not None and len(output.splitlines()) >= kept
     return is_full and not (has_passed(output) or _SUCCEEDED.search(output))
 
@@ -130,4 +138,9 @@ def _output(reader: Reader, span: Span | None) -> str:
     parts = reader.spans_of([span.key]) if span and span.parts > 1 else [span] if span else []
     del parts[_PARTS_READ:-_PARTS_READ]
     texts = reader.texts(parts)
-    return "".join(texts[part.chunk] for part in parts)
+    return _PRINTED_RESULT.sub(_unescaped, "".join(texts[part.chunk] for part in parts))
+
+
+def _unescaped(result: re.Match[str]) -> str:
+    """Not as JSON, since the middle of a long one is not read."""
+    return _ESCAPE.sub(lambda escape: _ESCAPES[escape[1]], result[1])

@@ -1,13 +1,10 @@
-"""Tells what a person typed from the output that they pasted, and finds the error in output."""
+"""Tells what a person typed from the output that they pasted."""
 
 import re
 from collections.abc import Iterator
 
-LONGEST_ERROR = 160
-_LONGEST_LINE = 400  # of output that is searched; minified code is not
-_LINES_ABOVE = 10  # a task runner's, among which the cause is looked for
+from query.work.error_lines import LONGEST_LINE, opens_with_an_error
 
-_COLOUR = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
 _PROMPT = re.compile(
     r"(?:^[ ]{0,3}(?:\([\w.-]+\) ){0,2}"
     r"(?:[$%❯λ]|➜ +\S+(?: git:\(\S+\))?(?: ✗)?|[\w.-]+@[\w.-]+[: ]\S{0,200} ?[$#%]"
@@ -35,28 +32,7 @@ _OUTPUT = re.compile(
     r"|Traceback \(|\s+File \"|\s+at \S+.*:\d+|[\w./\\-]+\.\w+[:(]\d+[:,)]"
     r"|diff --git|@@ |[{}\]]|\s*\"[\w-]+\": |\s*=> |.*[{};]$"
 )
-# The most telling kind first. Of a traceback it is the last, and of a compiler's list the first.
-_EXCEPTION = re.compile(r"(?:FAILED \S+|(?:E +)?(?:[a-z_]+\.)*[A-Z]\w+(?:Error|Exception)(?::|$))")
-_ERROR = re.compile(
-    r"(?i:\b(?:error|fatal|panic)(?:\[\w+\]| [A-Z]+\d+)?: )|\bnpm (?:error|ERR!) (?!code )"
-    r"|\bpanicked at |^(?:--- )?FAIL\b|(?<![\d.])[1-9]\d* (?:failed|failing)\b"
-    r"|: command not found|\*\*\* .*Error \d"
-)
-_COMPLAINT = re.compile(
-    r"(?i)\b(?:error|failed|cannot|can't|denied|not found|no such|unable"
-    r"|does(?: not|n't) exist|timed out|exceeding timeout)\b"
-)
-# A task runner's line says only that a step failed. The step's own lines say why.
-_RELAYED = re.compile(
-    r"\*\*\* .*Error \d|^npm (?:error|ERR!) Lifecycle script|ELIFECYCLE"
-    r"|^error:? (?:Command failed with exit|script .* exited with|Recipe .* failed)"
-)
-_NO_ERROR = "Error: (none)"  # Gemini CLI ends each command's output with it
-_LISTED = re.compile(r"(?:> *)?\d+ [│|] ")  # source, around an error's place
 _NUMBERED = re.compile(r" ?\+ +(\d{1,6})(?: |$)|\s*(\d{1,6}) │ ")  # by a terminal, if they run on
-_PASSES = re.compile(r"(?<![\d.])[1-9]\d* (?:passed|passing|pass)\b|Ran \d+ tests? .*\s+OK\b")
-_FAILS = re.compile(r"(?<![\d.])[1-9]\d* (?:failed|failing|fail|failures?|errors?)\b|\bFAIL")
-_PREFIX = re.compile(r"^(?:(?:#\d+ )?\d+\.\d+|Output:) ")  # a build's seconds, a host's label
 
 
 def own_words(text: str) -> str:
@@ -92,10 +68,10 @@ def _before_output(paragraph: str) -> str:
     numbers = {int(found[1] or found[2]) for line in lines if (found := _NUMBERED.match(line))}
     is_listing = any(number + 1 in numbers for number in numbers)
     for line in lines:
-        start = line[:_LONGEST_LINE].rstrip()
+        start = line[:LONGEST_LINE].rstrip()
         if is_listing and _NUMBERED.match(start):
             break
-        if _OUTPUT.match(start) or _EXCEPTION.match(start) or _ERROR.match(start):
+        if _OUTPUT.match(start) or opens_with_an_error(start):
             break
         kept.append(line)
     return "\n".join(kept).strip()
@@ -114,30 +90,6 @@ def _is_a_report(sign: re.Match[str]) -> bool:
     return sign[0].lstrip().startswith("❯") and bool(_REPORTED_PLACE.match(sign["command"] or ""))
 
 
-def has_passed(output: str) -> bool:
-    """By a tally of tests after its last error: tests provoke errors on purpose."""
-    output = _COLOUR.sub("", output)
-    tallies = list(_PASSES.finditer(output))
-    return bool(tallies) and not _FAILS.search(output) and not error_in(output[tallies[-1].end() :])
-
-
 def is_typed(error: str, text: str) -> bool:
     """Whether that line of a message is among the person's own words."""
     return error.removesuffix("…") in " ".join(own_words(text).split())
-
-
-def error_in(output: str, *, failed: bool = False) -> str | None:
-    """The line that best says what went wrong. Of a run that `failed`, a weaker sign will do."""
-    lines = [line[:_LONGEST_LINE].strip() for line in _COLOUR.sub("", output).splitlines()]
-    lines = [line for line in lines if line != _NO_ERROR]
-    unlisted = [line for line in lines if not _LISTED.match(line)]
-    lines = unlisted if len(unlisted) < len(lines) - 1 else lines  # one is no listing
-    found = [next(filter(_EXCEPTION.match, reversed(lines)), None)]
-    found += [next(filter(sign.search, lines), None) for sign in (_ERROR, _COMPLAINT)[: 1 + failed]]
-    if not (line := next(filter(None, found), None)):
-        return None
-    if failed and _RELAYED.search(line):
-        above = reversed(lines[: lines.index(line)][-_LINES_ABOVE:])
-        line = next((s for s in above if _COMPLAINT.search(s) and not _RELAYED.search(s)), line)
-    line = _PREFIX.sub("", " ".join(line.split()))
-    return line[:LONGEST_ERROR] + "…" * (len(line) > LONGEST_ERROR)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import filterfalse, islice
 
 from projections.catalog.records import Filters, Span
-from projections.catalog.work import Session
+from projections.catalog.work import Session, ToolCall
 from projections.reader import Reader
 from query.answers import joined_parts
 from query.context.quotations import excerpt, telling_words
@@ -15,17 +15,20 @@ TITLE_LENGTH, LONGEST_PLAN = 80, 320
 _PROMPTS_TRIED = 8
 PLAN_PARTS = 2
 _LONGEST_TURN = 10_000  # messages. A subagent's are numbered far from its parent's
+_ASKING_TOOLS = ("AskUserQuestion", "ask_question", "ask_user", "question", "request_user_input")
 _HANDED_OVER = re.compile(r"Implement the following plan:[\s#]*")
 _APPROVES = re.compile(
-    r"\b(?:implement|execute|approve|(?:go ahead|proceed) with) (?:the|this|that|your) plan\b", re.I
+    r"\b(?:implement|execute|approve|(?:go ahead|proceed) with) (?:the|this|that|your) "
+    r"(?:(?:above|agreed|approved|proposed|revised|updated|whole) )?plan\b",
+    re.I,
 )
 _HEADING = re.compile(r"^#{1,3} +", re.MULTILINE)
 _BARE_COMMAND = re.compile(r"/[\w:-]+")
 _WORD = re.compile(r"[^\W_]+")
 # A prompt of only these words lets the work go on, and does not say what the work is.
 _ASSENT = re.compile(
-    r"accept(?:ed)?|again|agreed?|ahead|all|alright|and|apply|approved?|carry|confirm(?:ed)?"
-    r"|continue|cool|correct|do|execute|fine|for|go|going|good|great|i|implement|is|it|keep|lets?"
+    r"accept(?:ed)?|again|agreed?|ahead|all|alright|and|apply|approved?|can|carry|confirm(?:ed)?"
+    r"|continue|cool|correct|could|do|execute|fine|for|go|going|good|great|i|implement|is|it|keep|lets?"
     r"|lgtm|looks|now|ok|okay|on|perfect|please|proceed|resume|retry|right|s|sounds|sure|start"
     r"|thanks?|that|then|this|try|with|working|y|yeah|yep|yes|you|yup",
     re.IGNORECASE,
@@ -33,6 +36,7 @@ _ASSENT = re.compile(
 _ANSWERS = re.compile(
     r"\W*(?:(?:yes|yeah|yep|no|nope|ok|okay|and|but|also|hmm+|continue|why not)\b|\w[.)] )", re.I
 )
+_RESUMES = re.compile(r"\b(?:from )?where (?:we|you|i) (?:left off|stopped)\b", re.IGNORECASE)
 _ASKS_FOR = re.compile(r"\b(?:(?:can|could|would) (?:you|we)|please|let['’]?s)\b", re.IGNORECASE)
 # So many words name a task. An answer spends some on what was said before.
 _OF_A_TASK, _OF_AN_ANSWER = 3, 9
@@ -40,7 +44,12 @@ _OF_A_TASK, _OF_AN_ANSWER = 3, 9
 
 def goes_on(request: str) -> bool:
     """Whether it steers the work at hand, as "no, write the plan" does, and names none."""
-    return len(telling_words(request)) < (_OF_AN_ANSWER if _ANSWERS.match(request) else _OF_A_TASK)
+    telling = telling_words(_APPROVES.sub("", _RESUMES.sub("", request)))
+    return len(telling) < (_OF_AN_ANSWER if _ANSWERS.match(request) else _OF_A_TASK)
+
+
+def only_resumes(request: str) -> bool:
+    return bool(_RESUMES.search(request)) and goes_on(request)
 
 
 def names_a_task(request: str) -> bool:
@@ -50,6 +59,20 @@ def names_a_task(request: str) -> bool:
 def only_asks(request: str) -> bool:
     """A question may lead to work, but says what that is only if it asks for it."""
     return "?" in request and not _ASKS_FOR.search(request)
+
+
+def questions_by_answer(session: Session) -> dict[int, ToolCall]:
+    """Those that the assistant put with a tool, by the position of the user's answer."""
+    calls = (call for call in session.calls if call.tool in _ASKING_TOOLS)
+    # Some readers keep no result beside the answer.
+    answered = (call for call in calls if call.result or call.failed is False)
+    return {(call.result or call.span).position + 1: call for call in answered}
+
+
+def _answers_a_tool(reader: Reader, prompt: Span) -> bool:
+    """Unless it turns the question down, and asks for something else."""
+    call = questions_by_answer(reader.work.around(prompt, 2, 0)).get(prompt.position)
+    return bool(call and not call.failed)
 
 
 def handed_plan(reader: Reader, span: Span) -> str | None:
@@ -115,11 +138,11 @@ def _cut(words: str) -> str:
 
 
 def prompt_behind(reader: Reader, span: Span, filters: Filters) -> Span | None:
-    """The user's last message before it that says more than "yes, go on", else the plan."""
+    """The user's last message before it that is no mere answer such as "yes", else the plan."""
     prompts = reader.work.prompts_before(span, _PROMPTS_TRIED, filters)
     texts = reader.texts(prompts)
     telling = (prompt for prompt in prompts if any(_telling(texts[prompt.chunk])))
-    if prompt := next(telling, None):
+    if prompt := next((each for each in telling if not _answers_a_tool(reader, each)), None):
         approved = plan_approved_by(reader, prompt, texts[prompt.chunk])
         return approved[0] if approved else prompt
     opening = Filters(wing=filters.wing, conversation=span.conversation, kind="attachment")

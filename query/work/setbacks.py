@@ -12,10 +12,20 @@ from projections.catalog.work import Session, ToolCall
 from projections.reader import Reader
 from query.answers import joined_parts
 from query.context.quotations import excerpt
-from query.work.commands import is_check, is_script, kind_of, steps_of
+from query.work.commands import (
+    Step,
+    covers,
+    is_check,
+    is_script,
+    kind_of,
+    must_pass,
+    spelt_steps,
+    steps_of,
+)
+from query.work.error_lines import error_in, is_about_usage
 from query.work.failures import Failure, failures_in
 from query.work.outcomes import PASTED, error_of, is_from_the_user, judged_calls
-from query.work.pastes import error_in, is_typed
+from query.work.pastes import is_typed
 from query.work.prompts import names_a_task
 
 LONGEST_COMMAND = 120
@@ -57,7 +67,7 @@ class Setbacks:
         return found + [each for each in self._reported() if each.id not in {f.id for f in found}]
 
     def unsolved(self) -> list[FailedCommand]:
-        """Without what was presumably done otherwise or given up, and each error once."""
+        """Without what was mistyped, presumably done otherwise or given up, and each error once."""
         if not self.failed_commands:
             return []
         tasks = (span for span, text in reversed(self._requests) if names_a_task(text))
@@ -76,6 +86,7 @@ class Setbacks:
 
         judged = zip(self._failures, self.failed_commands, strict=False)
         found = [each for failure, each in judged if not each.passed and matters(failure)]
+        found = [each for each in found if each.pasted or not is_about_usage(each.error or "")]
         if (reported := self.failed_commands[len(self._failures) :]) and not self._ends_checked:
             found += reported
         firsts = {each.error or each.id: each for each in reversed(found)}
@@ -109,18 +120,21 @@ class Setbacks:
         if not success:  # what an assistant runs after its own failure may be no attempt at a fix
             remedy = [call for call in remedy if last.tool == PASTED or call.changed]
         other = (success and success.command) or ""
-        is_same = steps_of(other) == steps_of(last.command or "")
+        is_same = steps_of(other) == (steps := steps_of(last.command or ""))
         if is_same and (remedy or other == last.command):  # or else an option may be the fix
             other = ""
+        due = must_pass(steps)
         return FailedCommand(
             id=(last.result or last.span).id,
-            command=excerpt(failure.attempts[0].command or "", LONGEST_COMMAND),
+            command=_shown(
+                failure.attempts[0].command or "", lambda s: is_check(s) or not steps[1:]
+            ),
             attempts=len(failure.attempts),
             error=error_of(self._reader, last),
             pasted=last.tool == PASTED,
             then=self._next_steps(remedy),
             passed=success.span.id if success else None,
-            passed_as=excerpt(other, LONGEST_COMMAND) or None,
+            passed_as=_shown(other, lambda step: any(covers(step, each) for each in due)) or None,
         )
 
     def _next_steps(self, calls: Iterable[ToolCall]) -> list[str]:
@@ -151,6 +165,15 @@ class Setbacks:
     @cached_property
     def _requests(self) -> list[tuple[Span, str]]:
         return list(self._read_requests())
+
+
+def _shown(command: str, matters: Callable[[Step], bool]) -> str:
+    """Its start, or if that has none of the steps that matter, from the first of them."""
+    start = excerpt(command, LONGEST_COMMAND)
+    names = [" ".join(line.split()[:2]) for step, line in spelt_steps(command) if matters(step)]
+    if not names or any(name in start for name in names) or names[0] not in command:
+        return start
+    return "… " + excerpt(command[command.rindex(names[0]) :], LONGEST_COMMAND)
 
 
 def described(session: Session, calls: Iterable[ToolCall]) -> Iterator[str]:

@@ -131,13 +131,13 @@ def codex_session(texts, *, session=SESSION, paginated=False):
     return lines
 
 
-def codex_script(code, output):
+def codex_script(code, output, call="c"):
     """As the versions that record no event for its commands write it."""
     items = [
         {"type": "custom_tool_call", "name": "exec", "input": code},
         {"type": "custom_tool_call_output", "output": output},
     ]
-    return [codex_line("response_item", item | {"call_id": "c"}) for item in items]
+    return [codex_line("response_item", item | {"call_id": call}) for item in items]
 
 
 def gemini_message(id, kind, text, minute=0, **fields):

@@ -158,6 +158,7 @@ def test_the_answer_to_a_tools_question_is_a_decision_and_no_task(memory, tmp_pa
     decided = memory.conversations("s").decided
     assert [(quote.text, quote.answers.text) for quote in decided] == [(answer, "Which fuel?")]
     assert "Task: Build a kiln." in memory.wake_up(wing="kiln").text
+    assert memory.blame("burner.py").changes[0].request.text == "Build a kiln."
 
 
 def test_a_bare_choice_comes_with_the_option_that_it_picked(memory, mnemolog, tmp_path):

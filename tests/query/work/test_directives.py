@@ -10,6 +10,7 @@ from query.work.directives import directives_in, is_tentative
         ("From now on, write the tests first.", "rule"),
         ("I’d rather keep the modules small.", "rule"),
         ("以後都用 uv 來執行", "rule"),
+        ("この窯の温度計は不要になりました", None),
         ("Use pnpm, not npm.", "decision"),
         ("ok, let's go with Postgres", "decision"),
         ("Let's continue using bash.", "decision"),

@@ -1,8 +1,9 @@
 import pytest
 
 from projections.catalog.work import ToolCall
+from query.work.error_lines import error_in
 from query.work.failures import failures_in
-from query.work.pastes import error_in, own_words, pasted_runs
+from query.work.pastes import own_words, pasted_runs
 from tests.support.coding import template
 
 
@@ -89,6 +90,25 @@ def test_a_failure_reaches_to_the_success_and_a_relapse_is_another():
         ("./fire", "./fire | grep cone", True),
         ("pytest", "echo 'a && pytest'", False),
         ("make test", "make", False),
+        ("go test ./...", 'PATH="$PATH:/c/Program Files/Go/bin" go test ./...', True),
+        ("go test ./...", '$env:CI = "1"; & "C:\\Program Files\\Go\\bin\\go.exe" test ./...', True),
+        ("node --run kiln:check", "corepack pnpm run kiln:check", True),
+        ("npm run kiln:check", "yarn kiln:fire", False),
+        ("npx vitest", "fnm exec --using=24 -- pnpm exec vitest", True),
+        ("cargo check --workspace", "cargo clippy --workspace", True),
+        ("cargo check --workspace", "cargo test", False),
+        ("cargo test", "cargo check", False),
+        ("go build ./...", "go test ./door", False),
+        ("cargo clippy -- -D warnings", "cargo clippy", False),
+        (
+            "cargo test",
+            "python - <<'EOF'\nprint('a; b')\n" + "# glaze\n" * 999 + "EOF\ncargo test",
+            True,
+        ),
+        ("cargo test", "cat > notes <<EOF\nit's done; cargo test\nEOF", False),
+        ("cargo test", "git commit -m @'\nIt's done; cargo test\n'@", False),
+        ("cargo test", "# the kiln's tests\ncargo test # and the door's", True),
+        ("cargo test", "cat log |\n  cargo test", True),
         ("make && ./run", "make", False),
         ("python - <<EOF\nprint(a)\nEOF", "python - <<EOF\nprint(1)\nEOF", False),
     ],
@@ -194,3 +214,17 @@ def test_each_command_of_a_pasted_session_has_its_own_output():
         ("make", "fine"),
         ("./run", "bad"),
     ]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "gh run view 12 --log-failed | tail",
+        "tar -xOf kiln.tgz README.md",
+        'ssh -i key ada@shed "which glaze"',
+        "ssh ada@shed 'journalctl -u kiln | grep cone'",
+        'BASE=1a2b\nTOP="a b"\ngit diff $BASE',
+    ],
+)
+def test_a_lookup_never_fails(command):
+    assert failures_in([run(command, True)]) == []

@@ -98,6 +98,7 @@ def test_a_summary_gives_the_task_of_all_that_came_before_it(memory, tmp_path):
     [
         ("Here it is.\n\n# Widen the flue\n\nUse clay.", "Implement the plan.", True),
         ("# Widen the flue\n\nUse clay.", "ok, go ahead with this plan", True),
+        ("# Widen the flue\n\nUse clay.", "Implement the proposed plan.", True),
         ("# Widen the flue\n\nUse clay.", "Don't implement the plan.", False),
         ("# Widen the flue\n\nUse clay.", "ok, plan it", False),
         ("Run:\n```\n# Widen the flue\n```", "Implement the plan.", False),
@@ -140,3 +141,16 @@ def test_which_later_request_begins_other_work(memory, tmp_path, later, is_the_t
     session = Coding("s").ask(first).edit("a.py").ask(later).edit("b.py").edit("c.py")
     memory.mine(session.write(tmp_path))
     assert stopped(memory)[1] == f"- Task: {later if is_the_task else first}"
+
+
+def test_picking_up_is_no_task(memory, tmp_path):
+    memory.mine(Coding("s").ask("pick up where we left off").edit("a.py").write(tmp_path))
+    assert not any(line.startswith("- Task") for line in stopped(memory))
+
+
+def test_a_removal_that_was_carried_out_is_not_outdated(memory, tmp_path):
+    task = "Get rid of the Recovery tree view, since its options are commands already."
+    session = Coding("s").ask(task).edit("a.py").reply("It is gone.").ask("Commit the changes")
+    session.reply("Committed as `d566928` with message `refactor: remove recovery tree view`.")
+    memory.mine(session.write(tmp_path))
+    assert stopped(memory)[1] == f"- Task: {task}"

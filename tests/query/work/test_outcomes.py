@@ -1,6 +1,9 @@
+import json
+
 import pytest
 
 from tests.support.coding import Coding
+from tests.support.transcripts import codex_script, codex_session, write_jsonl
 from tests.support.wake_ups import stopped
 
 
@@ -93,3 +96,75 @@ def test_a_run_that_head_cut_short_proves_nothing(memory, tmp_path, pipe, output
     session = Coding("s").ask("Fire the kiln.").run("node fire.js", "Error: cold", exit_code=1)
     memory.mine(session.run(f"node fire.js 2>&1 | {pipe}", output).write(tmp_path))
     assert bool(memory.conversations("s").failed[0].passed) == is_solved
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "outcome"),
+    [
+        ("npm test -- --grep 'door|flue'", "ERROR: no extension", "passed"),
+        ("ls | grep flue && make", "error: provoked", "passed"),
+        ("git stash; cargo test; git stash pop", "thread 'a' panicked at a.rs:1:2:", "failed"),
+        ("./fire --check\ncd ..", "error: no cone", "failed"),
+        ("set -e; ./fire; ./cool", "error: provoked", "passed"),
+        ("ssh shed './fire | tail'", "error: no cone", "failed"),
+        ("tsc | grep -c 'error TS'", "58", "failed"),
+        ("tsc | grep error | wc -l", "      3", "failed"),
+        ("tsc | grep error | wc -l", "      0", "passed"),
+        ("pytest -v | grep -c PASSED", "58", "passed"),
+        ("docker ps || echo 'No docker here'", "No docker here", "with no outcome"),
+        ("docker ps || echo 'No docker here'", "CONTAINER ID", "passed"),
+    ],
+)
+def test_what_an_exit_of_0_says(memory, tmp_path, command, output, outcome):
+    memory.mine(Coding("s").ask("Test the kiln.").run(command, output).write(tmp_path))
+    assert memory.conversations("s").ended[-1].text.endswith(outcome)
+
+
+def test_a_long_command_is_shown_from_the_step_that_counts(memory, tmp_path):
+    script = "python - <<'EOF'\n" + "print('cone')\n" * 20 + "EOF\n"
+    session = Coding("s").ask("Test the kiln.")
+    session.run(f"{script}cargo test door", "error: no cone", exit_code=1)
+    memory.mine(session.run(f"{script}cargo fmt && cargo test -q").write(tmp_path))
+    (failed,) = memory.conversations("s").failed
+    assert (failed.command, failed.passed_as) == ("… cargo test door", "… cargo test -q")
+
+
+def test_a_mistyped_command_failed_but_is_not_unsolved(memory, tmp_path):
+    session = Coding("s").ask("Fire the kiln.")
+    session.run("./fire --con 6", "error: unexpected argument '--con' found", exit_code=2)
+    memory.mine(session.write(tmp_path))
+    assert len(memory.conversations("s").failed) == 1
+    assert not any(line.startswith("- Unsolved") for line in stopped(memory))
+
+
+def test_a_result_that_a_script_of_codex_printed_as_json(memory, tmp_path):
+    def script(code, output, call):
+        result = {"chunk_id": "a1", "wall_time_seconds": 0, "exit_code": code, "output": output}
+        printed = json.dumps(result, separators=(",", ":"))
+        source = 'text(JSON.stringify(await tools.exec_command({cmd: "tsc"})));'
+        return codex_script(
+            source, f"Script completed\nWall time 1 seconds\nOutput:\n{printed}", call=call
+        )
+
+    runs = [*script(2, 'Checking\nNo "cone" found: cannot go on\n', "a"), *script(0, "", "b")]
+    memory.mine(
+        write_jsonl(tmp_path / "rollout.jsonl", [*codex_session(["Build it."], session="s"), *runs])
+    )
+    (failed,) = memory.conversations("s").failed
+    assert failed.error == 'No "cone" found: cannot go on' and failed.passed
+    assert memory.sql("SELECT exit_code FROM tool_calls ORDER BY 1").rows == [[0], [2]]
+
+
+@pytest.mark.parametrize(
+    ("closing", "is_left"),
+    [
+        ("The worktree remains unchanged.", False),
+        ("The headers show the remaining limits.", False),
+        ("Two remaining failures are in the door.", True),
+        ("Only the chimney remains.", True),
+        ("The flue remains untested.", True),
+    ],
+)
+def test_what_remains_is_not_always_work(memory, tmp_path, closing, is_left):
+    memory.mine(Coding("s").ask("Build the kiln.").reply(closing).write(tmp_path))
+    assert [each.text for each in memory.conversations("s").left] == [closing] * is_left

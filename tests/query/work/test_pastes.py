@@ -1,6 +1,7 @@
 import pytest
 
-from query.work.pastes import error_in, own_words, pasted_runs
+from query.work.error_lines import error_in
+from query.work.pastes import own_words, pasted_runs
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,9 @@ import pytest
 from tests.support.coding import Coding, template
 
 
-@pytest.mark.parametrize("assent", ["approve", "I agree", "Confirmed, implement it.", "yup"])
+@pytest.mark.parametrize(
+    "assent", ["approve", "I agree", "Confirmed, implement it.", "yup", "can you retry"]
+)
 def test_blame_passes_over_assent(memory, tmp_path, assent):
     session = Coding("s").ask("Widen the flue.").reply("With clay?").ask(assent).edit("flue.py")
     memory.mine(session.write(tmp_path))

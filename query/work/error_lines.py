@@ -1,0 +1,77 @@
+"""Finds the line of a program's output that says what went wrong."""
+
+import re
+
+LONGEST_ERROR = 160
+LONGEST_LINE = 400  # of output that is searched; minified code is not
+_LINES_ABOVE = 10  # a task runner's, among which the cause is looked for
+
+# Windows' own programs write UTF-16, which hosts keep with a zero after each letter.
+_UNSEEN = re.compile(r"\x1b\[[\d;?]*[A-Za-z]|\x1b\(B|\x00")
+# The most telling kind first. Of a traceback it is the last, and of a compiler's list the first.
+_EXCEPTION = re.compile(
+    r"FAILED \S+|(?:E +)?(?:[a-z_]+\.)*[A-Z]\w+(?:Error|Exception)(?: \[\w+\])?(?::|$)"
+)
+_ERROR = re.compile(
+    r"(?i:\b(?:error|fatal|panic)(?:\[\w+\]| [A-Z]+\d+)?: )|\bnpm (?:error|ERR!) (?!code )"
+    r"|\bpanicked at |^(?:--- )?FAIL\b|: command not found|\*\*\* .*Error \d"
+    r"|^\d+:\d+ +error |^Diff in \S+|\bis not recognized as "
+)
+_TALLY = re.compile(r"(?<![\d.])[1-9]\d* (?:failed\b|failing\b|error\(s\))|\bBUILD FAIL(?:ED|URE)")
+# The others count only in a run that is known to have failed.
+_COMPLAINT = re.compile(
+    r"(?i)\b(?:(?<!\b0 )error|(?<!\b0 )failed|cannot|can't|denied|not found|no such|unable"
+    r"|does(?: not|n't) exist|timed out|exceeding timeout)\b|^\S+\.go:\d+:\d+: "
+)
+_HINT = re.compile(
+    r"(?i:\b(?:invalid|unknown|unexpected|could not|no matches found|nothing to commit"
+    r"|issues found)\b)|^CONFLICT \(|\bERR_\w+|\tfail\t"
+)
+# A task runner's line says only that a step failed. The step's own lines say why.
+_RELAYED = re.compile(
+    r"\*\*\* .*Error \d|^npm (?:error|ERR!) Lifecycle script|ELIFECYCLE"
+    r"|^error:? (?:Command failed with exit|script .* exited with|Recipe .* failed|test failed)"
+)
+_NO_ERROR = "Error: (none)"  # Gemini CLI ends each command's output with it
+_LISTED = re.compile(r"(?:> *)?\d+ [│|] ")  # source, around an error's place
+_SOURCE = re.compile(r'//|.*(?:\berror: (?:\{|[\w."]+[;,])$|\berror: \w+ \}|": "echo )')
+_PASSES = re.compile(r"(?<![\d.])[1-9]\d* (?:passed|passing|pass)\b|Ran \d+ tests? .*\s+OK\b")
+_FAILS = re.compile(r"(?<![\d.])[1-9]\d* (?:failed|failing|fail|failures?|errors?)\b|\bFAIL")
+_PREFIX = re.compile(r"^(?:(?:#\d+ )?\d+\.\d+|Output:) ")  # a build's seconds, a host's label
+_MISTYPED = re.compile(
+    r"(?i)\b(?:un(?:known|recogni[sz]ed|expected) (?:argument|option|flag|(?:sub)?command)s?"
+    r"|parameter cannot be found|script not found|missing script)\b"
+)
+
+
+def opens_with_an_error(line: str) -> bool:
+    return any(sign.match(line) for sign in (_EXCEPTION, _ERROR, _TALLY))
+
+
+def is_about_usage(error: str) -> bool:
+    """Then the command was mistyped, and nothing is broken."""
+    return bool(_MISTYPED.search(error))
+
+
+def has_passed(output: str) -> bool:
+    """By a tally of tests after its last error: tests provoke errors on purpose."""
+    output = _UNSEEN.sub("", output)
+    tallies = list(_PASSES.finditer(output))
+    return bool(tallies) and not _FAILS.search(output) and not error_in(output[tallies[-1].end() :])
+
+
+def error_in(output: str, *, failed: bool = False) -> str | None:
+    """The line that best says what went wrong. Of a run that `failed`, a weaker sign will do."""
+    lines = [line[:LONGEST_LINE].strip() for line in _UNSEEN.sub("", output).splitlines()]
+    lines = [line for line in lines if line != _NO_ERROR]
+    unlisted = [line for line in lines if not _LISTED.match(line)]
+    lines = unlisted if len(unlisted) < len(lines) - 1 else lines  # one is no listing
+    signs = (_ERROR, _TALLY, _COMPLAINT, _HINT) if failed else (_ERROR, _TALLY)
+    others = (each for s in signs for each in filter(s.search, lines) if not _SOURCE.match(each))
+    if not (line := next(filter(_EXCEPTION.match, reversed(lines)), None) or next(others, None)):
+        return None
+    if failed and _RELAYED.search(line):
+        above = reversed(lines[: lines.index(line)][-_LINES_ABOVE:])
+        line = next((s for s in above if _COMPLAINT.search(s) and not _RELAYED.search(s)), line)
+    line = _PREFIX.sub("", " ".join(line.split()))
+    return line[:LONGEST_ERROR] + "…" * (len(line) > LONGEST_ERROR)

@@ -1,0 +1,75 @@
+"""A shell's command line as pipelines of programs, without what launches or redirects them."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+from zlib import crc32
+
+LONGEST_COMMAND = 20_000
+_HEREDOC = re.compile(
+    r"(?<!<)<<-? *(?:(['\"])(?=\w)|(?=[A-Z]))(?P<end>\w++)(?(1)\1)(?P<rest>[^\n]*+)"
+    r"(?P<body>.*?)(?:^[ \t]*(?P=end)\r?$|\Z)",
+    re.MULTILINE | re.DOTALL,
+)
+_HERE_STRING = re.compile(
+    r"@(['\"])\r?$(?P<body>.*?)(?:^\1@|\Z)(?P<rest>)", re.MULTILINE | re.DOTALL
+)
+_QUOTED = r""""(?:\\.|[^"\\])*+"|'[^']*+'"""
+_WORD = re.compile(rf"#[^\n]*|(?:{_QUOTED}|\\.|>&|&>|[^\s;&|()])+|&&|\|\||[;&|\n]", re.DOTALL)
+_REDIRECTION = re.compile(r"[\d&]?(?:>>?|<)(?P<target>.*)", re.DOTALL)
+_LAUNCHERS = re.compile(
+    rf"(?:(?:(?:\w+=|\$[\w:]+ = (?=[\"']))(?:{_QUOTED}|\S)*+|\$[\w:]+ ="
+    r"|sudo|time|env(?: -u \w+)*|nice|nohup|timeout \S+|corepack|npx(?: -y| --yes)?|bunx|uvx"
+    r"|(?:uv|poetry|pdm|pipenv) run|(?:bundle|npm|pnpm|yarn) exec(?: --)?"
+    r"|(?:fnm|mise) exec(?: --using[= ]\S+| \S+@\S+)*(?: --)?"
+    r"|rtk(?: proxy)?|\S*python[\d.]*(?:\.exe)? -m)(?: |$))*",
+    re.DOTALL,
+)
+_INSTALLED = re.compile(
+    r"""^(?:"[^"]*[/\\]bin[/\\]([^"/\\]+?)(?:\.exe)?"|(?:\S*/bin/)?(\S+?)(?:\.exe|\.cmd)?)(?= |$)"""
+)
+_GIT_SETTINGS = re.compile(r"^git(?: -[Cc] \S+| --no-pager)+")
+_REMOTE = re.compile(rf"ssh (?:[^\s\"']+ )+({_QUOTED})", re.DOTALL)
+
+
+class Pipeline(NamedTuple):
+    commands: tuple[str, ...]
+    then: str  # the operator before the next one, if there is one
+
+
+@lru_cache(maxsize=1024)
+def pipelines_of(command: str) -> tuple[Pipeline, ...]:
+    found: list[Pipeline] = []
+    commands: list[list[str]] = [[]]
+    script = _HEREDOC.sub(_as_one_word, command[:LONGEST_COMMAND])
+    script = _HERE_STRING.sub(_as_one_word, script).replace("\\\n", " ")
+    words = iter([*_WORD.findall(script), ";"])
+    for word in words:
+        if word in ("&&", "||", ";", "&", "\n"):
+            if commands[-1] or (commands[1:] and word != "\n"):  # a line may end in `|`
+                found.append(Pipeline(tuple(map(_launched, commands)), word))
+                commands = [[]]
+        elif word == "|":
+            commands.append([])
+        elif redirection := _REDIRECTION.fullmatch(word):
+            if not redirection["target"]:
+                next(words, None)
+        elif not word.startswith("#"):
+            commands[-1].append(word)
+    return (*found[:-1], *(last._replace(then="") for last in found[-1:]))
+
+
+def _as_one_word(heredoc: re.Match[str]) -> str:
+    """Its lines are no commands, but tell one script from another."""
+    return f" …{crc32(heredoc['body'].encode(errors='replace')):08x} {heredoc['rest']}"
+
+
+def _launched(words: list[str]) -> str:
+    line = _INSTALLED.sub(r"\1\2", _LAUNCHERS.sub("", " ".join(words), 1))
+    return _GIT_SETTINGS.sub("git", line)
+
+
+def run_remotely(line: str) -> str | None:
+    """The command that it gives to `ssh` in quotes."""
+    remote = _REMOTE.fullmatch(line)
+    return remote[1][1:-1].replace('\\"', '"') if remote else None
