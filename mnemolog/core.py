@@ -311,7 +311,7 @@ class MemoryCore:
         if self._shared.given_embedder:
             return self._shared.given_embedder.name, ""
         if chosen := os.environ.get("MNEMOLOG_MODEL"):
-            return chosen, ""
+            return chosen, self.settings.endpoint if chosen == self.settings.model else ""
         return self.settings.model or DEFAULT_MODEL, self.settings.endpoint
 
     def _vectors(

@@ -335,6 +335,8 @@ def _by_meaning(
 ) -> Found:
     from query.search.candidates import begun
 
+    if question.mode == "vector":  # where no word would make up for nonsense
+        vectors.check_weights()
     asked = begun(structs.replace(question, vectors=vectors))
     with read() as reader:
         if reader.is_empty or not reader.lacks_vectors(vectors):

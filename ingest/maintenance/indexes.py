@@ -6,7 +6,7 @@ from functools import partial
 
 from msgspec import Struct, field
 
-from projections.embedders.refusals import PROBE
+from projections.embedders.endpoint import EndpointEmbedder
 from projections.store import Store
 from projections.vectors.dimensions import put_in_use
 from projections.vectors.index import Retry, VectorIndex
@@ -59,10 +59,12 @@ def rebuild(
             from projections.embedders.cluster import RayEmbedder
 
             cluster = connections.enter_context(RayEmbedder(vectors.embedder, ray))
-        # A local model's identity changes with its weights, but an endpoint has to be asked.
-        if vectors and is_new_model and vectors.is_remote and vectors.cache.dimension():
-            dimension = vectors.embedder.embed_query(PROBE).size
-            vectors = store.vectors(vectors.embedder, dimension=dimension)
+        if vectors and is_new_model and isinstance(vectors.embedder, EndpointEmbedder):
+            from projections.vectors.served_weights import require_same_weights
+
+            probe = vectors.embedder.probe()
+            vectors = store.vectors(vectors.embedder, dimension=probe.size)
+            require_same_weights(vectors.embedder.name, probe, vectors.cache)
         if vectors and announce:
             count, texts, seconds = vectors.trial(cluster)
             announce(Estimate(model=vectors.embedder.name, texts=texts, seconds=seconds))

@@ -13,8 +13,9 @@ from urllib.parse import urlsplit
 from eventlog.errors import ModelUnavailableError
 from eventlog.keys import derive_key
 from projections.embedders.embedder import Vectors, encodable, first_line, unit_rows
-from projections.embedders.recipe import family_recipe
+from projections.embedders.recipe import family_recipe, served_query_prefix
 from projections.embedders.refusals import (
+    PROBE,
     CutShortError,
     OutageError,
     StallError,
@@ -71,7 +72,8 @@ class Route:
             time.sleep(min(float(asked), MAX_PAUSE_SECONDS) if asked.isdecimal() else pause)
             response = self._send(request, seconds)
         if not response.is_success:
-            failure = self.failure(f"answered {response.status_code}", response.text)
+            advice = " (check MNEMOLOG_API_KEY)" * (response.status_code == 401)
+            failure = self.failure(f"answered {response.status_code}{advice}", response.text)
             raise StallError(failure) if response.status_code in _STALL_STATUSES else failure
         try:
             return response.json()
@@ -136,6 +138,10 @@ class EndpointEmbedder:
         twin._is_patient = False
         return twin
 
+    def probe(self) -> Vectors:
+        """The vector of one word."""
+        return self._ask(self._recipe.document_prefix, [PROBE], patient=self._is_patient).ravel()
+
     def embed_documents(self, texts: Sequence[str]) -> Vectors:
         ask_once = partial(self._ask, self._recipe.document_prefix, patient=False)
         ask = partial(ask_once, patient=self._is_patient)
@@ -149,7 +155,8 @@ class EndpointEmbedder:
         return gathered(rows)
 
     def embed_query(self, text: str) -> Vectors:
-        ask_once = partial(self._ask, self._recipe.query_prefix, patient=False)
+        prefix = self._recipe.query_prefix or served_query_prefix(self.name)
+        ask_once = partial(self._ask, prefix, patient=False)
         return gathered(rows_or_causes(ask_once, [text], self.name)).ravel()
 
     def _ask(self, prefix: str, texts: Sequence[str], *, patient: bool) -> Vectors:
@@ -163,7 +170,9 @@ class EndpointEmbedder:
             }
             return unit_rows([rows[position] for position in range(len(texts))], self.name)
         except (AttributeError, LookupError, TypeError) as error:
-            raise self._route.failure("did not give a vector for each text", str(answer)) from error
+            is_ollamas_own = self._route.address.endswith("/api/embeddings")
+            problem = "did not give a vector for each text" + " (try /v1 for /api)" * is_ollamas_own
+            raise self._route.failure(problem, str(answer)) from error
 
 
 def complete(

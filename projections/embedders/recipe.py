@@ -48,6 +48,11 @@ _FAMILIES = {
     r"\bembeddinggemma": Recipe("mean", "task: search result | query: ", "title: none | text: "),
     r"\bqwen3-embedding": Recipe("last", _QWEN_SEARCH),
 }
+# Ollama's names. Stored vectors do not depend on these, so they are no part of an identity.
+_SERVED_QUERY_PREFIXES = {
+    r"\barctic-embed(2|-[ml]-v2)\b": "query: ",
+    r"\b(arctic-embed|bge-large)(:|$)": _PASSAGE_SEARCH,
+}
 
 
 def read_config(folder: Path, name: str, kind: type = dict) -> Any:
@@ -72,6 +77,11 @@ def family_recipe(*names: str) -> Recipe:
             if re.search(pattern, name.lower()):
                 return recipe
     return Recipe()
+
+
+def served_query_prefix(name: str) -> str:
+    known = _SERVED_QUERY_PREFIXES.items()
+    return next((prefix for pattern, prefix in known if re.search(pattern, name.lower())), "")
 
 
 def read_recipe(folder: Path, name: str) -> Recipe:

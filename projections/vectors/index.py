@@ -158,6 +158,19 @@ class VectorIndex(ModelVectors):
             self._notices.append(self.embedder.model.gpu_fault)
         return done
 
+    def check_weights(self) -> None:
+        """A local model's identity changes with its weights, but an endpoint has to be asked."""
+        from projections.embedders.endpoint import EndpointEmbedder
+
+        if isinstance(self.embedder, EndpointEmbedder):
+            from projections.vectors.served_weights import require_same_weights
+
+            try:
+                probe = self.embedder.impatient().probe()
+            except ModelUnavailableError:
+                return  # or the end of a quota would cost the vectors that it let through
+            require_same_weights(self.embedder.name, probe, self.cache)
+
     def trial(self, cluster: "RayEmbedder | None" = None) -> Trial:
         """Times the embedding of a random sample of what is pending, whose vectors are kept."""
         self._catalog.apply()
@@ -169,7 +182,7 @@ class VectorIndex(ModelVectors):
         # The first round also starts the model, so it says nothing of the rest.
         while hashes and (len(rounds) < 2 or sum(rounds[1:]) < TRIAL_SECONDS):
             began = time.monotonic()
-            done += self._embed(hashes[-size:], cluster or self.embedder, {})
+            done += self._embed(hashes[-size:], cluster or self.embedder, {}, is_first=not done)
             rounds.append(time.monotonic() - began)
             del hashes[-size:]
         rest = len(hashes) / size * sum(rounds[1:]) / (len(rounds) - 1) if hashes else 0.0
@@ -231,7 +244,7 @@ class VectorIndex(ModelVectors):
                 if progress:
                     progress(tried, total)
                 began = time.monotonic()
-                embedded = self._embed(batch, embedder, refusals)
+                embedded = self._embed(batch, embedder, refusals, is_first=not done)
                 done, tried, start = done + embedded, tried + len(batch), start + len(batch)
                 # A sixteenth of the work done at most, in case the texts or the model slow down.
                 affordable = embedded * BATCH_SECONDS / (time.monotonic() - began + 0.001)
@@ -267,7 +280,9 @@ class VectorIndex(ModelVectors):
             missing |= self.cache.missing(hashes[start : start + LOOKUP_BATCH])
         return [key for key in hashes if key in missing]
 
-    def _embed(self, hashes: list[int], embedder: Embedder, refusals: dict[int, str]) -> int:
+    def _embed(
+        self, hashes: list[int], embedder: Embedder, refusals: dict[int, str], *, is_first: bool
+    ) -> int:
         """Adds to `refusals` the hash of each text that the model refuses, and the cause."""
         # Asked again just before the work, since another process may be embedding too.
         missing = self.cache.missing(hashes)
@@ -277,11 +292,12 @@ class VectorIndex(ModelVectors):
         if not texts:
             return 0
         keys, compute = list(texts), partial(embedder.embed_documents, list(texts.values()))
+        keep = partial(self._keep, refusals=refusals, erasures_before=erasures, is_first=is_first)
         try:
-            return self._keep(keys, compute, refusals, erasures)
+            return keep(keys, compute)
         except CutShortError as error:  # or a quota smaller than a batch would never let one in
             if rows := error.rows:
-                self._keep(keys[: len(rows)], partial(gathered, rows), refusals, erasures)
+                keep(keys[: len(rows)], partial(gathered, rows))
             raise
 
     def _keep(
@@ -290,12 +306,15 @@ class VectorIndex(ModelVectors):
         compute: Callable[[], Vectors],
         refusals: dict[int, str],
         erasures_before: int | None,
+        is_first: bool,
     ) -> int:
         try:
             vectors = compute()
         except RefusedTextsError as error:
             refusals.update((keys[number], str(error)) for number in error.refused)
             keys, vectors = [key for key in keys if key not in refusals], error.vectors
+        if keys and is_first:
+            self.check_weights()
         self.cache.put(keys, vectors)
         self._take_back_erased(keys, erasures_before)
         return len(keys)

@@ -53,6 +53,21 @@ def test_a_known_family_gets_its_prefixes(server):
     assert inputs == [["search_query: 仓库?"], ["search_document: b"]]
 
 
+@pytest.mark.parametrize(
+    ("model", "prefix"),
+    [
+        ("snowflake-arctic-embed:s", "Represent this"),
+        ("bge-large", "Represent this"),
+        ("snowflake-arctic-embed2:latest", "query: "),
+        ("bge-large-zh", "kiln"),
+    ],
+)
+def test_so_do_ollamas_names(server, model, prefix):
+    server.answer = embeddings
+    embedder_at(server.url, model).embed_query("kiln")
+    assert sent(server)[0][0].startswith(prefix)
+
+
 def test_identity_follows_server_and_model_but_not_spelling_or_key(server):
     spellings = ["", "/", "/v1", "/v1/embeddings"]
     identities = {embedder_at(server.url + end, api_key=end).identity for end in spellings}
@@ -357,6 +372,6 @@ def test_a_refused_text_stops_no_other_and_is_reported_until_it_is_taken(
     assert "refuses some texts" in status.notices[0]
     assert memory.restricted(wing="elsewhere").status().notices == []
 
-    server.answer = lambda path, request: picky(path, {"input": ["allowed"]})
+    server.answer = lambda path, request: picky(path, {"input": ["test"]})
     assert memory.embed().embedded == 1
     assert (memory.status().pending, memory.status().notices) == (0, [])

@@ -13,6 +13,7 @@ import pytest
 from cli.install.store_checks import check_store
 from eventlog.keys import text_hash
 from mnemolog import Memory, MnemologError, ModelUnavailableError
+from projections.embedders.refusals import PROBE
 from projections.vectors.cache import EmbeddingCache
 from projections.vectors.index import EMBED_BATCH
 from projections.vectors.stored import CACHES
@@ -35,11 +36,16 @@ class Models:
 
     def answer(self, _, request):
         model = getattr(self, request["model"])
-        if model is self.new and self.fails and len(model.embedded) >= EMBED_BATCH:
+        is_probe = request["input"] == [PROBE]
+        is_spent = model is self.new and self.fails and len(model.embedded) >= EMBED_BATCH
+        if is_spent and (self.waiting.is_set() or not is_probe):
             self.waiting.set()
             self.go_on.wait(DEADLINE)
             return 500, {"error": {"message": "out of memory"}}, {}
-        rows = model.embed_documents(request["input"]).tolist()
+        vectors = (
+            [model.embed_query(PROBE)] if is_probe else model.embed_documents(request["input"])
+        )
+        rows = [vector.tolist() for vector in vectors]
         return 200, {"data": [{"index": n, "embedding": row} for n, row in enumerate(rows)]}, {}
 
 
@@ -134,6 +140,54 @@ def test_another_dimension_behind_the_same_name(memory, models, server, has_back
     with Memory(memory.path) as other:
         assert other.rebuild(model="old", endpoint=server.url).embedded == len(TEXTS) + has_backlog
     assert_served_by(memory, "old")
+
+
+def test_other_weights_behind_the_name_leave_no_vector(memory, models, server):
+    first, models.old = models.old, models.new
+    memory.add(note := "The kitten sleeps on the sofa.")
+    for action in (
+        memory.embed,
+        partial(memory.search, "key", mode="vector"),
+        partial(memory.rebuild, model="old", endpoint=server.url),
+    ):
+        with pytest.raises(ModelUnavailableError, match="another model behind the name old"):
+            action()
+    assert memory.search("kitten").mode == "keyword"
+    assert [c.state for c in check_store(memory) if c.subject == "model"] == ["broken"]
+
+    models.old = first
+    assert memory.embed().embedded == 1
+    assert memory.search(note, mode="vector").results[0].score == pytest.approx(1)
+
+
+def test_deleting_the_cache_takes_up_other_weights(memory, models):
+    models.old = models.new
+    memory.close()
+    shutil.rmtree(*(memory.path / CACHES).iterdir())
+    assert memory.embed().embedded == len(TEXTS)
+    assert_served_by(memory, "old")
+
+
+@pytest.mark.parametrize("content", [b"", b"\xff" * 384 * 4, b"cut"])
+def test_a_damaged_probe_is_made_again(memory, models, content):
+    (file,) = (memory.path / CACHES).glob("*/probe")
+    whole = file.read_bytes()
+    file.write_bytes(content)
+    assert_served_by(memory, "old")
+    assert file.read_bytes() == whole
+
+
+def test_the_variable_may_name_the_endpoints_model(memory, models, monkeypatch):
+    monkeypatch.setenv("MNEMOLOG_MODEL", "old")
+    assert_served_by(memory, "old")
+
+
+def test_an_endpoint_that_fails_is_not_taken_up_by_a_store_without_texts(memory, server):
+    memory.kg_add("kiln", "burns", "gas")
+    server.answer = lambda *_: (401, {"error": "Invalid API Key"}, {})
+    with pytest.raises(ModelUnavailableError, match="MNEMOLOG_API_KEY"):
+        memory.rebuild(model="typo", endpoint=server.url)
+    assert memory.settings.endpoint == ""
 
 
 def test_a_failed_change_of_dimension_loses_neither_models_vectors(memory, models, server):
