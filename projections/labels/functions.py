@@ -14,32 +14,43 @@ _KEYWORD_LANGUAGES = "py pyi rs go rb ex exs lua php swift kt kts scala zig jl p
 _SCRIPT_LANGUAGES = "js jsx mjs cjs ts tsx mts cts vue svelte"
 _TYPED_LANGUAGES = "c h cc cpp cxx hh hpp cs java dart groovy sh bash zsh"
 _BY_INDENT_ALONE = ("py", "pyi", "nim", "scala")
+_WITH_BACKTICKS = ("go", *_SCRIPT_LANGUAGES.split())
+_WITH_HEREDOCS = ("rb", "sh", "bash", "zsh", "pl", "pm", "php")
 
 LONGEST_HEAD = 200  # of a line, in characters; minified code is not read further
 
 _MODIFIERS = r"(?:(?:[a-z]+(?:\([\w: ]*\))?|\"C\") +){0,4}"
 _NAME = r"(?P<name>[\w$#~][\w$]*(?:(?:\.|::?)~?[\w$]+)*)"
 _KEYWORD = (
-    rf"{_MODIFIERS}(?:defp?|fn|func?|function|sub|proc)(?:\s*\*\s*|\s+)"
-    rf"(?:\((?:\w+ )?\*?(?P<receiver>\w+)[^)]*\) +)?(?:self\.)?{_NAME}"
+    rf"{_MODIFIERS}(?:def(?:macro)?p?|fn|func?|function|sub|proc)(?:\s*\*\s*|\s+)"
+    rf"(?:\((?:\w+ )?\*?(?P<receiver>\w+)[^)]*\) +)?(?:self\.)?(?!do\b){_NAME}(?P<mark>[?!])?"
 )
+_INITIALISER = r"(?:[a-z]+ ){0,3}(?P<name>init|deinit|subscript|constructor)[?!]?(?:\(| \{)"
 _ASSIGNED = (
     rf"{_MODIFIERS}{_NAME}(?:: [^=]+)? *[=:] *(?:async )?"
-    r"(?:function\b|(?:\([^()]*\)|[\w$]+)(?:: [^=]+)? *=>)"
+    r"(?:function\b|(?:\([^()]*\)|[\w$]+)(?:: [^=]+)? *=>|(?<!: )\(\{?$)"
 )
 _METHOD = rf"{_MODIFIERS}\*?{_NAME}(?:<[^(]*>)?\("
-_TYPED = rf"(?:\w[\w:<>,\[\]?.]*[ *&]+){{0,6}}{_NAME} ?\("
+_TYPED = rf"(?:\w[\w:<>,\[\]?.]*[ *&]+|(?<=\w )\([\w ,.?]+\) ){{0,6}}{_NAME} ?\("
+_ANNOTATIONS = re.compile(r"^(?:@[\w.:]+(?:\([^()]*\))? +|\[[A-Z]\w*(?:\([^()]*\))?\] *)+")
+_TYPE_ARGUMENTS = re.compile(r"<(?:[\w\s,.:?*&\[\]]|<[\w\s,.:?*&\[\]]*>)*>")
 _CONTAINER = re.compile(
     rf"{_MODIFIERS}(?:(?:class|struct|trait|interface|enum|object|extension|defmodule) +"
     r"(?:[A-Z_]+ +(?=[A-Z]))?"  # a macro
-    r"|impl\b(?:<.*?>)? +(?:.* for +)?&?(?:\w+::)*)(?P<name>[A-Z_][\w.]*)"
+    r"|impl\b(?:<.*?>)? +(?:.* for +)?&?(?:\w+::)*)"
+    r"(?P<name>[A-Z_][\w.]*(?:::\w+)*|[a-z]\w*(?= *[:{(]))"
 )
 _STATEMENT = re.compile(
     r"(?:if|else|for|foreach|while|do|switch|case|catch|return|throw|await|new|using|typedef)\b"
+    r"|(?:lock|fixed|typeof|sizeof) ?\("
 )
 _COMMENT = re.compile(r"//|/\*|--|#(?:\s|$|if|el|endif|define)")
 # At a definition's own depth, these go on with it: the end of its arguments, a brace or a label.
 _CONTINUATION = re.compile(r"[){\]>]|where\b|(?!else|try|except|finally)\w+:$|\}[^;]*[{(,]$")
+# With a space, `<<` is mostly a shift or Ruby's append.
+_HEREDOC = re.compile(r"""(?:(?<!\w)<<[-~<]?['"]?|\bcat\b.{0,80}<<-? ['"]?)([A-Z][A-Z_]{2,})\b""")
+_QUOTED_OR_COMMENT = re.compile(r"""`[^`]*`|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|(?<!\S)//.*""")
+_ESCAPED = re.compile(r"\\.")
 _TRIPLE_QUOTES = ('"""', "'''")
 
 
@@ -87,7 +98,7 @@ class Outline:
             inner = definitions[-1] if definitions else None
             if inner and inner.is_function and (indent > inner.indent or not is_comment):
                 names[".".join(each.name for each in definitions)] = None
-            closer = _closer_after(head, closer)
+            closer = _closer_after(head, closer, "" if is_comment else self._suffix)
         return _Place(tuple(definitions), closer, not text.endswith(("\n", "\r"))), tuple(names)
 
     def _follow(self, definitions: list[_Definition], indent: int, head: str) -> None:
@@ -100,19 +111,32 @@ class Outline:
                 definitions.pop()
         if definitions and definitions[-1].is_function:  # what it defines inside is part of it
             return
+        head = _TYPE_ARGUMENTS.sub("", _ANNOTATIONS.sub("", head)).replace("?.", ".")
         is_listed = head.endswith(",") and head.count("(") == head.count(")")
-        if is_listed or head.endswith(";") or _STATEMENT.match(head):
+        is_listed &= not head.startswith("def")  # Elixir's, with `do:` on the next line
+        if is_listed or head.endswith((";", "\\")) or _STATEMENT.match(head):
             return
         for pattern, needs_container in _patterns(self._suffix):
             if (definitions or not needs_container) and (match := pattern.match(head)):
-                name = ".".join(filter(None, [match.groupdict().get("receiver"), match["name"]]))
+                parts = match.groupdict("")
+                name = f"{parts.get('receiver', '')}.{parts['name']}{parts.get('mark', '')}".lstrip(
+                    "."
+                )
                 definitions.append(_Definition(indent, name, pattern is not _CONTAINER))
                 return
 
 
-def _closer_after(line: str, closer: str) -> str:
+def _closer_after(line: str, closer: str, suffix: str) -> str:
+    if closer[:1].isalpha():
+        return "" if line.rstrip(" ;,)") == closer else closer
+    if suffix != "go":  # whose raw strings have no escapes
+        line = _ESCAPED.sub("", line)
     if closer:
         return "" if line.count(closer) % 2 else closer
+    if "`" in line and suffix in _WITH_BACKTICKS and "`" in _QUOTED_OR_COMMENT.sub("", line):
+        return "`"
+    if "<<" in line and suffix in _WITH_HEREDOCS and (heredoc := _HEREDOC.search(line)):
+        return heredoc[1]
     if line.startswith("/*"):
         return "" if "*/" in line else "*/"
     return next((quotes for quotes in _TRIPLE_QUOTES if line.count(quotes) % 2), "")
@@ -126,4 +150,6 @@ def _patterns(suffix: str) -> list[tuple[re.Pattern[str], bool]]:
         return [*common, (re.compile(_ASSIGNED), False), (re.compile(_METHOD), True)]
     if suffix in _TYPED_LANGUAGES.split():
         return [*common, (re.compile(_TYPED), False)]
+    if suffix in ("swift", "kt", "kts"):
+        return [*common, (re.compile(_INITIALISER), True)]
     return common if suffix in _KEYWORD_LANGUAGES.split() else []

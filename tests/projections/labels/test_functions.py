@@ -40,6 +40,45 @@ FILES = {
     ],
     "Kiln.java": [("public class Kiln {\n  public List<Pot> fire(int n) {\n", "Kiln.fire")],
     "kiln.rb": [("class Kiln\n  def self.fire\n    wait\n", "Kiln.fire"), ("  end\nend\n", "")],
+    "KilnTest.java": [
+        (
+            "class KilnTest {\n  @Test public void fires() {\n    check(kiln)\n  }\n",
+            "KilnTest.fires",
+        ),
+        ("  static <T extends Pot<T>> T same(T pot) {\n", "KilnTest.same"),
+    ],
+    "Kiln.cs": [
+        ("class Kiln\n{\n  [Fact] public void Fire<T>(T pot)\n  {\n  }\n", "Kiln.Fire"),
+        ("  public (int, int) Size()\n  {\n  }\n", "Kiln.Size"),
+        ("  int Heat\n  {\n    get\n    {\n      lock (door)\n", ""),
+    ],
+    "kiln.kt": [("fun <T> List<T>?.fired(): Int {\n", "List.fired")],
+    "kiln.swift": [
+        ("struct Kiln {\n  public init?(cone: Int) {\n    wait()\n  }\n", "Kiln.init"),
+        ("  @MainActor func fire() {\n", "Kiln.fire"),
+    ],
+    "kiln.cc": [
+        ("#define FIRE(k) \\\n  light(k) \\\n  wait(k);\n", ""),
+        ("template <class T>\nvoid Kiln<T>::Fire() {\n}\n", "Kiln::Fire"),
+        ("class door_t {\n  void shut() {\n", "door_t.shut"),
+    ],
+    "kiln.tsx": [
+        ("export const Kiln = ({\n  cone,\n}: Props) => {\n  const onClick = () => {\n", "Kiln"),
+        ("  };\n  say(`a \\`cone\\` bent`, '`');\n};\n", "Kiln"),
+        ("function cool() {\n  say(`\nfunction no() {\n`);\n", "cool"),
+    ],
+    "raw.go": [
+        ("func Fire() {\n\tsay(`\nfunc No() {\n}\\`)\n", "Fire"),
+        ("}\n\nfunc Cool() { // a ` alone\n}\nfunc Open() {\n", "Cool Open"),
+    ],
+    "kiln.ex": [
+        ("defmodule Kiln do\n  defp hot?(kiln),\n    do: true\n", "Kiln.hot?"),
+        ("  defmacro fire(pot) do\n", "Kiln.fire"),
+    ],
+    "here.rb": [
+        ("def fire!\n  say <<~TEXT\ndef no\n  TEXT\n  pots << BOWL\nend\n", "fire!"),
+        ("def cool\n", "cool"),
+    ],
     "long.py": [
         ("def fire():\n    say('", "fire"),
         ("def cut')\n", "fire"),
