@@ -48,7 +48,6 @@ from ingest.operation import Operation
 from ingest.sources import layouts
 from ingest.sources.claude_code import folder_of_memory
 from ingest.sources.locations import PROJECT_HISTORIES
-from ingest.sources.opencode_folders import oldest_first
 from ingest.sources.registry import Transcript, is_companion, open_transcripts, parsers_version
 from ingest.sources.saved_outputs import is_saved_output
 from ingest.text.chunker import Cleaner
@@ -205,7 +204,7 @@ class Miner:
         def is_new(path: Path) -> bool:
             return scan.prose and self._is_new(path, self._remembered)
 
-        for found in self._ahead.along(walk.ordered(oldest_first), is_new, named=False):
+        for found in self._ahead.along(walk, is_new, named=False):
             if isinstance(found, Unreadable):
                 unreadable.append(scan.project.prefix(found.path))
                 self._job.fail(found.path, found.reason)

@@ -1,7 +1,7 @@
 """Lists a folder's files as git would, and minds .mnemologignore too."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -64,10 +64,6 @@ class Walk:
         self.saw_anything = False  # ignored files count: a folder of only those was not emptied
 
     def __iter__(self) -> Iterator[Path | Unreadable]:
-        return self.ordered(list)
-
-    def ordered(self, order: Callable[[list[Path]], list[Path]]) -> Iterator[Path | Unreadable]:
-        """`order` is given each folder's files, sorted by name."""
         waiting = [self._folder]
         while waiting:
             folder = waiting.pop()
@@ -79,7 +75,7 @@ class Walk:
                 # Without its ignore file, mining the folder could store what was meant to stay out.
                 yield Unreadable(folder, f"cannot read {error.filename}: {error.strerror}")
                 continue
-            base, files, below = _slashed(folder), [], []
+            base, below = _slashed(folder), []
             for entry in entries:
                 is_ours = folder == self._store and entry.name in STORE_ENTRIES
                 if is_ours or entry.name in VERSION_CONTROL:
@@ -89,8 +85,7 @@ class Walk:
                     continue
                 self.saw_anything |= entry.name not in USUALLY_IGNORED
                 if not _is_ignored(base + entry.name, rules):
-                    files.append(Path(entry.path))
-            yield from order(files)
+                    yield Path(entry.path)
             waiting += reversed(below)
 
     def admits(self, file: Path) -> bool:

@@ -3,7 +3,7 @@
 import hashlib
 import pickle
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from functools import partial
 
 import msgspec
@@ -43,7 +43,7 @@ _BOOKKEEPING = (
     *("step-start", "step-finish", "snapshot", "patch", "compaction", "retry", "agent", "file"),
     *("agent-switched", "model-switched", "location-switched", "system"),
 )
-_COPIED = Ignored("copy of a turn of an older task")
+_COPIED = Ignored("copy of a turn of another session or task")
 _FROM_A_TASK = "msg_migrated_"  # Kilo Code's copy has no tokens, and tools' output as the user's
 _USERS_CALL = "The following tool was executed by the user"
 _NARRATION = ("Called the Read tool with", _USERS_CALL)
@@ -78,7 +78,7 @@ class _Session:
         self._reverted_from = as_dict(info.get("revert")).get("messageID")
         self._has_begun = self._has_own = self._is_reverted = self._is_users_call = False
 
-    def take(self, message: Json, parts: list[Json]) -> Iterator[Record]:
+    def take(self, message: Json, parts: list[Json], is_copy: bool = False) -> Iterator[Record]:
         # A fork copies every message under a new id, but keeps its time.
         if not self._has_begun:
             self._turns.scope = mark_of(content_text([part.get("text") for part in parts]))
@@ -87,7 +87,7 @@ class _Session:
         if self._reverted_from is not None:
             self._is_reverted |= message.get("id") == self._reverted_from
         records = list(self._message(message, parts))
-        if as_text(message.get("id")).startswith(_FROM_A_TASK):
+        if is_copy or as_text(message.get("id")).startswith(_FROM_A_TASK):
             return iter([_COPIED])
         self._has_own |= any(isinstance(record, Message) for record in records)
         return abandoned(records) if self._is_reverted else iter(records)
@@ -132,11 +132,14 @@ class _Session:
         )
 
 
-def read_session(info: Json, entries: list[Entry], has_parent: bool = False) -> Iterator[Record]:
+def read_session(
+    info: Json, entries: list[Entry], has_parent: bool = False, copied: Container[int] = ()
+) -> Iterator[Record]:
+    """`copied` has the times of the messages that are read with another session."""
     folder = next(filter(None, (_folder_of(message) for message, _ in entries)), "")
     session = _Session({"directory": folder} | info, has_parent)  # early versions name none
     for message, parts in entries:
-        yield from session.take(message, parts)
+        yield from session.take(message, parts, created(message) in copied)
     yield from session.finish(info.get("title"))
 
 

@@ -6,10 +6,10 @@ earliest versions have `session/info/`, `session/message/` and `session/part/` f
 
 import os
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path, PurePath
 
 from eventlog.errors import InvalidInputError
+from ingest.sources.neighbours import json_beside
 from ingest.sources.opencode import FORMAT, VERSION, created, read_session
 from ingest.sources.source import Problem, Record, Source, SourceFile
 from ingest.sources.values import Json, as_dict, as_id, parse_json
@@ -30,18 +30,6 @@ def files_of_session(path: Path) -> Iterator[Path]:
         for message in _messages(root, session):
             yield message
             yield from _parts(root, session, _loaded(message))
-
-
-def oldest_first(files: list[Path]) -> list[Path]:
-    """A folder's files, so that a fork's copies stay with the session that they came from."""
-    holds_sessions = files and _root_of(files[0].with_name("any.json"))
-    return sorted(files, key=_started) if holds_sessions else files
-
-
-def _started(session: Path) -> int:
-    with suppress(OSError):  # which mining it will report
-        return created(_loaded(session)) if session.is_file() else 0
-    return 0
 
 
 def _root_of(session: PurePath) -> PurePath | None:
@@ -105,8 +93,21 @@ def _read(file: SourceFile) -> Iterator[Record]:
     messages = sorted(load("message", _messages(root, info)), key=created)
     has_parent = os.path.exists(file.path.parent / f"{as_id(info.get('parentID'))}.json")
     entries = [(each, load("part", _parts(root, info, each))) for each in messages]
-    yield from read_session(info, entries, has_parent)
+    opened, started = created(messages[0]) if messages else 0, created(info)
+    copied = set(_times_in_originals(file, root, opened, started) if 0 < opened < started else ())
+    yield from read_session(info, entries, has_parent, copied)
     yield from problems
+
+
+def _times_in_originals(
+    fork: SourceFile, root: PurePath, opened: int, started: int
+) -> Iterator[int]:
+    """Later sessions' names sort first, so a fork is mined first and would take its copies."""
+    for path in Path(fork.path.parent).glob("*.json"):
+        if created(other := as_dict(json_beside(fork, path))) < started:
+            times = (created(as_dict(json_beside(fork, each))) for each in _messages(root, other))
+            if next(times, None) == opened:
+                yield from (opened, *times)
 
 
 SOURCE = Source(format=FORMAT, version=VERSION, recognises=_recognises, read=_read)

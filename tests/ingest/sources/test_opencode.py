@@ -145,18 +145,19 @@ def test_a_fork_leaves_its_copies_to_the_original_though_its_name_sorts_first(
     assert rows(memory, SPEECH) == sorted(map(list, zip(holders, TEXTS, strict=True)))
 
 
-@pytest.mark.parametrize("in_folders", [True, False])
-def test_a_fork_keeps_the_turns_that_its_original_took_back(memory, tmp_path, in_folders):
-    texts = [*TEXTS, "And the glaze?"]
-    fork = built.opencode_export(texts, session="a", time={"created": millis(4)})
-    original = built.opencode_export(TEXTS, session="b", revert={"messageID": "msg_b_2"})
-    if in_folders:
-        built.opencode_folders(tmp_path / "opencode", fork, original)
-    else:
-        tables = built.opencode_tables(fork, original)
-        write(tmp_path / "opencode/opencode.db", built.database(tables))
-    memory.mine(tmp_path / "opencode")
-    assert sorted(text for _, text in rows(memory, SPEECH)) == sorted(texts)
+def test_a_fork_brings_nothing_back_that_was_erased_from_its_originals_files(memory, tmp_path):
+    folder = built.opencode_folders(
+        tmp_path / "opencode", built.opencode_export(TEXTS, session="b")
+    )
+    memory.mine(folder, mode="projects")
+    memory.erase(
+        *(id for id, text in rows(memory, "SELECT id, text FROM chunks") if TEXTS[0] in text)
+    )
+    fork = built.opencode_export(
+        [*TEXTS, "And the glaze?"], session="a", time={"created": millis(4)}
+    )
+    memory.mine(built.opencode_folders(folder, fork))
+    assert rows(memory, SPEECH) == [["a", "And the glaze?"]]
 
 
 def test_kilos_copy_of_an_older_task_is_left_to_that_task(read):
