@@ -60,11 +60,8 @@ def rebuild(
 
             cluster = connections.enter_context(RayEmbedder(vectors.embedder, ray))
         if vectors and is_new_model and isinstance(vectors.embedder, EndpointEmbedder):
-            from projections.vectors.served_weights import require_same_weights
-
-            probe = vectors.embedder.probe()
-            vectors = store.vectors(vectors.embedder, dimension=probe.size)
-            require_same_weights(vectors.embedder.name, probe, vectors.cache)
+            vectors = store.vectors(vectors.embedder, dimension=vectors.embedder.probe().size)
+            vectors.check_weights()
         if vectors and announce:
             count, texts, seconds = vectors.trial(cluster)
             announce(Estimate(model=vectors.embedder.name, texts=texts, seconds=seconds))

@@ -43,7 +43,7 @@ _TASK_RECORD = re.compile(
 )
 # Whole records that the host writes in the user's name, with no flag.
 _NOTICE = re.compile(
-    r"Operation stopped by hook(?:: .*)?|[A-Z][A-Za-z]{1,40} hook feedback:\n.*"
+    r"Operation stopped by hook(?:: .*)?|[A-Z][A-Za-z]{1,40} hook feedback:\n.*|Tool loaded\."
     r'|Unknown (?:skill|slash command): \S+|Background agent "[^\n]*" was stopped by the user\.',
     re.DOTALL,
 )

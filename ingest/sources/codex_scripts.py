@@ -34,7 +34,7 @@ def may_run_on(script: str, output: str) -> bool:
 
 
 def printed_exit_code(script: str, output: str) -> int | None:
-    """If the script printed its commands' results whole. Of several, the first that failed."""
+    """If the script printed its commands' results whole, and they agree: one may be a lookup."""
     codes = list(map(int, _PRINTED_EXIT.findall(output)))
-    is_of_all = len(codes) == script.count("tools.exec_command(") > 0
-    return next(filter(None, codes), 0 if is_of_all else None)
+    is_of_all = len(codes) == script.count("tools.exec_command(")
+    return codes[0] if is_of_all and len(set(codes)) == 1 else None

@@ -33,6 +33,10 @@ class RefusedTextsError(ModelUnavailableError):
         self.vectors = vectors
 
 
+class OtherWeightsError(ModelUnavailableError):
+    """Its vectors have the stored ones' dimension, but cannot be compared with them."""
+
+
 class AbsentModelError(ModelUnavailableError):
     """It has yet to be downloaded or converted."""
 

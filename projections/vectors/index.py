@@ -16,7 +16,7 @@ from eventlog.errors import ModelUnavailableError
 from projections.catalog.catalog import Catalog
 from projections.catalog.records import Scope
 from projections.catalog.view import CatalogView
-from projections.embedders.embedder import Embedder, RefusedTextsError, Vectors
+from projections.embedders.embedder import Embedder, OtherWeightsError, RefusedTextsError, Vectors
 from projections.embedders.onnx_model import OnnxEmbedder
 from projections.embedders.refusals import CutShortError, gathered
 from projections.vectors.neighbours import scan_notices
@@ -165,11 +165,7 @@ class VectorIndex(ModelVectors):
         if isinstance(self.embedder, EndpointEmbedder):
             from projections.vectors.served_weights import require_same_weights
 
-            try:
-                probe = self.embedder.impatient().probe()
-            except ModelUnavailableError:
-                return  # or the end of a quota would cost the vectors that it let through
-            require_same_weights(self.embedder.name, probe, self.cache)
+            require_same_weights(self.embedder.impatient(), self.cache, self._catalog)
 
     def trial(self, cluster: "RayEmbedder | None" = None) -> Trial:
         """Times the embedding of a random sample of what is pending, whose vectors are kept."""
@@ -314,7 +310,12 @@ class VectorIndex(ModelVectors):
             refusals.update((keys[number], str(error)) for number in error.refused)
             keys, vectors = [key for key in keys if key not in refusals], error.vectors
         if keys and is_first:
-            self.check_weights()
+            try:
+                self.check_weights()
+            except OtherWeightsError:
+                raise
+            except ModelUnavailableError:
+                pass  # or the end of a quota would cost the vectors that it let through
         self.cache.put(keys, vectors)
         self._take_back_erased(keys, erasures_before)
         return len(keys)

@@ -5,28 +5,48 @@ from contextlib import suppress
 import numpy as np
 
 from eventlog.disk import Disk
-from eventlog.errors import ModelUnavailableError
-from projections.embedders.embedder import Vectors
+from projections.catalog.catalog import Catalog
+from projections.embedders.embedder import OtherWeightsError
+from projections.embedders.endpoint import EndpointEmbedder
 from projections.vectors.cache import EmbeddingCache
 
 PROBE_FILE = "probe"  # in the cache's folder
 # Another quantisation or server stays above 0.9, and even a related model far below this.
 LEAST_COSINE = 0.8
+_OLDEST = 32  # vectors, of which the shortest text is asked for again
 
 
-def require_same_weights(model: str, probe: Vectors, cache: EmbeddingCache) -> None:
-    """`probe` is the vector that it gives one word now. The cache keeps the first such."""
+def require_same_weights(
+    embedder: EndpointEmbedder, cache: EmbeddingCache, catalog: Catalog
+) -> None:
+    """By the vector of one word, which is kept beside the cache."""
+    probe, file = embedder.probe(), cache.folder / PROBE_FILE
     if (dimension := cache.dimension()) not in (0, probe.size):
         return  # the cache itself refuses those
-    file, known = cache.folder / PROBE_FILE, probe[:0]
+    known = probe[:0]
     with suppress(OSError):
         known = np.fromfile(file, "<f4") if dimension else known
-    if known.size != probe.size or not np.isclose(np.linalg.norm(known), 1, atol=0.01):
+    is_known = known.size == probe.size and np.isclose(np.linalg.norm(known), 1, atol=0.01)
+    if (known @ probe if is_known else _likeness(embedder, cache, catalog)) < LEAST_COSINE:
+        raise OtherWeightsError(
+            f"the server has another model behind the name {embedder.name} than the one whose "
+            "vectors are stored. Put that one back, or give the new one a name of its own with "
+            "`mnemolog rebuild --model NAME --endpoint URL`, or, unless you sync, delete "
+            f"{cache.folder}"
+        )
+    if not is_known:
         with suppress(OSError):  # a search needs no room on the disk
             Disk().replace(file, probe.astype("<f4").tobytes())
-    elif known @ probe < LEAST_COSINE:
-        raise ModelUnavailableError(
-            f"the server has another model behind the name {model} than the one whose vectors "
-            "are stored. Put that one back, or give the new one a name of its own with "
-            f"`mnemolog rebuild --model NAME --endpoint URL`, or delete {cache.folder}"
-        )
+
+
+def _likeness(embedder: EndpointEmbedder, cache: EmbeddingCache, catalog: Catalog) -> float:
+    """Of a stored vector and the server's now, where sync or an older release left no probe."""
+    oldest = cache.rows_after(0, _OLDEST)
+    with catalog.reading() as view:
+        texts = view.texts_by_hash(oldest.hashes) if oldest.hashes else {}
+    if not texts:
+        return 1.0
+    key = min(texts, key=lambda key: len(texts[key]))
+    return float(
+        embedder.embed_documents([texts[key]])[0] @ oldest.vectors[oldest.hashes.index(key)]
+    )

@@ -24,6 +24,7 @@ _SECOND = 1_000_000  # a commit's time has no fractions
 _LONGEST_COMMAND = 600 * _SECOND  # tests and hooks may run before git takes the time
 _LONGEST_UNCOMMITTED = 86_400 * _SECOND
 _COMMITTING = re.compile(r"\bgit\b.{0,200}\bcommit\b")
+_ASKS_TO_COMMIT = re.compile(r"\W*(?:\w+,? ){0,3}commit\b", re.IGNORECASE)
 _SHORT_HASH = 7
 # Aider first commits what the user had left uncommitted.
 _MADE = re.compile(r"(?<!before applying edits\.\n)^Commit ([0-9a-f]{7})", re.MULTILINE)
@@ -175,12 +176,19 @@ def _cause(
     first = bisect_right(history.edits, earlier[-1], key=lambda edit: edit.at) if earlier else 0
     edits = [edit for edit in history.edits[first:] if edit.at < at + _SECOND]
     edits = [edit for edit in edits if edit not in announced.values()]
+    is_recent = bool(edits) and at - edits[-1].at <= _LONGEST_UNCOMMITTED
     if call := _committing_call(reader, commit, message, filters):
         # "Commit that" says less than the request for the edit.
         own = [edit for edit in edits if edit.conversation == call.span.conversation]
-        return own[-1] if own else call.span, False
-    is_recent = bool(edits) and at - edits[-1].at <= _LONGEST_UNCOMMITTED
+        if own or not (is_recent and _only_commits(reader, call, filters)):
+            return own[-1] if own else call.span, False
     return edits[-1] if is_recent else None, is_recent
+
+
+def _only_commits(reader: Reader, call: ToolCall, filters: Filters) -> bool:
+    """Whether the user asked for that, or said nothing. Else its shell may have made the edit."""
+    prompt = prompt_behind(reader, call.span, filters)
+    return not prompt or bool(_ASKS_TO_COMMIT.match(reader.texts([prompt])[prompt.chunk]))
 
 
 def _committing_call(
@@ -188,11 +196,12 @@ def _committing_call(
 ) -> ToolCall | None:
     """It ran just before, and names the commit's subject or was answered with its hash."""
     at, subject = commit.span.at, message.strip().partition("\n")[0]
+    whole_subject = re.compile(rf"(?<![^\s\"'=]){re.escape(subject)}(?![\w-]| +\w)")
     just_before = structs.replace(filters, since=at - _LONGEST_COMMAND, until=at + _SECOND)
     for call in reversed(list(reader.work.calls(just_before))):
         if call.command and _COMMITTING.search(call.command):
             output = "".join(joined_parts(reader, part) for part in outputs_of(reader, call))
-            is_named = subject in call.command and not call.failed
+            is_named = whole_subject.search(call.command) and not call.failed
             if is_named or commit.commit[:_SHORT_HASH] in output:
                 return call
     return None

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from projections.catalog.paths import is_absolute, is_inside, normalised, spelt_alike
 from projections.catalog.work import ToolCall
-from query.work.shell import LONGEST_COMMAND, pipelines_of, run_remotely
+from query.work.shell import CHARACTERS_READ, pipelines_of, run_remotely
 
 _PROGRAM = re.compile(r"[^\s-]")
 # These look or move about. "No match" is their answer, and not a failure.
@@ -16,7 +16,7 @@ _LOOKUP = re.compile(
     r"(?:xargs(?: -\S+)* )?"
     r"(?:cd|pushd|popd|set|export|source|\.|true|exit|sleep|echo|printf|pwd|ls|tree|find|fd|cat|head"
     r"|tail|tee|less|nl|wc|sort|grep|egrep|rg|ag|awk|sed(?! -i)|jq|diff|cmp|test|\[\[?|which|type"
-    r"|command|file|stat|ps|pgrep|lsof|netstat|ss|read|if|then|else|fi|for|while|until|do|done|break|continue|uniq|cut|tr"
+    r"|command|file|stat|ps|pgrep|lsof|netstat|ss|read|if|then|else|fi|for|do|done|break|continue|uniq|cut|tr"
     r"|od|xxd|strings|du|df|date|printenv|whoami|tar -?[a-z]*[tO]\w*|unzip -[lp]|ssh-add -l"
     r"|gh (?:run|pr|issue) (?:view|list|diff)|jj (?:log|show|diff|st|status|file show)"
     r"|systemctl (?:status|is-active)"
@@ -46,7 +46,6 @@ _NODE_TOOLS = ("jest", "vitest", "mocha", "tsc", "tsgo", "eslint")
 # What cannot pass unless the first would: `cargo test` compiles, too.
 _PART_OF: dict[tuple[str, ...], tuple[str, ...]] = {
     ("cargo", "check"): ("build", "clippy", "test"),
-    ("go", "build"): ("vet", "test"),
     **{(tool, "build"): ("test",) for tool in ("cargo", "dotnet", "swift")},
 }
 _SET_APART = re.compile(r"integration|e2e")  # tests that the plain task leaves out
@@ -55,7 +54,7 @@ _SUBCOMMANDS = ("run", "check", "format")
 _SCOPE = re.compile(
     r" (?P<name>-[kmpt]|-run|-skip|-pl|-Dtest|--(?:ignore[\w-]*|exclude|deselect|select|skip|only"
     r"|filter|grep|shard|project|package|test|tests|bin|test(?:Name|Path)\w+)"
-    r"|(?P<more>--?tags|--features|-D))[= ](?P<value>\"[^\"]*\"|'[^']*'|[^\s-]\S*)"
+    r"|(?P<more>--?tags|--features|--target|-D))[= ](?P<value>\"[^\"]*\"|'[^']*'|[^\s-]\S*)"
     r"| (?P<flag>-short|--(?:lib|bins|doc|changed|onlyChanged|workspace=\S+)"
     r"|(?P<all>-race|--(?:all[\w-]*|workspaces?|include-ignored|strict)))(?!\S)"
 )
@@ -106,8 +105,9 @@ def _step(line: str) -> Step:
 
 def _filtered(step: Step, later: Sequence[str]) -> Step:
     """A check whose output is searched for something else shows only some of its faults."""
-    blind = {line for line in later if FILTER.match(line) and not _SHOWS_FAULTS.search(line)}
-    return step._replace(narrowing=step.narrowing | blind) if blind and is_check(step) else step
+    filters = filter(FILTER.match, later if is_check(step) else ())
+    blind = {line for line in filters if not _SHOWS_FAULTS.search(line)}
+    return step._replace(narrowing=step.narrowing | blind)
 
 
 def is_script(command: str) -> bool:
@@ -148,7 +148,7 @@ def may_share_folder(one: ToolCall, other: ToolCall) -> bool:
 
 def _folder_of(run: ToolCall) -> tuple[str, bool]:
     """And whether the command itself changes to it."""
-    moves = _FOLDER.findall((run.command or "")[:LONGEST_COMMAND])
+    moves = _FOLDER.findall((run.command or "")[:CHARACTERS_READ])
     path = normalised(moves[-1].replace("\\ ", " ").strip("\"' ")) if moves else "."
     path = spelt_alike(path, run.folder)
     return path if is_absolute(path) else normalised(join(run.folder or "", path)), bool(moves)
@@ -168,7 +168,7 @@ def covers(passed: Step, failed: Step) -> bool:
 
 def _as_npm(words: tuple[str, ...]) -> tuple[str, ...]:
     """They all run the same scripts of `package.json`."""
-    is_runner = words[0] in _NODE_RUNNERS
+    is_runner = words[0] in _NODE_RUNNERS and words[:2] != ("bun", "test")  # which is bun's own
     return ("npm", *words[2 if words[1:2] == ("run",) else 1 :]) if is_runner else words
 
 

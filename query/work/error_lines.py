@@ -17,7 +17,8 @@ _ERROR = re.compile(
     r"|\bpanicked at |^(?:--- )?FAIL\b|: command not found|\*\*\* .*Error \d"
     r"|^\d+:\d+ +error |^Diff in \S+|\bis not recognized as "
 )
-_TALLY = re.compile(r"(?<![\d.])[1-9]\d* (?:failed\b|failing\b|error\(s\))|\bBUILD FAIL(?:ED|URE)")
+_TALLY = re.compile(r"(?<![\d.])[1-9]\d* (?:failed\b|failing\b|error\(s\))")
+_VERDICT = re.compile(r"\bBUILD FAIL(?:ED|URE)")  # Maven's and Gradle's, which says least
 # The others count only in a run that is known to have failed.
 _COMPLAINT = re.compile(
     r"(?i)\b(?:(?<!\b0 )error|(?<!\b0 )failed|cannot|can't|denied|not found|no such|unable"
@@ -38,6 +39,7 @@ _SOURCE = re.compile(r'//|.*(?:\berror: (?:\{|[\w."]+[;,])$|\berror: \w+ \}|": "
 _PASSES = re.compile(r"(?<![\d.])[1-9]\d* (?:passed|passing|pass)\b|Ran \d+ tests? .*\s+OK\b")
 _FAILS = re.compile(r"(?<![\d.])[1-9]\d* (?:failed|failing|fail|failures?|errors?)\b|\bFAIL")
 _PREFIX = re.compile(r"^(?:(?:#\d+ )?\d+\.\d+|Output:) ")  # a build's seconds, a host's label
+_NAMED = re.compile(r"""['"`]([\w:=-]{2,})['"`]|(?<!\S)(--?\w[\w-]*)""")
 _MISTYPED = re.compile(
     r"(?i)\b(?:un(?:known|recogni[sz]ed|expected) (?:argument|option|flag|(?:sub)?command)s?"
     r"|parameter cannot be found|script not found|missing script)\b"
@@ -48,9 +50,10 @@ def opens_with_an_error(line: str) -> bool:
     return any(sign.match(line) for sign in (_EXCEPTION, _ERROR, _TALLY))
 
 
-def is_about_usage(error: str) -> bool:
-    """Then the command was mistyped, and nothing is broken."""
-    return bool(_MISTYPED.search(error))
+def is_about_usage(error: str, command: str) -> bool:
+    """Whether it names a word of the command as mistyped. Then nothing is broken."""
+    named = (quoted or option for quoted, option in _NAMED.findall(error))
+    return bool(_MISTYPED.search(error)) and any(word in command for word in named)
 
 
 def has_passed(output: str) -> bool:
@@ -66,7 +69,7 @@ def error_in(output: str, *, failed: bool = False) -> str | None:
     lines = [line for line in lines if line != _NO_ERROR]
     unlisted = [line for line in lines if not _LISTED.match(line)]
     lines = unlisted if len(unlisted) < len(lines) - 1 else lines  # one is no listing
-    signs = (_ERROR, _TALLY, _COMPLAINT, _HINT) if failed else (_ERROR, _TALLY)
+    signs = (_ERROR, _TALLY, _COMPLAINT, _HINT, _VERDICT) if failed else (_ERROR, _TALLY, _VERDICT)
     others = (each for s in signs for each in filter(s.search, lines) if not _SOURCE.match(each))
     if not (line := next(filter(_EXCEPTION.match, reversed(lines)), None) or next(others, None)):
         return None

@@ -3,7 +3,7 @@
 import re
 from itertools import pairwise
 
-from query.work.commands import FILTER, acts
+from query.work.commands import FILTER, Step, acts, is_check, kind_of, steps_of
 from query.work.shell import pipelines_of, run_remotely
 
 _HEAD = re.compile(
@@ -15,23 +15,32 @@ _SEEKS_FAULTS = re.compile(r"(?i)(?!.* -\w*v).*(?:error|fail|warn)")
 _COUNTS = re.compile(r"(?:e?grep|rg)(?: .*)? -[a-zA-Z]*c|wc -l$")
 _ECHO = re.compile(r"echo [\"']?([^\"'$]+)")
 _NONZERO = re.compile(r"^ *[1-9]\d*\s*\Z", re.MULTILINE)
+_QUOTES_TEXT = re.compile(r"(?:cat|head|tail|sed|nl|e?grep|rg|git (?:commit|diff|grep|log|show))\b")
+_SEEKS_ERRORS = re.compile(r"(?i)(?!.* -\w*v|.*pass).*\b(?:error|fail)")
 _STOPS_AT_A_FAILURE = re.compile(r"set -[a-z]*e")
 
 
-def hides_an_exit(command: str) -> bool:
-    """Whether a step could fail unseen, as in `make | tail`, `make; ls` or `make || true`."""
+def is_piped(command: str) -> bool:
+    """Whether a step's exit gives way to that of what reads its output."""
+    return any(
+        any(map(acts, lines[:-1])) or any(map(is_piped, filter(None, map(run_remotely, lines))))
+        for lines, _ in pipelines_of(command)
+    )
+
+
+def steps_passed_over(command: str) -> list[Step]:
+    """Those whose failure would not end it, as in `make; ls` or `make || true`."""
     pipelines = pipelines_of(command)
     stops = any(_STOPS_AT_A_FAILURE.match(lines[0]) for lines, _ in pipelines)
     going_on = ("||", "&") if stops else ("||", "&", ";", "\n")
-    has_acted = False
-    for lines, then in pipelines:
-        remote = filter(None, map(run_remotely, lines))
-        has_acted = has_acted or acts(lines[-1])
-        if any(map(acts, lines[:-1])) or any(map(hides_an_exit, remote)):
-            return True
-        if has_acted and then in going_on:
-            return True
-    return False
+    end = max((n + 1 for n, each in enumerate(pipelines) if each.then in going_on), default=0)
+    return [step for lines, _ in pipelines[:end] for step in steps_of(lines[-1])]
+
+
+def hides_a_check(command: str) -> bool:
+    """And prints no file or message, in which an error may only be mentioned."""
+    quotes = any(_QUOTES_TEXT.match(lines[0]) for lines, _ in pipelines_of(command))
+    return not quotes and any(map(kind_of, steps_passed_over(command)))
 
 
 def fell_back(command: str, output: str) -> bool:
@@ -56,10 +65,11 @@ def seeks_faults(command: str) -> bool:
 
 
 def counted_faults(command: str, output: str) -> bool:
-    """Whether it ends by counting a step's lines of error, and found some. It has steps."""
+    """Whether it ends by counting a check's lines of error, and found some. It has steps."""
     first, *later = pipelines_of(command)[-1].commands
-    seeks = any(FILTER.match(line) and _SEEKS_FAULTS.match(line) for line in later)
-    return bool(acts(first) and seeks and _COUNTS.match(later[-1]) and _NONZERO.search(output))
+    seeks = any(FILTER.match(line) and _SEEKS_ERRORS.match(line) for line in later)
+    checks = any(map(is_check, steps_of(first)))
+    return bool(checks and seeks and _COUNTS.match(later[-1]) and _NONZERO.search(output))
 
 
 def lines_kept(command: str) -> int | None:

@@ -70,13 +70,18 @@ def judged(reader: Reader, call: ToolCall) -> ToolCall:
     if call.failed and not (call.exit_code == 1 and exits.ends_in_a_filter(call.command)):
         return _pointing_at_error(reader, call) if call.earlier_results else call
     # Then the status is that of `tail`, of `|| true` or of `grep`, or the host has none.
-    if not (exits.hides_an_exit(call.command) or (call.failed is False and call.exit_code is None)):
+    has_no_exit = call.failed is False and call.exit_code is None
+    goes_by_output = has_no_exit or exits.is_piped(call.command)
+    if not (goes_by_output or exits.steps_passed_over(call.command)):
         return call
     outputs = _texts_of_outputs(reader, call)
     last = outputs[call.result]
     if part := _first_with_error(outputs):
-        is_provoked = not call.failed and len(steps_of(call.command)) == 1 and has_passed(last)
-        return call if is_provoked else call._replace(failed=True, result=part)
+        if not call.failed and len(steps_of(call.command)) == 1 and has_passed(last):
+            return call
+        if goes_by_output or exits.hides_a_check(call.command):
+            return call._replace(failed=True, result=part)
+        return call._replace(failed=None)
     if exits.counted_faults(call.command, last):
         return call._replace(failed=True)
     if call.failed:

@@ -66,17 +66,23 @@ def places_of(name: str, calls: Sequence[ToolCall], commits: Sequence[Commit]) -
 
     def place(path: str) -> Place:
         wing = wings[path][0]
-        around = [(f, each) for each in wings[path] for f in folders[each] if is_inside(path, f)]
+        stood_in = [(f, each) for each in wings[path] for f in folders[each]]
+        around = [pair for pair in stood_in if is_inside(path, pair[0])]
+        around = around or [pair for pair in stood_in if is_inside(path, _top(*pair))]
         if root := max((root for root in roots if is_inside(path, root)), key=len, default=None):
             wing = roots[root]
         elif around:
             root, wing = min(around, key=lambda pair: (_is_home(pair[0]), len(pair[0]), pair[0]))
-            # The assistant may have stepped down from the folder that the wing is named after.
-            above, named, _ = f"{normalised(root)}/".partition(f"/{wing}/")
-            root = above + named
+            root = _top(root, wing)
         return Place(wing, _WORKTREE.sub("", relative_to(path, root)))
 
     return _joined({path: place(path) for path in wings}, wings, folders, roots)
+
+
+def _top(folder: str, wing: str) -> str:
+    """The assistant may have stepped down from the folder that the wing is named after."""
+    above, named, _ = f"{normalised(folder)}/".partition(f"/{wing}/")
+    return above + named
 
 
 def _joined(

@@ -1,6 +1,6 @@
 """A conversation's failures as a brief tells them, and which of them are still unsolved."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice, takewhile
 
@@ -18,7 +18,6 @@ from query.work.commands import (
     is_check,
     is_script,
     kind_of,
-    must_pass,
     spelt_steps,
     steps_of,
 )
@@ -73,20 +72,21 @@ class Setbacks:
         tasks = (span for span, text in reversed(self._requests) if names_a_task(text))
         left_behind = next(map(place_of, islice(tasks, MOVED_ON - 1, None)), ())
 
-        def matters(failure: Failure) -> bool:
+        def matters(failure: Failure, error: str | None) -> bool:
             last = failure.attempts[-1]
             if place_of(last.span) < left_behind:
                 return False
             if is_script(command := last.command or ""):
                 return not failure.remedy
+            if last.tool != PASTED and is_about_usage(error or "", command):
+                return False
             is_repeated = last.tool == PASTED or failure.attempts[1:]
             is_lasting = is_repeated or any(map(is_check, steps_of(command)))
             is_last = all(place_of(last.span) > place_of(span) for span, _ in self._requests[-1:])
             return bool(is_lasting) or is_last
 
         judged = zip(self._failures, self.failed_commands, strict=False)
-        found = [each for failure, each in judged if not each.passed and matters(failure)]
-        found = [each for each in found if each.pasted or not is_about_usage(each.error or "")]
+        found = [each for its, each in judged if not each.passed and matters(its, each.error)]
         if (reported := self.failed_commands[len(self._failures) :]) and not self._ends_checked:
             found += reported
         firsts = {each.error or each.id: each for each in reversed(found)}
@@ -123,18 +123,15 @@ class Setbacks:
         is_same = steps_of(other) == (steps := steps_of(last.command or ""))
         if is_same and (remedy or other == last.command):  # or else an option may be the fix
             other = ""
-        due = must_pass(steps)
         return FailedCommand(
             id=(last.result or last.span).id,
-            command=_shown(
-                failure.attempts[0].command or "", lambda s: is_check(s) or not steps[1:]
-            ),
+            command=_shown(failure.attempts[0].command or "", steps),
             attempts=len(failure.attempts),
             error=error_of(self._reader, last),
             pasted=last.tool == PASTED,
             then=self._next_steps(remedy),
             passed=success.span.id if success else None,
-            passed_as=_shown(other, lambda step: any(covers(step, each) for each in due)) or None,
+            passed_as=_shown(other, steps) or None,
         )
 
     def _next_steps(self, calls: Iterable[ToolCall]) -> list[str]:
@@ -167,10 +164,11 @@ class Setbacks:
         return list(self._read_requests())
 
 
-def _shown(command: str, matters: Callable[[Step], bool]) -> str:
-    """Its start, or if that has none of the steps that matter, from the first of them."""
-    start = excerpt(command, LONGEST_COMMAND)
-    names = [" ".join(line.split()[:2]) for step, line in spelt_steps(command) if matters(step)]
+def _shown(command: str, failed: Sequence[Step]) -> str:
+    """Its start, or if that lacks the checks that failed or that settle those, from the first."""
+    start, checks = excerpt(command, LONGEST_COMMAND), list(filter(is_check, failed))
+    lines = (line for step, line in spelt_steps(command) if any(covers(step, c) for c in checks))
+    names = [" ".join(line.split()[:2]) for line in lines]
     if not names or any(name in start for name in names) or names[0] not in command:
         return start
     return "… " + excerpt(command[command.rindex(names[0]) :], LONGEST_COMMAND)

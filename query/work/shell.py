@@ -5,11 +5,12 @@ from functools import lru_cache
 from typing import NamedTuple
 from zlib import crc32
 
-LONGEST_COMMAND = 20_000
+CHARACTERS_READ = 20_000
+# One that has no end is a shift, unless its quotes say that it was cut off.
 _HEREDOC = re.compile(
-    r"(?<!<)<<-? *(?:(['\"])(?=\w)|(?=[A-Z]))(?P<end>\w++)(?(1)\1)(?P<rest>[^\n]*+)"
-    r"(?P<body>.*?)(?:^[ \t]*(?P=end)\r?$|\Z)",
-    re.MULTILINE | re.DOTALL,
+    r"(?<!<)<<-? *(['\"])?(?P<end>\w++)(?(1)\1)(?P<rest>[^\n]*+)"
+    r"(?P<body>(?:\n[^\n]*+)*?)(?:\n[ \t]*(?P=end)\r?$|(?(1)\Z|(?!)))",
+    re.MULTILINE,
 )
 _HERE_STRING = re.compile(
     r"@(['\"])\r?$(?P<body>.*?)(?:^\1@|\Z)(?P<rest>)", re.MULTILINE | re.DOTALL
@@ -41,7 +42,7 @@ class Pipeline(NamedTuple):
 def pipelines_of(command: str) -> tuple[Pipeline, ...]:
     found: list[Pipeline] = []
     commands: list[list[str]] = [[]]
-    script = _HEREDOC.sub(_as_one_word, command[:LONGEST_COMMAND])
+    script = _HEREDOC.sub(_as_one_word, command[:CHARACTERS_READ])
     script = _HERE_STRING.sub(_as_one_word, script).replace("\\\n", " ")
     words = iter([*_WORD.findall(script), ";"])
     for word in words:

@@ -68,6 +68,7 @@ def test_the_line_after_a_notification_is_the_hosts(read, pointer):
         "Operation stopped by hook",
         "SubagentStop hook feedback:\nRun the tests.",
         "Unknown skill: glaze",
+        "Tool loaded.",
         'Background agent "Fire it" was stopped by the user.',
     ],
 )

@@ -142,7 +142,10 @@ def test_another_dimension_behind_the_same_name(memory, models, server, has_back
     assert_served_by(memory, "old")
 
 
-def test_other_weights_behind_the_name_leave_no_vector(memory, models, server):
+@pytest.mark.parametrize("has_probe", [True, False])
+def test_other_weights_behind_the_name_leave_no_vector(memory, models, server, has_probe):
+    if not has_probe:  # as after a sync
+        next((memory.path / CACHES).glob("*/probe")).unlink()
     first, models.old = models.old, models.new
     memory.add(note := "The kitten sleeps on the sofa.")
     for action in (

@@ -249,3 +249,30 @@ def test_aiders_commits_go_with_the_edits_after_which_it_names_them(memory, tmp_
         ("Tidy", None, False),
         ("Build", "Build a flue.", False),
     ]
+
+
+def test_a_file_that_was_edited_from_a_sibling_folder_of_a_project_that_has_moved(memory, tmp_path):
+    session = Coding("s", cwd="/Users/ada/kiln/tests").ask("Widen it.")
+    memory.mine(session.edit("/Users/ada/kiln/src/flue.py").write(tmp_path), wing="kiln")
+    assert files(memory.blame("flue.py")) == [FLUE]
+
+
+@pytest.mark.parametrize(
+    ("request_", "command", "expected"),
+    [
+        ("Now commit and push.", 'git commit -am "fix"', ("Stop the leak.", True)),
+        ("Run the formatter.", "fmt; git commit -am fix", ("Run the formatter.", False)),
+        ("Repair the blog's feed.", 'git commit -am "fix the feed"', ("Stop the leak.", True)),
+    ],
+)
+def test_a_commit_from_another_conversation_than_the_edit(
+    memory, tmp_path, request_, command, expected
+):
+    repository = Repository(tmp_path / "kiln")
+    repository.commit(iso(22).replace(".000", ""), {"src/flue.py": "clay"}, "fix")
+    work = Coding("work", cwd=str(repository.path)).ask("Stop the leak.").edit("src/flue.py")
+    later = Coding("later", cwd=str(repository.path), minute=20).ask(request_).run(command)
+    memory.mine(repository.path, git_history=True)
+    memory.mine(work.write(tmp_path), later.write(tmp_path))
+    commit = memory.blame("flue.py").changes[0]
+    assert (commit.request.text, commit.request_inferred) == expected

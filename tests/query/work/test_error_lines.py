@@ -18,7 +18,8 @@ from query.work.error_lines import error_in
             "test result: FAILED. 5 passed; 1 failed",
             "error: test failed, to rerun it",
         ),
-        ("", "BUILD FAILED in 3s", ""),
+        ("[INFO] BUILD FAILURE", "[ERROR] Kiln.java:[3,4] cannot find symbol", ""),
+        ("", "KilnTest > fires() FAILED", "BUILD FAILED in 3s"),
     ],
 )
 def test_the_line_that_says_why(before, reason, after):

@@ -98,7 +98,10 @@ def test_a_failure_reaches_to_the_success_and_a_relapse_is_another():
         ("cargo check --workspace", "cargo clippy --workspace", True),
         ("cargo check --workspace", "cargo test", False),
         ("cargo test", "cargo check", False),
-        ("go build ./...", "go test ./door", False),
+        ("cargo build --target=wasm32-wasip1", "cargo test", False),
+        ("npm test", "bun test", False),
+        ("pytest", "cat > ci.sh <<eof\npytest\neof", False),
+        ("make test", 'grep "1 << BITS" a.c\nmake test', True),
         ("cargo clippy -- -D warnings", "cargo clippy", False),
         (
             "cargo test",

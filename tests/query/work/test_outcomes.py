@@ -104,7 +104,12 @@ def test_a_run_that_head_cut_short_proves_nothing(memory, tmp_path, pipe, output
         ("npm test -- --grep 'door|flue'", "ERROR: no extension", "passed"),
         ("ls | grep flue && make", "error: provoked", "passed"),
         ("git stash; cargo test; git stash pop", "thread 'a' panicked at a.rs:1:2:", "failed"),
-        ("./fire --check\ncd ..", "error: no cone", "failed"),
+        ("./fire --check\ncd ..", "error: no cone", "with no outcome"),
+        ("make test\ngit diff", "+    error: the cone bent", "with no outcome"),
+        ("git add -A; git commit -m 'Fix 3 failing tests'", "Fix 3 failing tests", "no outcome"),
+        ("go test -v | grep -E 'PASS|FAIL' | wc -l", "254", "passed"),
+        ("pytest --co | grep -c test_error", "3", "passed"),
+        ("mvn test | tail", "[INFO] BUILD FAILURE", "failed"),
         ("set -e; ./fire; ./cool", "error: provoked", "passed"),
         ("ssh shed './fire | tail'", "error: no cone", "failed"),
         ("tsc | grep -c 'error TS'", "58", "failed"),
@@ -129,12 +134,22 @@ def test_a_long_command_is_shown_from_the_step_that_counts(memory, tmp_path):
     assert (failed.command, failed.passed_as) == ("… cargo test door", "… cargo test -q")
 
 
-def test_a_mistyped_command_failed_but_is_not_unsolved(memory, tmp_path):
+@pytest.mark.parametrize(("command", "is_unsolved"), [("./fire --con 6", False), ("make", True)])
+def test_a_mistyped_command_failed_but_is_not_unsolved(memory, tmp_path, command, is_unsolved):
     session = Coding("s").ask("Fire the kiln.")
-    session.run("./fire --con 6", "error: unexpected argument '--con' found", exit_code=2)
+    session.run(command, "error: unexpected argument '--con' found", exit_code=2)
     memory.mine(session.write(tmp_path))
     assert len(memory.conversations("s").failed) == 1
-    assert not any(line.startswith("- Unsolved") for line in stopped(memory))
+    assert any(line.startswith("- Unsolved") for line in stopped(memory)) == is_unsolved
+
+
+def test_a_lookup_that_finds_nothing_does_not_fail_a_script_of_codex(memory, tmp_path):
+    source = "\n".join(f'text(await tools.exec_command({{cmd: "{c}"}}));' for c in ("rg a", "tsc"))
+    printed = "\n".join(f'{{"chunk_id":"a","exit_code":{code},"output":""}}' for code in (1, 0))
+    script = codex_script(source, f"Script completed\nWall time 1 seconds\nOutput:\n{printed}")
+    lines = [*codex_session(["Build it."], session="s"), *script]
+    memory.mine(write_jsonl(tmp_path / "rollout.jsonl", lines))
+    assert memory.sql("SELECT command, failed FROM tool_calls").rows == [["rg a\ntsc", False]]
 
 
 def test_a_result_that_a_script_of_codex_printed_as_json(memory, tmp_path):
