@@ -14,7 +14,6 @@ _KEYWORD_LANGUAGES = "py pyi rs go rb ex exs lua php swift kt kts scala zig jl p
 _SCRIPT_LANGUAGES = "js jsx mjs cjs ts tsx mts cts vue svelte"
 _TYPED_LANGUAGES = "c h cc cpp cxx hh hpp cs java dart groovy sh bash zsh"
 _BY_INDENT_ALONE = ("py", "pyi", "nim", "scala")
-_WITH_BACKTICKS = ("go", *_SCRIPT_LANGUAGES.split())
 _WITH_HEREDOCS = ("rb", "sh", "bash", "zsh", "pl", "pm", "php")
 
 LONGEST_HEAD = 200  # of a line, in characters; minified code is not read further
@@ -38,7 +37,7 @@ _CONTAINER = re.compile(
     rf"{_MODIFIERS}(?:(?:class|struct|trait|interface|enum|object|extension|defmodule) +"
     r"(?:[A-Z_]+ +(?=[A-Z]))?"  # a macro
     r"|impl\b(?:<.*?>)? +(?:.* for +)?&?(?:\w+::)*)"
-    r"(?P<name>[A-Z_][\w.]*(?:::\w+)*|[a-z]\w*(?= *[:{(]))"
+    r"(?P<name>[A-Z_$][\w.]*(?:::\w+)*|[a-z]\w*(?= *[:{(]))"
 )
 _STATEMENT = re.compile(
     r"(?:if|else|for|foreach|while|do|switch|case|catch|return|throw|await|new|using|typedef)\b"
@@ -50,7 +49,6 @@ _CONTINUATION = re.compile(r"[){\]>]|where\b|(?!else|try|except|finally)\w+:$|\}
 # With a space, `<<` is mostly a shift or Ruby's append.
 _HEREDOC = re.compile(r"""(?:(?<!\w)<<[-~<]?['"]?|\bcat\b.{0,80}<<-? ['"]?)([A-Z][A-Z_]{2,})\b""")
 _QUOTED_OR_COMMENT = re.compile(r"""`[^`]*`|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|(?<!\S)//.*""")
-_ESCAPED = re.compile(r"\\.")
 _TRIPLE_QUOTES = ('"""', "'''")
 
 
@@ -114,7 +112,7 @@ class Outline:
         head = _TYPE_ARGUMENTS.sub("", _ANNOTATIONS.sub("", head)).replace("?.", ".")
         is_listed = head.endswith(",") and head.count("(") == head.count(")")
         is_listed &= not head.startswith("def")  # Elixir's, with `do:` on the next line
-        if is_listed or head.endswith((";", "\\")) or _STATEMENT.match(head):
+        if is_listed or head.endswith(";") or _STATEMENT.match(head):
             return
         for pattern, needs_container in _patterns(self._suffix):
             if (definitions or not needs_container) and (match := pattern.match(head)):
@@ -129,11 +127,13 @@ class Outline:
 def _closer_after(line: str, closer: str, suffix: str) -> str:
     if closer[:1].isalpha():
         return "" if line.rstrip(" ;,)") == closer else closer
-    if suffix != "go":  # whose raw strings have no escapes
-        line = _ESCAPED.sub("", line)
+    if closer == "\\" or (not closer and line.startswith("#define")):  # a macro's lines
+        return "\\" if line.endswith("\\") else ""
+    if closer == "`" and "`" in line:
+        closer, line = "", line.partition("`")[2]
     if closer:
         return "" if line.count(closer) % 2 else closer
-    if "`" in line and suffix in _WITH_BACKTICKS and "`" in _QUOTED_OR_COMMENT.sub("", line):
+    if suffix == "go" and "`" in line and "`" in _QUOTED_OR_COMMENT.sub("", line):
         return "`"
     if "<<" in line and suffix in _WITH_HEREDOCS and (heredoc := _HEREDOC.search(line)):
         return heredoc[1]

@@ -17,7 +17,10 @@ _ERROR = re.compile(
     r"|\bpanicked at |^(?:--- )?FAIL\b|: command not found|\*\*\* .*Error \d"
     r"|^\d+:\d+ +error |^Diff in \S+|\bis not recognized as "
 )
-_TALLY = re.compile(r"(?<![\d.])[1-9]\d* (?:failed\b|failing\b|error\(s\))")
+_TALLY = re.compile(
+    r"(?<![\d.])[1-9]\d* (?:failed\b|failing\b|[eE]rror\(s\))|\b(?:Failed|Failures): +[1-9]\d*[,.]"
+    r"|\d (?:example|test)s?, [1-9]\d* failures?\b"
+)
 _VERDICT = re.compile(r"\bBUILD FAIL(?:ED|URE)")  # Maven's and Gradle's, which says least
 # The others count only in a run that is known to have failed.
 _COMPLAINT = re.compile(

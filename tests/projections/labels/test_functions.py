@@ -58,17 +58,16 @@ FILES = {
         ("  @MainActor func fire() {\n", "Kiln.fire"),
     ],
     "kiln.cc": [
-        ("#define FIRE(k) \\\n  light(k) \\\n  wait(k);\n", ""),
+        ("#define FIRE(k) \\\n  light(k) \\\n  wait(k)\n", ""),
         ("template <class T>\nvoid Kiln<T>::Fire() {\n}\n", "Kiln::Fire"),
         ("class door_t {\n  void shut() {\n", "door_t.shut"),
     ],
     "kiln.tsx": [
         ("export const Kiln = ({\n  cone,\n}: Props) => {\n  const onClick = () => {\n", "Kiln"),
-        ("  };\n  say(`a \\`cone\\` bent`, '`');\n};\n", "Kiln"),
-        ("function cool() {\n  say(`\nfunction no() {\n`);\n", "cool"),
+        ("  };\n  say(/[`]/);\n};\nfunction cool() {\n", "Kiln cool"),
     ],
     "raw.go": [
-        ("func Fire() {\n\tsay(`\nfunc No() {\n}\\`)\n", "Fire"),
+        ('func Fire() {\n\tsay(`\n` + "`" + `\nfunc No() {\n}\\`)\n', "Fire"),
         ("}\n\nfunc Cool() { // a ` alone\n}\nfunc Open() {\n", "Cool Open"),
     ],
     "kiln.ex": [

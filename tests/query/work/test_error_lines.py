@@ -43,3 +43,18 @@ def test_output_that_windows_wrote_as_utf_16():
 )
 def test_source_that_was_printed_is_no_error(source):
     assert error_in(source) is None
+
+
+@pytest.mark.parametrize(
+    "tally",
+    [
+        "{} Error(s)",
+        "Tests: 3, Assertions: 3, Failures: {}.",
+        "Tests run: 3, Failures: {}, Errors: 0",
+        "Failed: {}, Passed: 2",
+        "3 examples, {} failures",
+    ],
+)
+def test_a_tally_counts_unless_it_is_zero(tally):
+    assert error_in(tally.format(2)) == tally.format(2)
+    assert error_in(tally.format(0)) is None
