@@ -61,7 +61,7 @@ def rebuild(
             cluster = connections.enter_context(RayEmbedder(vectors.embedder, ray))
         if vectors and is_new_model and isinstance(vectors.embedder, EndpointEmbedder):
             vectors = store.vectors(vectors.embedder, dimension=vectors.embedder.probe().size)
-            vectors.check_weights()
+            vectors.check_weights(patient=True)
         if vectors and announce:
             count, texts, seconds = vectors.trial(cluster)
             announce(Estimate(model=vectors.embedder.name, texts=texts, seconds=seconds))

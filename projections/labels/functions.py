@@ -14,15 +14,14 @@ _KEYWORD_LANGUAGES = "py pyi rs go rb ex exs lua php swift kt kts scala zig jl p
 _SCRIPT_LANGUAGES = "js jsx mjs cjs ts tsx mts cts vue svelte"
 _TYPED_LANGUAGES = "c h cc cpp cxx hh hpp cs java dart groovy sh bash zsh"
 _BY_INDENT_ALONE = ("py", "pyi", "nim", "scala")
-_WITH_HEREDOCS = ("rb", "sh", "bash", "zsh", "pl", "pm", "php")
 
 LONGEST_HEAD = 200  # of a line, in characters; minified code is not read further
 
 _MODIFIERS = r"(?:(?:[a-z]+(?:\([\w: ]*\))?|\"C\") +){0,4}"
 _NAME = r"(?P<name>[\w$#~][\w$]*(?:(?:\.|::?)~?[\w$]+)*)"
 _KEYWORD = (
-    rf"{_MODIFIERS}(?:def(?:macro)?p?|fn|func?|function|sub|proc)(?:\s*\*\s*|\s+)"
-    rf"(?:\((?:\w+ )?\*?(?P<receiver>\w+)[^)]*\) +)?(?:self\.)?(?!do\b){_NAME}(?P<mark>[?!])?"
+    rf"{_MODIFIERS}(?:def(?:macro)?p?|fn|func?|function|sub|proc(?! do\b))(?:\s*\*\s*|\s+)"
+    rf"(?:\((?:\w+ )?\*?(?P<receiver>\w+)[^)]*\) +)?(?:self\.)?{_NAME}(?P<mark>[?!])?"
 )
 _INITIALISER = r"(?:[a-z]+ ){0,3}(?P<name>init|deinit|subscript|constructor)[?!]?(?:\(| \{)"
 _ASSIGNED = (
@@ -46,9 +45,20 @@ _STATEMENT = re.compile(
 _COMMENT = re.compile(r"//|/\*|--|#(?:\s|$|if|el|endif|define)")
 # At a definition's own depth, these go on with it: the end of its arguments, a brace or a label.
 _CONTINUATION = re.compile(r"[){\]>]|where\b|(?!else|try|except|finally)\w+:$|\}[^;]*[{(,]$")
-# With a space, `<<` is mostly a shift or Ruby's append.
-_HEREDOC = re.compile(r"""(?:(?<!\w)<<[-~<]?['"]?|\bcat\b.{0,80}<<-? ['"]?)([A-Z][A-Z_]{2,})\b""")
-_QUOTED_OR_COMMENT = re.compile(r"""`[^`]*`|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|(?<!\S)//.*""")
+# Outside quotes and comments, since a false one would last to the end of the file.
+_CODE = r"""(?:[^"'#<]|"[^"]*"|'[^']*')*?"""
+_HEREDOCS = {
+    suffix: re.compile(rf"""{_CODE}{opener}['"]?([A-Z][A-Z_]{{2,}})(?![\w-])""")
+    for suffixes, opener in (
+        ("sh bash zsh", r"<<-? ?(?![^(]*\)\))"),
+        ("rb", "<<[-~]"),
+        ("php", "<<<"),
+    )
+    for suffix in suffixes.split()
+}
+_QUOTED_OR_COMMENT = re.compile(
+    r"""`[^`]*`|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|(?<!\S)//.*|/\*.*?\*/"""
+)
 _TRIPLE_QUOTES = ('"""', "'''")
 
 
@@ -126,16 +136,16 @@ class Outline:
 
 def _closer_after(line: str, closer: str, suffix: str) -> str:
     if closer[:1].isalpha():
-        return "" if line.rstrip(" ;,)") == closer else closer
+        return "" if re.match(rf"{closer}\s*(?:[;,.)\]]|$)", line) else closer
     if closer == "\\" or (not closer and line.startswith("#define")):  # a macro's lines
         return "\\" if line.endswith("\\") else ""
     if closer == "`" and "`" in line:
         closer, line = "", line.partition("`")[2]
     if closer:
         return "" if line.count(closer) % 2 else closer
-    if suffix == "go" and "`" in line and "`" in _QUOTED_OR_COMMENT.sub("", line):
-        return "`"
-    if "<<" in line and suffix in _WITH_HEREDOCS and (heredoc := _HEREDOC.search(line)):
+    if suffix == "go" and "`" in line:
+        return "`" if "`" in _QUOTED_OR_COMMENT.sub("", line) else ""
+    if "<<" in line and suffix in _HEREDOCS and (heredoc := _HEREDOCS[suffix].match(line)):
         return heredoc[1]
     if line.startswith("/*"):
         return "" if "*/" in line else "*/"

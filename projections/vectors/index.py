@@ -158,14 +158,15 @@ class VectorIndex(ModelVectors):
             self._notices.append(self.embedder.model.gpu_fault)
         return done
 
-    def check_weights(self) -> None:
+    def check_weights(self, *, patient: bool = False) -> None:
         """A local model's identity changes with its weights, but an endpoint has to be asked."""
         from projections.embedders.endpoint import EndpointEmbedder
 
         if isinstance(self.embedder, EndpointEmbedder):
             from projections.vectors.served_weights import require_same_weights
 
-            require_same_weights(self.embedder.impatient(), self.cache, self._catalog)
+            embedder = self.embedder if patient else self.embedder.impatient()
+            require_same_weights(embedder, self.cache, self._catalog)
 
     def trial(self, cluster: "RayEmbedder | None" = None) -> Trial:
         """Times the embedding of a random sample of what is pending, whose vectors are kept."""

@@ -98,8 +98,8 @@ _CODE = re.compile(
 _PATH = re.compile(r"[^\W_]{2}(?:[./\\@]|::)[^\W_]{2}")
 _LANGUAGE = re.compile(r"^(?:python|py|node|go|rust)[-_]|[-_.](?:py|js|rs|go)$")
 _AROUND_A_PATH = "\"'`“”‘’«»()[]{}<>,;!?*"
-# Of `[a.py](src/a.py)` the target says more. Hosts let one name a file as `@src/a.py`.
-_LINK_OR_MENTION = re.compile(r"\[[^\[\]\n]{0,200}\]\((?!https?:)([^()\s]{1,300})\)|(?<![^\s(`])@")
+_LINK = re.compile(r'\[([^\[\]\n]{0,200})\]\((\S{1,300}?)(?: "[^"\n]*")?\)(?![\w/])')
+_MENTION = re.compile(r"(?<![^\s(`])@")  # hosts let one name a file as `@src/a.py`
 _FILE_SIGN = re.compile(r"\.[A-Za-z]|file")
 _FILE = re.compile(
     r"((?:[A-Za-z]:)?[\w./\\@~+-]{0,200}(?:\.[A-Za-z]\w{0,9}|[A-Z][a-z]+file))(?:['’]s|[:#][\dL:-]*)?\.?$"
@@ -353,7 +353,8 @@ def assistants_named(query: str) -> tuple[str, ...]:
 
 def files_named(text: str) -> list[str]:
     """Words that may be a file's name or path."""
-    words = _LINK_OR_MENTION.sub(lambda found: f" {found[1]} " if found[1] else "", text).split()
+    text = _LINK.sub(lambda link: f" {link[2] if _FILE.match(link[2]) else link[1]} ", text)
+    words = _MENTION.sub("", text).split()
     paths = (word.strip(_AROUND_A_PATH) for word in words if _FILE_SIGN.search(word))
     return list(dict.fromkeys(match[1] for match in map(_FILE.match, paths) if match))
 

@@ -24,7 +24,10 @@ _SECOND = 1_000_000  # a commit's time has no fractions
 _LONGEST_COMMAND = 600 * _SECOND  # tests and hooks may run before git takes the time
 _LONGEST_UNCOMMITTED = 86_400 * _SECOND
 _COMMITTING = re.compile(r"\bgit\b.{0,200}\bcommit\b")
-_ASKS_TO_COMMIT = re.compile(r"\W*(?:\w+,? ){0,3}commit\b", re.IGNORECASE)
+_ASKS_TO_COMMIT = re.compile(
+    r"\W*(?:(?:ok|okay|yes|good|great|please|now|just|can you|let's|go ahead and|git)\W+)*commit\b",
+    re.IGNORECASE,
+)
 _SHORT_HASH = 7
 # Aider first commits what the user had left uncommitted.
 _MADE = re.compile(r"(?<!before applying edits\.\n)^Commit ([0-9a-f]{7})", re.MULTILINE)
@@ -196,7 +199,10 @@ def _committing_call(
 ) -> ToolCall | None:
     """It ran just before, and names the commit's subject or was answered with its hash."""
     at, subject = commit.span.at, message.strip().partition("\n")[0]
-    whole_subject = re.compile(rf"(?<![^\s\"'=]){re.escape(subject)}(?![\w-]| +\w)")
+    words = re.escape(subject)  # quoted, on a line of its own, or as one bare word
+    whole_subject = re.compile(
+        rf"[\"'\n]\s*{words}\s*[\"'\n\\]|(?:-\w*m ?|--message[= ]){words}(?![^\s;&|])"
+    )
     just_before = structs.replace(filters, since=at - _LONGEST_COMMAND, until=at + _SECOND)
     for call in reversed(list(reader.work.calls(just_before))):
         if call.command and _COMMITTING.search(call.command):

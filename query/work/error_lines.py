@@ -18,7 +18,8 @@ _ERROR = re.compile(
     r"|^\d+:\d+ +error |^Diff in \S+|\bis not recognized as "
 )
 _TALLY = re.compile(
-    r"(?<![\d.])[1-9]\d* (?:failed\b|failing\b|[eE]rror\(s\))|\b(?:Failed|Failures): +[1-9]\d*[,.]"
+    r"(?<![\d.])[1-9]\d* (?:failed\b|failing\b|[eE]rror\(s\))"
+    r"|\bFailures: [1-9]\d*[,.]|\bFailed: +[1-9]\d*, Passed"
     r"|\d (?:example|test)s?, [1-9]\d* failures?\b"
 )
 _VERDICT = re.compile(r"\bBUILD FAIL(?:ED|URE)")  # Maven's and Gradle's, which says least

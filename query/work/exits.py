@@ -20,21 +20,24 @@ _SEEKS_ERRORS = re.compile(r"(?i)(?!.* -\w*v|.*pass).*\b(?:error|fail)")
 _STOPS_AT_A_FAILURE = re.compile(r"set -[a-z]*e")
 
 
-def is_piped(command: str) -> bool:
-    """Whether a step's exit gives way to that of what reads its output."""
+def hides_an_exit(command: str) -> bool:
+    """Whether a step's gives way to that of what reads its output, or of what follows `||`."""
     return any(
-        any(map(acts, lines[:-1])) or any(map(is_piped, filter(None, map(run_remotely, lines))))
-        for lines, _ in pipelines_of(command)
+        any(map(acts, lines if then == "||" else lines[:-1]))
+        or any(map(hides_an_exit, filter(None, map(run_remotely, lines))))
+        for lines, then in pipelines_of(command)
     )
 
 
 def steps_passed_over(command: str) -> list[Step]:
-    """Those whose failure would not end it, as in `make; ls` or `make || true`."""
+    """Those whose failure would not end it, as in `make; ls`."""
     pipelines = pipelines_of(command)
     stops = any(_STOPS_AT_A_FAILURE.match(lines[0]) for lines, _ in pipelines)
     going_on = ("||", "&") if stops else ("||", "&", ";", "\n")
     end = max((n + 1 for n, each in enumerate(pipelines) if each.then in going_on), default=0)
-    return [step for lines, _ in pipelines[:end] for step in steps_of(lines[-1])]
+    remote = filter(None, (run_remotely(lines[-1]) for lines, _ in pipelines))
+    own = (step for lines, _ in pipelines[:end] for step in steps_of(lines[-1]))
+    return [*own, *(step for each in remote for step in steps_passed_over(each))]
 
 
 def hides_a_check(command: str) -> bool:

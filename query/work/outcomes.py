@@ -71,7 +71,7 @@ def judged(reader: Reader, call: ToolCall) -> ToolCall:
         return _pointing_at_error(reader, call) if call.earlier_results else call
     # Then the status is that of `tail`, of `|| true` or of `grep`, or the host has none.
     has_no_exit = call.failed is False and call.exit_code is None
-    goes_by_output = has_no_exit or exits.is_piped(call.command)
+    goes_by_output = has_no_exit or exits.hides_an_exit(call.command)
     if not (goes_by_output or exits.steps_passed_over(call.command)):
         return call
     outputs = _texts_of_outputs(reader, call)

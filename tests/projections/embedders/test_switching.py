@@ -163,6 +163,20 @@ def test_other_weights_behind_the_name_leave_no_vector(memory, models, server, h
     assert memory.search(note, mode="vector").results[0].score == pytest.approx(1)
 
 
+def test_the_check_of_synced_vectors_quotes_no_text_of_another_wing(memory, models, server):
+    def answer(path, request):
+        if any(text.startswith("Kiln log") for text in request["input"]):
+            return 400, {"error": f"rejected: {request['input']}"}, {}
+        return models.answer(path, request)
+
+    memory.add("The spare key is lost.", wing="shed")
+    memory.embed()
+    next((memory.path / CACHES).glob("*/probe")).unlink()
+    server.answer = answer
+    found = memory.restricted(wing="shed").search("key", mode="vector")
+    assert ([hit.text for hit in found.results], found.notices) == (["The spare key is lost."], [])
+
+
 def test_deleting_the_cache_takes_up_other_weights(memory, models):
     models.old = models.new
     memory.close()

@@ -78,6 +78,14 @@ FILES = {
         ("def fire!\n  say <<~TEXT\ndef no\n  TEXT\n  pots << BOWL\nend\n", "fire!"),
         ("def cool\n", "cool"),
     ],
+    "here.sh": [
+        ('first() {\n  cat << EOF\nno() {\nEOF\n  read a <<<"YES"\n', "first"),
+        ('  echo "a<<EOF" $((1 << BITS)) # cat <<EOF\n}\nsecond() {\n', "first second"),
+    ],
+    "here.php": [
+        ("function first() {\n  ask(<<<SQL\nSQL, $a);\n}\nfunction second() {\n", "first second")
+    ],
+    "do.py": [("def do(self):\n", "do")],
     "long.py": [
         ("def fire():\n    say('", "fire"),
         ("def cut')\n", "fire"),

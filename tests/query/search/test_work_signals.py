@@ -382,5 +382,5 @@ def test_what_a_question_seeks(question, sought):
 def test_file_names_in_a_text():
     text = "See `src/a.py:12`, (Dockerfile) and .env. Then C:\\x\\b.rs's end, v1.2 or a profile."
     assert files_named(text) == ["src/a.py", "Dockerfile", ".env", "C:\\x\\b.rs"]
-    text = "See @src/a.rs, [b.ts](/w/b.ts#L3-L5). [c.ts](https://example.com/d) and `@ui/e.js`"
-    assert files_named(text) == ["src/a.rs", "/w/b.ts", "ui/e.js"]
+    text = "See @src/a.rs, [b.ts](/w/b.ts#L3-L5). [c.ts](app/(d)/c.ts) and `@ui/e.js`"
+    assert files_named(text) == ["src/a.rs", "/w/b.ts", "c.ts", "ui/e.js"]

@@ -262,6 +262,8 @@ def test_a_file_that_was_edited_from_a_sibling_folder_of_a_project_that_has_move
     [
         ("Now commit and push.", 'git commit -am "fix"', ("Stop the leak.", True)),
         ("Run the formatter.", "fmt; git commit -am fix", ("Run the formatter.", False)),
+        ("Fix the commit hook.", "git commit -qmfix src/flue.py", ("Fix the commit hook.", False)),
+        ("Mend the door.", 'git commit -am "fix: the door"', ("Stop the leak.", True)),
         ("Repair the blog's feed.", 'git commit -am "fix the feed"', ("Stop the leak.", True)),
     ],
 )
