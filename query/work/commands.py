@@ -17,12 +17,11 @@ _LOOKUP = re.compile(
     r"(?:cd|pushd|popd|set|export|source|\.|true|exit|sleep|echo|printf|pwd|ls|tree|find|fd|cat|head"
     r"|tail|tee|less|nl|wc|sort|grep|egrep|rg|ag|awk|sed(?! -i)|jq|diff|cmp|test|\[\[?|which|type"
     r"|command|file|stat|ps|pgrep|lsof|netstat|ss|read|if|then|else|fi|for|while read|do|done"
-    r"|break|continue|uniq|cut|tr"
-    r"|od|xxd|strings|du|df|date|printenv|whoami|tar -?[a-z]*[tO]\w*|unzip -[lp]|ssh-add -l"
+    r"|break|continue|uniq|cut|tr|od|xxd|strings|du|df|date|printenv|whoami"
+    r"|tar -?[a-z]*[tO]\w*|unzip -[lp]|ssh-add -l|systemctl (?:status|is-active)"
     r"|gh (?:run|pr|issue) (?:view|list|diff)|jj (?:log|show|diff|st|status|file show)"
-    r"|systemctl (?:status|is-active)"
-    r"|(?i:dir|findstr|where|more|tasklist|(?:get|select|where|sort|format|measure|write|foreach|out)-\w+"
-    r"|test-path|set-location)"
+    r"|(?i:dir|findstr|where|more|tasklist|test-path|set-location"
+    r"|(?:get|select|where|sort|format|measure|write|foreach|out)-\w+)"
     r"|tmux capture-pane|journalctl|(?:docker(?:[ -]compose)?|kubectl) logs"
     r"|git (?:status|log|diff|show|grep|blame|branch|rev-parse|ls-files|stash list|ls-tree|cat-file"
     r"|rev-list|merge-base|describe|reflog|remote -v|config (?:--\S+ )*\S+$))"
@@ -44,7 +43,7 @@ _INLINE_SCRIPT = re.compile(r"\n|(?:sh|python[\d.]*|node|ruby|perl) -[ce] |^ssh 
 _TASK_RUNNERS = ("make", "just", "mise", "task", "tox", "nox", "rake")
 _NODE_RUNNERS = ("npm", "pnpm", "yarn", "bun")
 _NODE_TOOLS = ("jest", "vitest", "mocha", "tsc", "tsgo", "eslint")
-# What cannot pass unless the first would: `cargo test` compiles, too.
+# A task, and those that do its work too: `cargo test` compiles.
 _PART_OF: dict[tuple[str, ...], tuple[str, ...]] = {
     ("cargo", "check"): ("build", "clippy", "test"),
     **{(tool, "build"): ("test",) for tool in ("cargo", "dotnet", "swift")},

@@ -16,12 +16,12 @@ _COUNTS = re.compile(r"(?:e?grep|rg)(?: .*)? -[a-zA-Z]*c|wc -l$")
 _ECHO = re.compile(r"echo [\"']?([^\"'$]+)")
 _NONZERO = re.compile(r"^ *[1-9]\d*\s*\Z", re.MULTILINE)
 _QUOTES_TEXT = re.compile(r"(?:cat|head|tail|sed|nl|e?grep|rg|git (?:commit|diff|grep|log|show))\b")
-_SEEKS_ERRORS = re.compile(r"(?i)(?!.* -\w*v|.*pass).*\b(?:error|fail)")
+_SEEKS_ERRORS = re.compile(r"(?i)(?!.* -\w*v|.*pass).*\b(?:error|fail)")  # and counts nothing else
 _STOPS_AT_A_FAILURE = re.compile(r"set -[a-z]*e")
 
 
 def hides_an_exit(command: str) -> bool:
-    """Whether a step's gives way to that of what reads its output, or of what follows `||`."""
+    """Whether a step is followed by a pipe or `||`, so that the exit is another's."""
     return any(
         any(map(acts, lines if then == "||" else lines[:-1]))
         or any(map(hides_an_exit, filter(None, map(run_remotely, lines))))
