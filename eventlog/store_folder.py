@@ -48,8 +48,15 @@ def has_events(store: Path) -> bool:
 
 def foreign_name(folder: Path) -> str | None:
     """The first thing in a folder that is not mnemolog's, unless the folder is a store already."""
-    if has_events(folder) or not _LOCKS.isdisjoint(names_in(folder / "locks")):
-        return None
+    name = None if _is_a_store(folder) else _first_foreign_name(folder)
+    return None if name and _is_a_store(folder) else name  # another writer may have just begun it
+
+
+def _is_a_store(folder: Path) -> bool:
+    return has_events(folder) or not _LOCKS.isdisjoint(names_in(folder / "locks"))
+
+
+def _first_foreign_name(folder: Path) -> str | None:
     for name in names_in(folder):
         if name in _FOLDERS and (folder / name).is_dir():
             for inner in names_in(folder / name):
@@ -94,7 +101,8 @@ def is_read_only(store: Path) -> bool:
     if not os.path.isdir(locks):
         return os.path.isdir(store / "log") and not os.access(store, os.W_OK)
     paths = (locks, *(f"{locks}/{name}" for name in _LOCKS))
-    return any(not os.access(path, os.W_OK) and os.path.exists(path) for path in paths)
+    # In this order, or a lock that another writer makes in between would seem closed to us.
+    return any(os.access(path, os.F_OK) and not os.access(path, os.W_OK) for path in paths)
 
 
 def is_full(folder: Path) -> bool:
