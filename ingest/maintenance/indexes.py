@@ -6,7 +6,6 @@ from functools import partial
 
 from msgspec import Struct, field
 
-from projections.embedders.endpoint import EndpointEmbedder
 from projections.store import Store
 from projections.vectors.dimensions import put_in_use
 from projections.vectors.index import Retry, VectorIndex
@@ -59,8 +58,8 @@ def rebuild(
             from projections.embedders.cluster import RayEmbedder
 
             cluster = connections.enter_context(RayEmbedder(vectors.embedder, ray))
-        if vectors and is_new_model and isinstance(vectors.embedder, EndpointEmbedder):
-            vectors = store.vectors(vectors.embedder, dimension=vectors.embedder.probe().size)
+        if vectors and is_new_model and (endpoint := vectors.endpoint):
+            vectors = store.vectors(endpoint, dimension=endpoint.probe().size)
             vectors.check_weights(patient=True)
         if vectors and announce:
             count, texts, seconds = vectors.trial(cluster)

@@ -127,9 +127,8 @@ class Outline:
         for pattern, needs_container in _patterns(self._suffix):
             if (definitions or not needs_container) and (match := pattern.match(head)):
                 parts = match.groupdict("")
-                name = f"{parts.get('receiver', '')}.{parts['name']}{parts.get('mark', '')}".lstrip(
-                    "."
-                )
+                own = parts["name"] + parts.get("mark", "")
+                name = ".".join(filter(None, [parts.get("receiver"), own]))
                 definitions.append(_Definition(indent, name, pattern is not _CONTAINER))
                 return
 

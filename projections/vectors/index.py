@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor
 
     from projections.embedders.cluster import RayEmbedder
+    from projections.embedders.endpoint import EndpointEmbedder
     from projections.vectors.wings import WingTexts
 
 Progress = Callable[[int, int], None]
@@ -92,10 +93,10 @@ class VectorIndex(ModelVectors):
         return isinstance(self.embedder, OnnxEmbedder)
 
     @property
-    def is_remote(self) -> bool:
+    def endpoint(self) -> "EndpointEmbedder | None":
         from projections.embedders.endpoint import EndpointEmbedder
 
-        return isinstance(self.embedder, EndpointEmbedder)
+        return self.embedder if isinstance(self.embedder, EndpointEmbedder) else None
 
     def get_ready(self) -> None:
         if isinstance(self.embedder, OnnxEmbedder):
@@ -160,12 +161,10 @@ class VectorIndex(ModelVectors):
 
     def check_weights(self, *, patient: bool = False) -> None:
         """A local model's identity changes with its weights, but an endpoint has to be asked."""
-        from projections.embedders.endpoint import EndpointEmbedder
-
-        if isinstance(self.embedder, EndpointEmbedder):
+        if endpoint := self.endpoint:
             from projections.vectors.served_weights import require_same_weights
 
-            embedder = self.embedder if patient else self.embedder.impatient()
+            embedder = endpoint if patient else endpoint.impatient()
             require_same_weights(embedder, self.cache, self._catalog)
 
     def trial(self, cluster: "RayEmbedder | None" = None) -> Trial:
@@ -215,7 +214,7 @@ class VectorIndex(ModelVectors):
 
     def condition(self) -> tuple[str | None, list[str]]:
         """What runs the model, and what keeps search from being as quick or whole as it can be."""
-        provider = "endpoint" if self.is_remote else None
+        provider = "endpoint" if self.endpoint else None
         notices: list[str] = []
         if isinstance(self.embedder, OnnxEmbedder):
             provider, notices = self.embedder.model.device()
@@ -233,7 +232,8 @@ class VectorIndex(ModelVectors):
         refusals: dict[int, str],
     ) -> int:
         """No batch mixes two groups, so that texts which are tried again hold up no new one."""
-        embedder = cluster or (self.embedder if patient else _impatient(self.embedder))
+        hurried = None if patient else self.endpoint
+        embedder = cluster or (hurried.impatient() if hurried else self.embedder)
         done, tried, size, total = 0, 0, EMBED_BATCH, sum(map(len, groups))
         for hashes in groups:
             start = 0
@@ -329,12 +329,6 @@ class VectorIndex(ModelVectors):
             erased = [] if unchanged else unknown_hashes(view, hashes)
         if erased:
             self.graph.discard(erased)
-
-
-def _impatient(embedder: Embedder) -> Embedder:
-    from projections.embedders.endpoint import EndpointEmbedder
-
-    return embedder.impatient() if isinstance(embedder, EndpointEmbedder) else embedder
 
 
 def _after(also: tuple[int, ...]) -> str:

@@ -99,7 +99,7 @@ _PATH = re.compile(r"[^\W_]{2}(?:[./\\@]|::)[^\W_]{2}")
 _LANGUAGE = re.compile(r"^(?:python|py|node|go|rust)[-_]|[-_.](?:py|js|rs|go)$")
 _AROUND_A_PATH = "\"'`“”‘’«»()[]{}<>,;!?*"
 _LINK = re.compile(r'\[([^\[\]\n]{0,200})\]\((\S{1,300}?)(?: "[^"\n]*")?\)(?![\w/])')
-_MENTION = re.compile(r"(?<![^\s(`])@")  # hosts let one name a file as `@src/a.py`
+_MENTION = re.compile(r"@(?<![^\s(`]@)")  # hosts let one name a file as `@src/a.py`
 _FILE_SIGN = re.compile(r"\.[A-Za-z]|file")
 _FILE = re.compile(
     r"((?:[A-Za-z]:)?[\w./\\@~+-]{0,200}(?:\.[A-Za-z]\w{0,9}|[A-Z][a-z]+file))(?:['’]s|[:#][\dL:-]*)?\.?$"

@@ -18,7 +18,7 @@ from query.work.error_lines import error_in
 from query.work.outcomes import outputs_of
 from query.work.pastes import is_template, is_typed, own_words, pasted_runs
 from query.work.places import Place, meant, paths_named, places_of
-from query.work.prompts import has_gap, plan_in, prompt_behind
+from query.work.prompts import has_gap, plan_in, prompt_behind, prompts_behind
 
 _SECOND = 1_000_000  # a commit's time has no fractions
 _LONGEST_COMMAND = 600 * _SECOND  # tests and hooks may run before git takes the time
@@ -135,8 +135,8 @@ def _announced(reader: Reader, history: _History) -> Iterator[tuple[str, Span]]:
 
 def _changes(reader: Reader, history: _History, filters: Filters) -> Iterator[_Change]:
     runs = defaultdict(list)
-    for edit in history.edits:
-        prompt = prompt_behind(reader, edit, filters)
+    prompts = prompts_behind(reader, history.edits, filters)
+    for edit, prompt in zip(history.edits, prompts, strict=True):
         runs[edit.conversation, prompt and prompt.key].append(edit)
     yield from (_Change(edits[-1], history, len(edits)) for edits in runs.values())
     yield from (_Change(commit.span, history, commit=commit) for commit in history.commits)

@@ -1,7 +1,8 @@
 """The user's words that name a conversation, or that led to a piece of work."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, partial
 from itertools import filterfalse, islice
 
 from projections.catalog.records import Filters, Span
@@ -139,13 +140,28 @@ def _cut(words: str) -> str:
 
 def prompt_behind(reader: Reader, span: Span, filters: Filters) -> Span | None:
     """The user's last message before it that is no mere answer such as "yes", else the plan."""
-    prompts = reader.work.prompts_before(span, _PROMPTS_TRIED, filters)
+    return next(prompts_behind(reader, [span], filters))
+
+
+def prompts_behind(
+    reader: Reader, spans: Iterable[Span], filters: Filters
+) -> Iterator[Span | None]:
+    """The steps of one turn share theirs, which is chosen once."""
+    choose = cache(partial(_request_among, reader, filters.wing))
+    for span in spans:
+        prompts = reader.work.prompts_before(span, _PROMPTS_TRIED, filters)
+        yield choose(span.conversation, tuple(prompts))
+
+
+def _request_among(
+    reader: Reader, wing: str | None, conversation: str | None, prompts: Sequence[Span]
+) -> Span | None:
     texts = reader.texts(prompts)
     telling = (prompt for prompt in prompts if any(_telling(texts[prompt.chunk])))
     if prompt := next((each for each in telling if not _answers_a_tool(reader, each)), None):
         approved = plan_approved_by(reader, prompt, texts[prompt.chunk])
         return approved[0] if approved else prompt
-    opening = Filters(wing=filters.wing, conversation=span.conversation, kind="attachment")
+    opening = Filters(wing=wing, conversation=conversation, kind="attachment")
     plans = opening_plans(reader, reader.spans(opening) if len(prompts) < _PROMPTS_TRIED else ())
     return next((plan for plan, _ in plans), prompts[0] if prompts else None)
 

@@ -145,6 +145,15 @@ def test_a_fork_leaves_its_copies_to_the_original_though_its_name_sorts_first(
     assert rows(memory, SPEECH) == sorted(map(list, zip(holders, TEXTS, strict=True)))
 
 
+def test_in_the_database_a_fork_keeps_the_turns_that_its_original_took_back(memory, tmp_path):
+    texts = [*TEXTS, "And the glaze?"]
+    fork = built.opencode_export(texts, session="a", time={"created": millis(4)})
+    original = built.opencode_export(TEXTS, session="b", revert={"messageID": "msg_b_2"})
+    write(tmp_path / "opencode/opencode.db", built.database(built.opencode_tables(fork, original)))
+    memory.mine(tmp_path / "opencode")
+    assert sorted(text for _, text in rows(memory, SPEECH)) == sorted(texts)
+
+
 def test_a_fork_brings_nothing_back_that_was_erased_from_its_originals_files(memory, tmp_path):
     folder = built.opencode_folders(
         tmp_path / "opencode", built.opencode_export(TEXTS, session="b")
