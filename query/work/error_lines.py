@@ -10,27 +10,45 @@ _LINES_ABOVE = 10  # a task runner's, among which the cause is looked for
 _UNSEEN = re.compile(r"\x1b\[[\d;?]*[A-Za-z]|\x1b\(B|\x00")
 # The most telling kind first. Of a traceback it is the last, and of a compiler's list the first.
 _EXCEPTION = re.compile(
-    r"FAILED \S+|(?:E +)?(?:[a-z_]+\.)*[A-Z]\w+(?:Error|Exception)(?: \[\w+\])?(?::|$)"
+    r"FAILED [^\s(]"
+    r"|(?:E +|Caused by: )?(?:[a-z_]+\.)*[A-Z]\w+(?:Error|Exception)(?: \[\w+\])?(?::|$)"
+    r'|Exception in thread "|Unhandled exception\. '  # Java, .NET
+    r"|\S+:\d+:(?:in [`'].* \([A-Z][\w:]+| .* \(SyntaxError)\)$"  # Ruby
+)
+# Python's may have any name, such as `DoesNotExist`.
+_RAISED = re.compile(
+    r"^Traceback \(most recent call last\):\r?\n(?: .*\n)++([\w.]+(?::.*)?)\r?$", re.M
 )
 _ERROR = re.compile(
     r"(?i:\b(?:error|fatal|panic)(?:\[\w+\]| [A-Z]+\d+)?: )|\bnpm (?:error|ERR!) (?!code )"
     r"|\bpanicked at |^(?:--- )?FAIL\b|: command not found|\*\*\* .*Error \d"
     r"|^\d+:\d+ +error |^Diff in \S+|\bis not recognized as "
+    r"|^(?:vet: |\[\S+\] )?\S+\.go:\d+:\d+: |: import cycle not allowed"
+    r"|\): undefined reference to |^CMake Error\b|^\* What went wrong:|^terminate called after "
+    r"|: \*\*\* .*  Stop\.$|\d Segmentation fault  "
+)
+# These say where, and the next line says what.
+_HEADING = re.compile(
+    r"(?:panicked at \S+:|^CMake Error .*:|^\* What went wrong:|^terminate called .*)$"
 )
 _TALLY = re.compile(
     r"(?<![\d.])[1-9]\d* (?:failed\b|failing\b|[eE]rror\(s\))"
     r"|\bFailures: [1-9]\d*[,.]|\bFailed: +[1-9]\d*, Passed"
-    r"|\d (?:example|test)s?, [1-9]\d* failures?\b"
+    r"|\d (?:example|test|assertion)s?, [1-9]\d* failures?\b|\b[1-9]\d* tests failed out of "
 )
-_VERDICT = re.compile(r"\bBUILD FAIL(?:ED|URE)")  # Maven's and Gradle's, which says least
+# That of Maven, Gradle, mise or a linter, which says least.
+_VERDICT = re.compile(
+    r"\bBUILD FAIL(?:ED|URE)|\] ERROR task failed|^Found [1-9]\d* errors?\b(?!.* 0 remaining)"
+)
 # The others count only in a run that is known to have failed.
 _COMPLAINT = re.compile(
-    r"(?i)\b(?:(?<!\b0 )error|(?<!\b0 )failed|cannot|can't|denied|not found|no such|unable"
-    r"|does(?: not|n't) exist|timed out|exceeding timeout)\b|^\S+\.go:\d+:\d+: "
+    r"(?i)\b(?:(?<!\b0 )(?<!-)error|(?<!\b0 )failed|cannot|can't|denied|not found|no such|unable"
+    r"|does(?: not|n't) exist|timed out|exceeding timeout)\b"
 )
 _HINT = re.compile(
-    r"(?i:\b(?:invalid|unknown|unexpected|could not|no matches found|nothing to commit"
-    r"|issues found)\b)|^CONFLICT \(|\bERR_\w+|\tfail\t"
+    r"(?i:\b(?:invalid|unknown|unexpected|unrecogni[sz]ed|could not|no matches found"
+    r"|no module named|unbound variable|nothing to commit|paths are ignored|issues found)\b)"
+    r"|^CONFLICT \(|\bERR_\w+|\tfail\t|\bFAIL: "
 )
 # A task runner's line says only that a step failed. The step's own lines say why.
 _RELAYED = re.compile(
@@ -40,7 +58,9 @@ _RELAYED = re.compile(
 _NO_ERROR = "Error: (none)"  # Gemini CLI ends each command's output with it
 _LISTED = re.compile(r"(?:> *)?\d+ [│|] ")  # source, around an error's place
 _SOURCE = re.compile(r'//|.*(?:\berror: (?:\{|[\w."]+[;,])$|\berror: \w+ \}|": "echo )')
-_PASSES = re.compile(r"(?<![\d.])[1-9]\d* (?:passed|passing|pass)\b|Ran \d+ tests? .*\s+OK\b")
+_PASSES = re.compile(
+    r"(?<![\d.])[1-9]\d* (?:passed|passing|pass)\b|Ran \d+ tests? .*\s+OK\b|\bBUILD SUCCESS"
+)
 _FAILS = re.compile(r"(?<![\d.])[1-9]\d* (?:failed|failing|fail|failures?|errors?)\b|\bFAIL")
 _PREFIX = re.compile(r"^(?:(?:#\d+ )?\d+\.\d+|Output:) ")  # a build's seconds, a host's label
 _NAMED = re.compile(r"""['"`]([\w:=-]{2,})['"`]|(?<!\S)(--?\w[\w-]*)""")
@@ -69,14 +89,19 @@ def has_passed(output: str) -> bool:
 
 def error_in(output: str, *, failed: bool = False) -> str | None:
     """The line that best says what went wrong. Of a run that `failed`, a weaker sign will do."""
-    lines = [line[:LONGEST_LINE].strip() for line in _UNSEEN.sub("", output).splitlines()]
+    output = _UNSEEN.sub("", output)
+    lines = [line[:LONGEST_LINE].strip() for line in output.splitlines()]
     lines = [line for line in lines if line != _NO_ERROR]
     unlisted = [line for line in lines if not _LISTED.match(line)]
     lines = unlisted if len(unlisted) < len(lines) - 1 else lines  # one is no listing
     signs = (_ERROR, _TALLY, _COMPLAINT, _HINT, _VERDICT) if failed else (_ERROR, _TALLY, _VERDICT)
     others = (each for s in signs for each in filter(s.search, lines) if not _SOURCE.match(each))
-    if not (line := next(filter(_EXCEPTION.match, reversed(lines)), None) or next(others, None)):
+    raised = {line[:LONGEST_LINE].strip() for line in _RAISED.findall(output)}
+    exceptions = (line for line in reversed(lines) if line in raised or _EXCEPTION.match(line))
+    if not (line := next(exceptions, None) or next(others, None)):
         return None
+    if _HEADING.search(line):
+        line = " ".join(lines[lines.index(line) :][:2])
     if failed and _RELAYED.search(line):
         above = reversed(lines[: lines.index(line)][-_LINES_ABOVE:])
         line = next((s for s in above if _COMPLAINT.search(s) and not _RELAYED.search(s)), line)

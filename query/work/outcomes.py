@@ -17,12 +17,14 @@ _PARTS_READ = 4  # at each end of a long output
 _OUTPUTS_READ = 50  # the last ones of a slow command
 
 _REFUSED = re.compile(
-    r"doesn't want to proceed|(?:rejected|cancell?ed|denied|aborted|interrupted) by (?:the )?user"
+    r"doesn't want to (?:proceed|take this action)"
+    r"|(?:rejected|cancell?ed|denied|aborted|interrupted) by (?:the )?user"
     r"|requires? (?:explicit |manual )?approval|requested permissions|was blocked"
     r"|user (?:denied|rejected|cancell?ed)|permission to use .* denied|^<tool_use_error>"
     r"|^\[Operation Cancelled\]",
     re.IGNORECASE,
 )
+_STOPPED = re.compile(r"Exit code \d+\n\[Request interrupted by user")  # in Claude Code
 # Of a background command, Claude Code's notification is all the output that there is.
 _NOTIFICATION_TAGS = re.compile(r"^<status>\w+</status>$|^<summary>|</summary>$", re.MULTILINE)
 # A script of Codex's may print a command's result as JSON.
@@ -65,7 +67,7 @@ def judged(reader: Reader, call: ToolCall) -> ToolCall:
         return call
     if "*** Begin Patch" in call.command:  # an edit, which is never run again as it was
         return call._replace(command=None)
-    if was_refused(reader, call):
+    if was_refused(reader, call) or (call.failed and _STOPPED.match(_output(reader, call.result))):
         return call._replace(failed=None)
     if call.failed and not (call.exit_code == 1 and exits.ends_in_a_filter(call.command)):
         return _pointing_at_error(reader, call) if call.earlier_results else call

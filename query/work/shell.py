@@ -1,6 +1,7 @@
 """A shell's command line as pipelines of programs, without what launches or redirects them."""
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 from zlib import crc32
@@ -17,7 +18,7 @@ _HERE_STRING = re.compile(
 )
 _QUOTED = r""""(?:\\.|[^"\\])*+"|'[^']*+'"""
 _WORD = re.compile(rf"#[^\n]*|(?:{_QUOTED}|\\.|>&|&>|[^\s;&|()])+|&&|\|\||[;&|\n]", re.DOTALL)
-_REDIRECTION = re.compile(r"[\d&]?(?:>>?|<)(?P<target>.*)", re.DOTALL)
+_REDIRECTION = re.compile(r"[\d&]?(?:(?P<output>>>?)|<)(?P<target>.*)", re.DOTALL)
 _LAUNCHERS = re.compile(
     rf"(?:(?:(?:\w+=|\$[\w:]+ = (?=[\"']))(?:{_QUOTED}|\S)*+|\$[\w:]+ ="
     r"|sudo|time|env(?: -u \w+)*|nice|nohup|timeout \S+|corepack|npx(?: -y| --yes)?|bunx|uvx"
@@ -30,6 +31,7 @@ _INSTALLED = re.compile(
     r"""^(?:"[^"]*[/\\]bin[/\\]([^"/\\]+?)(?:\.exe)?"|(?:\S*/bin/)?(\S+?)(?:\.exe|\.cmd)?)(?= |$)"""
 )
 _GIT_SETTINGS = re.compile(r"^git(?: -[Cc] \S+| --no-pager)+")
+_READS_A_FILE = re.compile(r"(?:cat|head|tail|e?grep|rg) ")
 _REMOTE = re.compile(rf"ssh (?:[^\s\"']+ )+({_QUOTED})", re.DOTALL)
 
 
@@ -40,24 +42,40 @@ class Pipeline(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def pipelines_of(command: str) -> tuple[Pipeline, ...]:
+    """`make >log; tail log` is given as `make | tail`, to which it comes."""
     found: list[Pipeline] = []
+    writers: dict[str, Pipeline] = {}  # by the file
+    for (lines, then), targets in _parsed(command):
+        reader, _, file = lines[0].rpartition(" ")
+        if _READS_A_FILE.match(lines[0]) and (writer := writers.pop(file, None)):
+            found = [each for each in found if each is not writer]
+            lines = (*writer.commands, reader, *lines[1:])
+        found.append(Pipeline(lines, then))
+        if then in (";", "\n") and targets:
+            writers[targets[0]] = found[-1]
+    return (*found[:-1], *(last._replace(then="") for last in found[-1:]))
+
+
+def _parsed(command: str) -> Iterator[tuple[Pipeline, list[str]]]:
+    """Each with the files that it writes to."""
     commands: list[list[str]] = [[]]
+    targets: list[str] = []
     script = _HEREDOC.sub(_as_one_word, command[:CHARACTERS_READ])
     script = _HERE_STRING.sub(_as_one_word, script).replace("\\\n", " ")
     words = iter([*_WORD.findall(script), ";"])
     for word in words:
         if word in ("&&", "||", ";", "&", "\n"):
             if commands[-1] or (commands[1:] and word != "\n"):  # a line may end in `|`
-                found.append(Pipeline(tuple(map(_launched, commands)), word))
-                commands = [[]]
+                yield Pipeline(tuple(map(_launched, commands)), word), targets
+                commands, targets = [[]], []
         elif word == "|":
             commands.append([])
         elif redirection := _REDIRECTION.fullmatch(word):
-            if not redirection["target"]:
-                next(words, None)
+            target = redirection["target"] or next(words, "")
+            if redirection["output"] and not target.startswith("&"):
+                targets.append(target)
         elif not word.startswith("#"):
             commands[-1].append(word)
-    return (*found[:-1], *(last._replace(then="") for last in found[-1:]))
 
 
 def _as_one_word(heredoc: re.Match[str]) -> str:

@@ -2,6 +2,8 @@ import pytest
 
 from query.work.error_lines import error_in
 
+TRACEBACK = 'Traceback (most recent call last):\n  File "kiln.py", line 1, in <module>\n    fire()'
+
 
 @pytest.mark.parametrize(
     ("before", "reason", "after"),
@@ -20,10 +22,66 @@ from query.work.error_lines import error_in
         ),
         ("[INFO] BUILD FAILURE", "[ERROR] Kiln.java:[3,4] cannot find symbol", ""),
         ("", "KilnTest > fires() FAILED", "BUILD FAILED in 3s"),
+        ("Traceback (most recent call last):", "AssertionError: cold", "FAILED (failures=1)"),
+        ("", "/opt/bin/python: No module named kiln", ""),
+        ("", "The following paths are ignored by one of your .gitignore files:", "dist"),
     ],
 )
 def test_the_line_that_says_why(before, reason, after):
     assert error_in(f"{before}\n  {reason}\n{after}", failed=True) == reason
+
+
+@pytest.mark.parametrize(
+    ("before", "reason", "after"),
+    [
+        (
+            "",
+            'Exception in thread "main" java.lang.IllegalStateException: cold',
+            "\tat K.f(K.java:1)",
+        ),
+        (
+            'Exception in thread "main" java.lang.IllegalStateException: cold',
+            'Caused by: java.lang.NumberFormatException: For input string: "x"',
+            "\tat K.f(K.java:1)",
+        ),
+        ("", "Unhandled exception. System.InvalidOperationException: cold", "   at Kiln.Main()"),
+        ("", "kiln.rb:1:in '<main>': undefined method 'fire' for nil (NoMethodError)", "nil.fire"),
+        ("", "kiln.rb:1:in `read': No such file or directory - cone (Errno::ENOENT)", ""),
+        ("", "kiln.rb:2: syntax errors found (SyntaxError)", "    | ^ unexpected end-of-input"),
+        (TRACEBACK, "Exception: cold", ""),
+        (TRACEBACK, "kiln.models.Cone.DoesNotExist: Cone matching query is gone", ""),
+        (TRACEBACK, "StopIteration", "done"),
+        (
+            "# kiln [kiln.test]",
+            "./door_test.go:3:29: undefined: hinge",
+            "FAIL\tkiln [build failed]",
+        ),
+        ("", "[lint] door.go:2:14: hinge is unused (unused)", "[lint] ERROR task failed"),
+        ("$ biome check --error-on-warnings", "Found 2 errors.", ""),
+        ("# [kiln]", "vet: ./door.go:2:14: undefined: hinge", ""),
+        ("", "kiln.c:(.text+0xa): undefined reference to `fire'", "collect2: error: ld returned 1"),
+        ("", "make: *** No rule to make target 'glaze'.  Stop.", ""),
+        ("", "bash: line 1: 17866 Segmentation fault      ./kiln", ""),
+        ("", "thread 'main' panicked at src/kiln.rs:1:37:\nno cone", "stack backtrace:"),
+        ("", "CMake Error at CMakeLists.txt:3 (message):\n  no cone", ""),
+        ("", "terminate called after throwing an instance of 'cold'\n  what():  no cone", ""),
+        (
+            "FAILURE: Build failed with an exception.",
+            "* What went wrong:\nNo cone.",
+            "BUILD FAILED",
+        ),
+    ],
+)
+@pytest.mark.parametrize("failed", [True, False])
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_a_crash_shows_without_its_exit(before, reason, after, failed, newline):
+    output = f"{before}\n{reason}\n{after}".replace("\n", newline)
+    assert error_in(output, failed=failed) == " ".join(reason.split())
+
+
+def test_errors_that_a_linter_has_fixed_are_none():
+    assert error_in("Found 3 errors (3 fixed, 0 remaining).") is None
+    assert error_in("Found 12 errors (2 fixed, 10 remaining).")
 
 
 def test_output_that_windows_wrote_as_utf_16():
@@ -53,6 +111,8 @@ def test_source_that_was_printed_is_no_error(source):
         "Tests run: 3, Failures: {}, Errors: 0",
         "Failed: {}, Passed: 2",
         "3 examples, {} failures",
+        "3 runs, 3 assertions, {} failures, 0 errors, 0 skips",
+        "50% tests passed, {} tests failed out of 4",
     ],
 )
 def test_a_tally_counts_unless_it_is_zero(tally):

@@ -32,6 +32,7 @@ def test_a_filter_that_finds_nothing_is_no_failure(memory, tmp_path, command, ou
         ("error: no database\n\n 11 pass\n 1 fail", "failed"),
         ("12 passed\nerror: no coverage", "failed"),
         ("FAIL Too little is covered\n12 passed", "failed"),
+        ("Caused by: java.io.IOException: expected\n[INFO] BUILD SUCCESS", "passed"),
         ("ValueError: expected\nRan 2 tests in 1s\n\nOK", "passed"),
     ],
 )
@@ -186,3 +187,36 @@ def test_a_result_that_a_script_of_codex_printed_as_json(memory, tmp_path):
 def test_what_remains_is_not_always_work(memory, tmp_path, closing, is_left):
     memory.mine(Coding("s").ask("Build the kiln.").reply(closing).write(tmp_path))
     assert [each.text for each in memory.conversations("s").left] == [closing] * is_left
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "exit_code", "outcome"),
+    [
+        ("pytest >log 2>&1; tail log", "1 failed", 0, "failed"),
+        ("pytest 2>&1 > /tmp/log\necho $?\ntail -n 5 /tmp/log", "1\n1 failed", 0, "failed"),
+        ("pytest &>log; cat log | tail", "ValueError: expected\n2 passed", 0, "passed"),
+        ("pytest >log; grep FAILED log", "", 1, "passed"),
+        ("pytest >log; grep -c FAILED log", "2", 0, "failed"),
+        ("pytest >log; head -1 log", "collecting", 0, None),
+        ("pytest >log; tail notes", "1 failed", 0, None),
+        ("pytest >log && tail log", "1 failed last time", 0, "passed"),
+        ("pytest >log & tail log", "1 failed", 0, None),
+    ],
+)
+def test_a_log_that_is_read_back_is_the_commands_output(
+    memory, tmp_path, command, output, exit_code, outcome
+):
+    session = Coding("s").ask("Test the kiln.").run("pytest", "3 failed", exit_code=1)
+    memory.mine(session.run(command, output, exit_code=exit_code).write(tmp_path))
+    (failure,) = memory.conversations("s").failed
+    assert (failure.attempts, bool(failure.passed)) == (
+        1 + (outcome == "failed"),
+        outcome == "passed",
+    )
+
+
+def test_a_run_that_the_user_stopped_did_not_fail(memory, tmp_path):
+    output = "[Request interrupted by user for tool use]\n=== RUN   TestKiln"
+    session = Coding("s").ask("Test the kiln.").run("go test", output, exit_code=137)
+    memory.mine(session.write(tmp_path))
+    assert not memory.conversations("s").failed
