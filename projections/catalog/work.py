@@ -36,6 +36,7 @@ class ToolCall(NamedTuple):
     failed: bool | None  # None while it has no outcome
     exit_code: int | None
     earlier_results: tuple[str, ...] = ()  # keys, if its output came in parts
+    branch: str | None = None
 
 
 class Usage(NamedTuple):
@@ -53,6 +54,11 @@ class Commit(NamedTuple):
     author: str | None
     paths: tuple[str, ...]  # relative to `root`
     root: str  # where the project was on the machine that mined it
+
+    @property
+    def written_at(self) -> int:
+        """The author's date, which a rebase or an amendment keeps."""
+        return self.span.position * 1_000_000
 
 
 class Session(NamedTuple):
@@ -287,6 +293,7 @@ class Work:
                     failed=failed,
                     exit_code=exit_code,
                     earlier_results=details.earlier_results,
+                    branch=details.branch,
                 )
             )
         return calls

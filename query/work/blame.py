@@ -3,8 +3,10 @@
 import re
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
+from functools import partial
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from msgspec import Struct, structs
@@ -172,15 +174,31 @@ def _cause(
     reader: Reader, commit: Commit, message: str, history: _History, filters: Filters
 ) -> tuple[Span | None, bool]:
     """The tool call behind a commit's change of the file, and whether that is a guess."""
-    at, announced = commit.span.at, history.announced
-    if edit := announced.get(commit.commit[:_SHORT_HASH]):
+    if edit := history.announced.get(commit.commit[:_SHORT_HASH]):
         return edit, False
-    earlier = [each.span.at for each in history.commits if each.span.at < at]
-    first = bisect_right(history.edits, earlier[-1], key=lambda edit: edit.at) if earlier else 0
+    cause_by = partial(_cause_by, reader, commit, message, history, filters)
+    latest, is_guess = cause_by(attrgetter("span.at"))
+    if commit.written_at == commit.span.at or (latest and not is_guess):
+        return latest, is_guess
+    original = cause_by(attrgetter("written_at"))
+    return original if original[0] else (latest, is_guess)
+
+
+def _cause_by(
+    reader: Reader,
+    commit: Commit,
+    message: str,
+    history: _History,
+    filters: Filters,
+    time_of: Callable[[Commit], int],
+) -> tuple[Span | None, bool]:
+    at = time_of(commit)
+    earlier = [time for time in map(time_of, history.commits) if time < at]
+    first = bisect_right(history.edits, max(earlier), key=lambda edit: edit.at) if earlier else 0
     edits = [edit for edit in history.edits[first:] if edit.at < at + _SECOND]
-    edits = [edit for edit in edits if edit not in announced.values()]
+    edits = [edit for edit in edits if edit not in history.announced.values()]
     is_recent = bool(edits) and at - edits[-1].at <= _LONGEST_UNCOMMITTED
-    if call := _committing_call(reader, commit, message, filters):
+    if call := _committing_call(reader, commit, at, message, filters):
         # "Commit that" says less than the request for the edit.
         own = [edit for edit in edits if edit.conversation == call.span.conversation]
         if own or not (is_recent and _only_commits(reader, call, filters)):
@@ -195,11 +213,10 @@ def _only_commits(reader: Reader, call: ToolCall, filters: Filters) -> bool:
 
 
 def _committing_call(
-    reader: Reader, commit: Commit, message: str, filters: Filters
+    reader: Reader, commit: Commit, at: int, message: str, filters: Filters
 ) -> ToolCall | None:
     """It ran just before, and names the commit's subject or was answered with its hash."""
-    at, subject = commit.span.at, message.strip().partition("\n")[0]
-    words = re.escape(subject)  # quoted, on a line of its own, or as one bare word
+    words = re.escape(message.strip().partition("\n")[0])  # quoted, alone on a line, or one word
     whole_subject = re.compile(
         rf"[\"'\n]\s*{words}\s*[\"'\n\\]|(?:-\w*m ?|--message[= ]){words}(?![^\s;&|])"
     )

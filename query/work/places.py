@@ -53,14 +53,17 @@ def paths_named(name: str, change: ToolCall | Commit) -> list[str]:
 def places_of(name: str, calls: Sequence[ToolCall], commits: Sequence[Commit]) -> dict[str, Place]:
     """By full path."""
     roots = {commit.root: commit.span.wing for commit in commits}
+    branches = sorted({call.branch for call in calls if call.branch and "/" in call.branch})
     folders: dict[str, set[str]] = defaultdict(set)  # of each wing
     for call in calls:
         if call.folder:
-            folders[call.span.wing].add(call.folder)
+            folders[call.span.wing].add(_flattened(call.folder, branches))
     wings: dict[str, list[str]] = defaultdict(list)  # that changed each path
     changes: list[ToolCall | Commit] = [*commits, *calls]
+    flat: dict[str, str] = {}
     for change in changes:
-        for path in paths_named(name, change):
+        for full in paths_named(name, change):
+            path = flat[full] = _flattened(full, branches)
             if change.span.wing not in wings[path]:
                 wings[path].append(change.span.wing)
 
@@ -76,7 +79,15 @@ def places_of(name: str, calls: Sequence[ToolCall], commits: Sequence[Commit]) -
             root = _top(root, wing)
         return Place(wing, _WORKTREE.sub("", relative_to(path, root)))
 
-    return _joined({path: place(path) for path in wings}, wings, folders, roots)
+    places = _joined({path: place(path) for path in wings}, wings, folders, roots)
+    return {full: places[path] for full, path in flat.items()}
+
+
+def _flattened(path: str, branches: Iterable[str]) -> str:
+    """A worktree that is named after a branch such as `fix/flue` lies deeper than the others."""
+    above, _, below = normalised(path).partition("worktrees/")
+    name = next((each for each in branches if f"{below}/".startswith(f"{each}/")), None)
+    return f"{above}worktrees/{below.replace('/', '+', name.count('/'))}" if name else path
 
 
 def _top(folder: str, wing: str) -> str:

@@ -34,6 +34,7 @@ _ASSENT = re.compile(
     r"|thanks?|that|then|this|try|with|working|y|yeah|yep|yes|you|yup",
     re.IGNORECASE,
 )
+_PICK = re.compile(r"option|\d\d?|[a-d]", re.IGNORECASE)  # from a list that the assistant gave
 _ANSWERS = re.compile(
     r"\W*(?:(?:yes|yeah|yep|no|nope|ok|okay|and|but|also|hmm+|continue|why not)\b|\w[.)] )", re.I
 )
@@ -157,7 +158,7 @@ def _request_among(
     reader: Reader, wing: str | None, conversation: str | None, prompts: Sequence[Span]
 ) -> Span | None:
     texts = reader.texts(prompts)
-    telling = (prompt for prompt in prompts if any(_telling(texts[prompt.chunk])))
+    telling = (p for p in prompts if not all(map(_PICK.fullmatch, _telling(texts[p.chunk]))))
     if prompt := next((each for each in telling if not _answers_a_tool(reader, each)), None):
         approved = plan_approved_by(reader, prompt, texts[prompt.chunk])
         return approved[0] if approved else prompt

@@ -195,6 +195,23 @@ def test_also_one_that_is_gone_or_that_no_session_began_in(memory, tmp_path):
     assert (file.wing, file.path, file.edits) == (*FLUE, 3)
 
 
+@pytest.mark.parametrize("state", ["there", "gone", "elsewhere"])
+def test_and_in_one_that_is_named_after_a_branch_with_a_slash(memory, tmp_path, state):
+    root = tmp_path / "kiln"
+    worktree = root / ".worktrees/ada/wide"
+    if state != "elsewhere":
+        repository = Repository(root)
+        repository.commit("2025-01-01", {"src/flue.py": "clay"})
+    if state == "there":
+        repository.git("worktree", "add", "-b", "ada/wide", str(worktree))
+    main = Coding("main", cwd=str(root))
+    wide = Coding("wide", cwd=str(worktree), branch="ada/wide", minute=9)
+    memory.mine(*(each.ask("Go.").edit("src/flue.py").write(tmp_path) for each in (main, wide)))
+    for typed in ("flue.py", root / "src/flue.py", worktree / "src/flue.py"):
+        [file] = memory.blame(typed).files
+        assert (file.wing, file.path, file.edits) == (*FLUE, 2)
+
+
 def test_so_it_is_in_a_worktree_that_cursor_made_on_another_machine(memory, tmp_path):
     apart = Coding("apart", cwd="/Users/ada/.cursor/worktrees/kiln/x7q").ask("Go.")
     sessions = [each.edit("src/flue.py") for each in (apart, Coding("main", minute=9).ask("Go."))]
@@ -278,3 +295,30 @@ def test_a_commit_from_another_conversation_than_the_edit(
     memory.mine(work.write(tmp_path), later.write(tmp_path))
     commit = memory.blame("flue.py").changes[0]
     assert (commit.request.text, commit.request_inferred) == expected
+
+
+@pytest.mark.parametrize("is_by_hand", [False, True])
+def test_a_rebase_keeps_each_commits_request(memory, tmp_path, is_by_hand):
+    repository = Repository(tmp_path / "kiln")
+    repository.commit("2025-01-01", {"door.py": "oak"})
+    talk = Coding("talk", cwd=str(repository.path))
+    for request in ("Stop the leak.", "Make it wider."):
+        talk.ask(request).edit("flue.py")
+        repository.commit(iso(talk.minute).replace(".000", ""), {"flue.py": request}, request)
+        talk.run("ls" if is_by_hand else f"git commit -am '{request}'")
+    other = Coding("other", cwd=str(repository.path), minute=50).ask("Try red.").edit("flue.py")
+    repository.git("rebase", "--force-rebase", "HEAD~2", date=iso(60).replace(".000", ""))
+    memory.mine(repository.path, git_history=True)
+    memory.mine(talk.write(tmp_path), other.write(tmp_path))
+    commits = [change for change in memory.blame("flue.py").changes if change.commit]
+    assert [(each.request.text, each.request_inferred) for each in commits] == [
+        ("Make it wider.", is_by_hand),
+        ("Stop the leak.", is_by_hand),
+    ]
+
+
+@pytest.mark.parametrize("pick", ["2", "Option B, please.", "ok, 1 and 3"])
+def test_a_pick_from_a_list_is_no_request(memory, tmp_path, pick):
+    talk = Coding("talk").ask("Stop the leak.").reply("1. Clay\n2. Tar").ask(pick)
+    memory.mine(talk.edit("flue.py").write(tmp_path))
+    assert memory.blame("flue.py").changes[0].request.text == "Stop the leak."
