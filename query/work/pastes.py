@@ -31,7 +31,10 @@ _OUTPUT = re.compile(
     r"|\[(?i:trace|debug|info|warn|warning|error)\]|(?:time|ts|level)="
     r"|Traceback \(|\s+File \"|\s+at \S+.*:\d+|[\w./\\-]+\.\w+[:(]\d+[:,)]"
     r"|diff --git|@@ |[{}\]]|\s*\"[\w-]+\": |\s*=> |.*[{};]$"
+    r"|=== (?:RUN|NAME|PAUSE|CONT) |⏺ |\s*⎿"  # Go's tests, Claude Code's screen
 )
+# A log that begins on the line of the person's words.
+_TAGGED_LOG = re.compile(r"(?<=[^\s\]]) \[[\w:. -]{2,30}\] .{0,400}\n\[[\w:. -]{2,30}\] ")
 _NUMBERED = re.compile(r" ?\+ +(\d{1,6})(?: |$)|\s*(\d{1,6}) │ ")  # by a terminal, if they run on
 
 
@@ -64,7 +67,7 @@ def opens_a_template(start: str) -> bool:
 
 
 def _before_output(paragraph: str) -> str:
-    kept, lines = [], paragraph.split("\n")
+    kept, lines = [], _TAGGED_LOG.split(paragraph, 1)[0].split("\n")
     numbers = {int(found[1] or found[2]) for line in lines if (found := _NUMBERED.match(line))}
     is_listing = any(number + 1 in numbers for number in numbers)
     for line in lines:

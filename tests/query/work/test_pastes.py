@@ -38,3 +38,23 @@ def test_the_cause_outranks_a_task_runners_report_of_it(relayed):
     cause = "The recipe celadon.toml does not exist."
     assert error_in(f"./glaze\n{cause}\n{relayed}", failed=True) == cause
     assert error_in(f"./glaze\n{relayed}", failed=True) == relayed
+
+
+@pytest.mark.parametrize(
+    "paste",
+    [
+        " [Flue] Opened\n[Kiln Door] Stuck",
+        " [11:35:44.030] [Flue] Opened\n[Door] Stuck",
+        "\n=== RUN   TestFlue\n    flue_test.go:9: cold",
+        "\n⏺ Bash(./fire)\n  ⎿  Lighting",
+    ],
+)
+def test_a_log_without_a_prompt_is_no_ones_words(paste):
+    assert own_words(f"It is still cold:{paste}") == "It is still cold:"
+
+
+@pytest.mark.parametrize(
+    "text", ["Do these:\n[bug] flue\n[docs] door", "See [the guide] and fire."]
+)
+def test_words_in_brackets_are_no_log(text):
+    assert own_words(text) == text
