@@ -1,6 +1,7 @@
 """The commands of a script, for the versions of Codex that record no event for them."""
 
 import re
+from typing import NamedTuple
 
 from ingest.sources.values import Json, as_text, parse_json
 
@@ -15,7 +16,34 @@ _FOLDER = re.compile(rf'[{{,]\s*"?workdir"?\s*:\s*({_STRING})')
 _PATIENCE = re.compile(r'\byield_time_ms"?\s*:\s*(\d{1,9})')
 _DURATION = re.compile(r"Script completed\nWall time (\d{1,9}(?:\.\d+)?) seconds")
 _DEFAULT_PATIENCE_MS = 10_000
-_PRINTED_EXIT = re.compile(r'^\{"chunk_id":[^{}\n]{0,200}?"exit_code":(-?\d{1,10}),', re.MULTILINE)
+_POLL = re.compile(r'\btools\.write_stdin\([^)]{0,200}?\bsession_id"?\s*:\s*(\d{1,10})\b')
+_CTRL_C = re.compile(r"\\u0003|\\x03")
+_CELL = re.compile(r"Script running with cell ID (\S+)")
+
+
+class _Forms(NamedTuple):
+    json: re.Pattern[str]
+    line: re.Pattern[str]
+
+
+def _forms(word: str, ending: str) -> _Forms:
+    start = r'^\{(?:"chunk_id":[^{}\n]{0,200}?)?'
+    return _Forms(
+        re.compile(rf'{start}"{word}{ending}":(-?\d{{1,10}}),', re.MULTILINE),
+        re.compile(rf"(?im)^{word}(?:{ending})?[ =:]+(-?\d{{1,10}})$"),
+    )
+
+
+_EXITS, _SESSIONS = _forms("exit", "_code"), _forms("session", "_id")
+
+
+class Progress(NamedTuple):
+    """How far a script's commands have come."""
+
+    cell: str | None = None  # the script runs on, and a `wait` will name this
+    session: str | None = None  # its command runs on, and a `write_stdin` will name this
+    exit_code: int | None = None
+    has_ended: bool = False
 
 
 def commands_in(script: str) -> Json:
@@ -26,15 +54,36 @@ def commands_in(script: str) -> Json:
     return {"cmd": commands, "workdir": folder and parse_json(folder[1])} if commands else {}
 
 
-def may_run_on(script: str, output: str) -> bool:
-    """A command that outlasts the time that it was given returns as if it had ended."""
-    took = _DURATION.match(output)
+def session_polled_by(script: str) -> str | None:
+    """The id of the process that it waits for or writes to, if it does nothing else."""
+    poll = _POLL.search(script)
+    return poll[1] if poll and script.count("tools.") == 1 else None
+
+
+def interrupts(script: str) -> bool:
+    return bool(_CTRL_C.search(script))
+
+
+def progress_of(script: str, output: str, *, is_late: bool = False) -> Progress:
+    """`is_late` if a `wait` gave the output, whose time is then not that of the whole script."""
+    if cell := _CELL.match(output):
+        return Progress(cell=cell[1])
+    commands = script.count("tools.exec_command(") or 1  # or else it polls one
+    codes = list(map(int, _printed(_EXITS, "exit_code", script, output)))
+    if len(codes) == commands and len(set(codes)) == 1:  # or else one may be a lookup
+        return Progress(exit_code=codes[0], has_ended=True)
+    if session := _printed(_SESSIONS, "session_id", script, output):
+        return Progress(session=session[-1] if commands == 1 else None)
+    if not (took := _DURATION.match(output)):
+        return Progress()
+    # A command that outlasts the time that it was given returns as if it had ended.
     patience = min(map(int, _PATIENCE.findall(script)), default=_DEFAULT_PATIENCE_MS)
-    return not took or float(took[1]) * 1000 >= patience
+    was_quick = not is_late and float(took[1]) * 1000 < patience
+    return Progress(has_ended=was_quick or ".session_id" in script)
 
 
-def printed_exit_code(script: str, output: str) -> int | None:
-    """If the script printed its commands' results whole, and they agree: one may be a lookup."""
-    codes = list(map(int, _PRINTED_EXIT.findall(output)))
-    is_of_all = len(codes) == script.count("tools.exec_command(")
-    return codes[0] if is_of_all and len(set(codes)) == 1 else None
+def _printed(forms: _Forms, field: str, script: str, output: str) -> list[str]:
+    """From the results as JSON, or from lines of their own if the script prints that field."""
+    return forms.json.findall(output) or (
+        forms.line.findall(output) if f".{field}" in script else []
+    )

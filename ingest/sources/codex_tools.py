@@ -4,7 +4,13 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from ingest.sources.codex_scripts import commands_in, may_run_on, printed_exit_code
+from ingest.sources.codex_scripts import (
+    Progress,
+    commands_in,
+    interrupts,
+    progress_of,
+    session_polled_by,
+)
 from ingest.sources.conversation import Conversation, by_user, ignored, inside
 from ingest.sources.injections import is_memory_call, tag_content
 from ingest.sources.source import Ignored, Record, Withdrawn
@@ -60,6 +66,8 @@ class ToolCalls:
         self._running: dict[str, str] = {}  # the call that started each process, by session id
         self._polls: dict[str, str] = {}  # the session id of each `write_stdin` that is waiting
         self._interrupts: dict[str, str] = {}  # a command's call, and the one that sent it Ctrl-C
+        self._cells: dict[str, tuple[str, str]] = {}  # a slow script's command and code, by cell id
+        self._waits: dict[str, str] = {}  # the cell id of each `wait` that is waiting
         self._script: _Script | None = None
         self._recalls = False  # the last script read memory, so its late output is left out too
 
@@ -71,7 +79,7 @@ class ToolCalls:
         arguments = first_of(item, "arguments", "input", "action", "revised_prompt")
         id = self._id_of("call", call_id or render(arguments))
         self._tools[call_id] = name
-        if name == "write_stdin":
+        if name in ("write_stdin", "wait"):
             self._note_poll(call_id, as_dict(parse_json(as_text(arguments)) or arguments))
         if name == "exec" and call_id and isinstance(arguments, str) and "tools." in arguments:
             yield from self.give_up()
@@ -91,6 +99,9 @@ class ToolCalls:
             yield from self._end_script(self._script, text, failed)
             return
         id = self._id_of("result", call_id or text)
+        if slow := self._cells.pop(self._waits.pop(call_id, ""), None):
+            yield from self._continue(id, call_id, text, *slow, is_late=True)
+            return
         if command := self._slow_command(call_id, text, has_ended=code is not None):
             code = None if command in self._interrupts else code
             if call_id == command or failed is not None or not text.rstrip().endswith("Output:"):
@@ -101,7 +112,9 @@ class ToolCalls:
             yield from inside(id, self._conversation.say(f"{id}#reply", "user", _answers_in(text)))
 
     def _note_poll(self, call_id: str, arguments: Json) -> None:
-        if command := self._running.get(session := as_id(arguments.get("session_id"))):
+        if (cell := as_id(arguments.get("cell_id"))) in self._cells:
+            self._waits[call_id] = cell
+        elif command := self._running.get(session := as_id(arguments.get("session_id"))):
             self._polls[call_id] = session
             if _INTERRUPT in as_text(arguments.get("chars")):
                 self._interrupts.setdefault(command, call_id)
@@ -164,12 +177,38 @@ class ToolCalls:
         call, result = (f"{id}#script" if script.ran else id for id in script.ids)
         runs = commands_in(script.code) if "exec_command" in unseen else {}
         records = conversation.call(call, script.call_id, script.tool, script.code, runs=runs)
-        code = printed_exit_code(script.code, text) if runs and not failed else None
-        if runs and code is None:
-            failed = None if not failed and may_run_on(script.code, text) else failed
         yield from inside(script.ids[0], records)
-        results = conversation.result(result, script.call_id, text, failed=failed, exit_code=code)
+        command, code = self._running.get(session_polled_by(script.code) or ""), None
+        if command and failed is False:
+            if interrupts(script.code):
+                self._interrupts.setdefault(command, script.call_id)
+            results = self._continue(result, script.call_id, text, command, script.code)
+        else:
+            if runs and not failed:
+                progress = self._note(progress_of(script.code, text), script.call_id, script.code)
+                failed, code = failed if progress.has_ended else None, progress.exit_code
+            results = conversation.result(
+                result, script.call_id, text, failed=failed, exit_code=code
+            )
         yield from inside(script.ids[1], results)
+
+    def _continue(
+        self, id: str, call_id: str, text: str, command: str, script: str, *, is_late: bool = False
+    ) -> Iterator[Record]:
+        """More output of a script's command."""
+        progress = self._note(progress_of(script, text, is_late=is_late), command, script)
+        if command in self._interrupts:
+            progress = Progress()
+        yield from self._conversation.continued(id, call_id, text, command, progress.exit_code)
+        if progress.has_ended and progress.exit_code is None:
+            yield from self._conversation.ended(command)
+
+    def _note(self, progress: Progress, command: str, script: str) -> Progress:
+        if progress.cell:
+            self._cells[progress.cell] = command, script
+        if progress.session:
+            self._running[progress.session] = command
+        return progress
 
 
 def _answers_in(output: str) -> str:

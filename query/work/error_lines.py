@@ -25,20 +25,22 @@ _ERROR = re.compile(
     r"|^\d+:\d+ +error |^Diff in \S+|\bis not recognized as "
     r"|^(?:vet: |\[\S+\] )?\S+\.go:\d+:\d+: |: import cycle not allowed"
     r"|\): undefined reference to |^CMake Error\b|^\* What went wrong:|^terminate called after "
-    r"|: \*\*\* .*  Stop\.$|\d Segmentation fault  "
+    r"|: \*\*\* .*  Stop\.$|\d Segmentation fault  |: No module named \S+$"
+    r"|^ERR_PNPM_|^Error response from daemon: |^CONFLICT \("
 )
 # These say where, and the next line says what.
 _HEADING = re.compile(
-    r"(?:panicked at \S+:|^CMake Error .*:|^\* What went wrong:|^terminate called .*)$"
+    r"(?:panicked at \S+:|^CMake Error .*:|^\* What went wrong:|^terminate called .*|^Error:)$"
 )
 _TALLY = re.compile(
     r"(?<![\d.])[1-9]\d* (?:failed\b|failing\b|[eE]rror\(s\))"
-    r"|\bFailures: [1-9]\d*[,.]|\bFailed: +[1-9]\d*, Passed"
+    r"|\b(?:Failures|\d, Errors): [1-9]\d*[,.]|\bFailed: +[1-9]\d*, Passed"
     r"|\d (?:example|test|assertion)s?, [1-9]\d* failures?\b|\b[1-9]\d* tests failed out of "
 )
-# That of Maven, Gradle, mise or a linter, which says least.
+# That of a build tool, a test runner or a linter, which says least.
 _VERDICT = re.compile(
     r"\bBUILD FAIL(?:ED|URE)|\] ERROR task failed|^Found [1-9]\d* errors?\b(?!.* 0 remaining)"
+    r"|^\(fail\) |^FAILED \(\w+=\d|^\*\* \w+ FAILED \*\*|^\d+ files? would be reformatted"
 )
 # The others count only in a run that is known to have failed.
 _COMPLAINT = re.compile(
@@ -47,8 +49,8 @@ _COMPLAINT = re.compile(
 )
 _HINT = re.compile(
     r"(?i:\b(?:invalid|unknown|unexpected|unrecogni[sz]ed|could not|no matches found"
-    r"|no module named|unbound variable|nothing to commit|paths are ignored|issues found)\b)"
-    r"|^CONFLICT \(|\bERR_\w+|\tfail\t|\bFAIL: "
+    r"|unbound variable|nothing to commit|paths are ignored|issues found)\b)"
+    r"|\bERR_\w+|\tfail\t|\bFAIL: |^(?:[❌✗✘]|gh:|GraphQL:) "
 )
 # A task runner's line says only that a step failed. The step's own lines say why.
 _RELAYED = re.compile(
@@ -57,11 +59,17 @@ _RELAYED = re.compile(
 )
 _NO_ERROR = "Error: (none)"  # Gemini CLI ends each command's output with it
 _LISTED = re.compile(r"(?:> *)?\d+ [│|] ")  # source, around an error's place
-_SOURCE = re.compile(r'//|.*(?:\berror: (?:\{|[\w."]+[;,])$|\berror: \w+ \}|": "echo )')
+_SOURCE = re.compile(
+    r'//|.*(?:\berror: (?:\{|[\w."]+[;,])$|\berror: \w+(?: \}|\))|": "echo '
+    r'|\b(?:echo |print\(f?)"(?i:error): )'
+)
 _PASSES = re.compile(
     r"(?<![\d.])[1-9]\d* (?:passed|passing|pass)\b|Ran \d+ tests? .*\s+OK\b|\bBUILD SUCCESS"
 )
-_FAILS = re.compile(r"(?<![\d.])[1-9]\d* (?:failed|failing|fail|failures?|errors?)\b|\bFAIL")
+_FAILS = re.compile(
+    r"(?<![\d.])[1-9]\d* (?:failed|failing|fail|failures?|errors?)\b|\bFAIL"
+    r"|\b(?:Failures|Errors): [1-9]"
+)
 _PREFIX = re.compile(r"^(?:(?:#\d+ )?\d+\.\d+|Output:) ")  # a build's seconds, a host's label
 _NAMED = re.compile(r"""['"`]([\w:=-]{2,})['"`]|(?<!\S)(--?\w[\w-]*)""")
 _MISTYPED = re.compile(

@@ -13,6 +13,7 @@ from query.work.pastes import own_words, pasted_runs
 
 PASTED = "pasted"  # the speaker of a paste, and the tool of a run that the user pasted
 _LONGEST_REFUSAL = 500
+_CHECKS_PENDING = 8  # gh's exit
 _PARTS_READ = 4  # at each end of a long output
 _OUTPUTS_READ = 50  # the last ones of a slow command
 
@@ -28,7 +29,9 @@ _STOPPED = re.compile(r"Exit code \d+\n\[Request interrupted by user")  # in Cla
 # Of a background command, Claude Code's notification is all the output that there is.
 _NOTIFICATION_TAGS = re.compile(r"^<status>\w+</status>$|^<summary>|</summary>$", re.MULTILINE)
 # A script of Codex's may print a command's result as JSON.
-_PRINTED_RESULT = re.compile(r'^\{"chunk_id":.{0,200}?"output":"(.*?)(?:"\})?$', re.MULTILINE)
+_PRINTED_RESULT = re.compile(
+    r'^\{"(?:chunk_id|exit_code)":.{0,200}?"output":"(.*?)(?:"\})?$', re.MULTILINE
+)
 _ESCAPES = {"n": "\n", "r": "", "t": "\t", "u001b": "\x1b", '"': '"', "\\": "\\"}
 _ESCAPE = re.compile(r'\\([nrt"\\]|u001b)')
 _SUCCEEDED = re.compile(r"(?i)\b(?:success(?:ful(?:ly)?)?|succeeded|all \w+ passed|built in)\b")
@@ -67,7 +70,7 @@ def judged(reader: Reader, call: ToolCall) -> ToolCall:
         return call
     if "*** Begin Patch" in call.command:  # an edit, which is never run again as it was
         return call._replace(command=None)
-    if was_refused(reader, call) or (call.failed and _STOPPED.match(_output(reader, call.result))):
+    if was_refused(reader, call) or _is_unfinished(reader, call):
         return call._replace(failed=None)
     if call.failed and not (call.exit_code == 1 and exits.ends_in_a_filter(call.command)):
         return _pointing_at_error(reader, call) if call.earlier_results else call
@@ -93,6 +96,12 @@ def judged(reader: Reader, call: ToolCall) -> ToolCall:
         return call._replace(failed=None)
     # A background command's result is a notification, without its output.
     return call if call.result.kind == "tool_result" else call._replace(failed=None)
+
+
+def _is_unfinished(reader: Reader, call: ToolCall) -> bool:
+    """Stopped by the user, or a look at checks that are still running."""
+    is_pending = call.exit_code == _CHECKS_PENDING and "gh pr checks" in (call.command or "")
+    return is_pending or bool(call.failed and _STOPPED.match(_output(reader, call.result)))
 
 
 def _is_cut_short(command: str, output: str) -> bool:

@@ -17,7 +17,9 @@ from projections.catalog.paths import is_absolute, is_inside, name_hash, normali
 from projections.catalog.work import Commit, ToolCall
 from projections.repositories import Repository, real_path, repository_at
 
-_WORKTREE = re.compile(r"^\.(?:\w+/)?worktrees/[^/]+/")  # as assistants make them, in the project
+_WORKTREES = r"\.(?:\w+/)?worktrees/"  # where assistants make them, in the project
+_WORKTREE = re.compile(rf"^{_WORKTREES}[^/]+/")
+_IN_A_WORKTREE = re.compile(rf"(.*?/{_WORKTREES})(.*)")
 _HOME = re.compile(r"(?:[A-Z]:)?/?(?:(?:home|Users)/[^/]+|root)?")
 
 
@@ -85,9 +87,11 @@ def places_of(name: str, calls: Sequence[ToolCall], commits: Sequence[Commit]) -
 
 def _flattened(path: str, branches: Iterable[str]) -> str:
     """A worktree that is named after a branch such as `fix/flue` lies deeper than the others."""
-    above, _, below = normalised(path).partition("worktrees/")
-    name = next((each for each in branches if f"{below}/".startswith(f"{each}/")), None)
-    return f"{above}worktrees/{below.replace('/', '+', name.count('/'))}" if name else path
+    if not (found := _IN_A_WORKTREE.fullmatch(normalised(path))):
+        return path
+    above, below = found.groups()
+    name = next((each for each in branches if f"{below}/".startswith(f"{each}/")), "")
+    return above + below.replace("/", "+", name.count("/")) if name else path
 
 
 def _top(folder: str, wing: str) -> str:

@@ -32,6 +32,7 @@ _INSTALLED = re.compile(
 )
 _GIT_SETTINGS = re.compile(r"^git(?: -[Cc] \S+| --no-pager)+")
 _READS_A_FILE = re.compile(r"(?:cat|head|tail|e?grep|rg) ")
+_KEEPS_AN_EXIT = re.compile(r'\bexit "?\$|\bset -[a-z]*e')
 _REMOTE = re.compile(rf"ssh (?:[^\s\"']+ )+({_QUOTED})", re.DOTALL)
 
 
@@ -42,38 +43,49 @@ class Pipeline(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def pipelines_of(command: str) -> tuple[Pipeline, ...]:
-    """`make >log; tail log` is given as `make | tail`, to which it comes."""
+    """`make >log; tail log` is given as `make | tail`, unless it keeps the exit of `make`."""
+    parsed = list(_parsed(command))
+    last_readers = {_file_read(each): each for each, _ in parsed}
     found: list[Pipeline] = []
-    writers: dict[str, Pipeline] = {}  # by the file
-    for (lines, then), targets in _parsed(command):
-        reader, _, file = lines[0].rpartition(" ")
-        if _READS_A_FILE.match(lines[0]) and (writer := writers.pop(file, None)):
-            found = [each for each in found if each is not writer]
-            lines = (*writer.commands, reader, *lines[1:])
-        found.append(Pipeline(lines, then))
-        if then in (";", "\n") and targets:
-            writers[targets[0]] = found[-1]
+    writers: dict[str | None, Pipeline] = {}  # by the file
+    for each, logs in parsed:
+        file = _file_read(each)
+        if last_readers[file] is each and (writer := writers.get(file)):
+            found = [other for other in found if other is not writer]
+            reader, *later = each.commands
+            each = Pipeline((*writer.commands, reader.rpartition(" ")[0], *later), each.then)
+        found.append(each)
+        if logs and each.then in (";", "\n") and not _KEEPS_AN_EXIT.search(command):
+            writers.update((log, each) for log in logs)
     return (*found[:-1], *(last._replace(then="") for last in found[-1:]))
 
 
+def _file_read(pipeline: Pipeline) -> str | None:
+    first = pipeline.commands[0]
+    return first.rpartition(" ")[2] if _READS_A_FILE.match(first) else None
+
+
 def _parsed(command: str) -> Iterator[tuple[Pipeline, list[str]]]:
-    """Each with the files that it writes to."""
+    """Each with the logs that it writes: files of that name, or all if it catches errors too."""
     commands: list[list[str]] = [[]]
     targets: list[str] = []
+    has_errors = False
     script = _HEREDOC.sub(_as_one_word, command[:CHARACTERS_READ])
     script = _HERE_STRING.sub(_as_one_word, script).replace("\\\n", " ")
     words = iter([*_WORD.findall(script), ";"])
     for word in words:
         if word in ("&&", "||", ";", "&", "\n"):
             if commands[-1] or (commands[1:] and word != "\n"):  # a line may end in `|`
-                yield Pipeline(tuple(map(_launched, commands)), word), targets
-                commands, targets = [[]], []
+                logs = [file for file in targets if has_errors or "log" in file]
+                yield Pipeline(tuple(map(_launched, commands)), word), logs
+                commands, targets, has_errors = [[]], [], False
         elif word == "|":
             commands.append([])
         elif redirection := _REDIRECTION.fullmatch(word):
             target = redirection["target"] or next(words, "")
-            if redirection["output"] and not target.startswith("&"):
+            if redirection["output"] and target != "/dev/null":
                 targets.append(target)
+                has_errors |= word.startswith(("2", "&"))
         elif not word.startswith("#"):
             commands[-1].append(word)
 

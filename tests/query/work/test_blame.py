@@ -212,6 +212,18 @@ def test_and_in_one_that_is_named_after_a_branch_with_a_slash(memory, tmp_path, 
         assert (file.wing, file.path, file.edits) == (*FLUE, 2)
 
 
+def test_also_if_that_lies_beside_the_project(memory, tmp_path):
+    repository = Repository(tmp_path / "kiln")
+    repository.commit("2025-01-01", {"src/flue.py": "clay"})
+    worktree = tmp_path / "worktrees/ada/wide"
+    repository.git("worktree", "add", "-b", "ada/wide", str(worktree))
+    main = Coding("main", cwd=str(repository.path)).ask("Go.").edit("src/flue.py")
+    wide = Coding("wide", cwd=str(worktree / "src"), branch="ada/wide", minute=9).ask("Go.")
+    memory.mine(main.write(tmp_path), wide.edit("flue.py").write(tmp_path))
+    [file] = memory.blame("flue.py").files
+    assert (file.wing, file.path, file.edits) == (*FLUE, 2)
+
+
 def test_so_it_is_in_a_worktree_that_cursor_made_on_another_machine(memory, tmp_path):
     apart = Coding("apart", cwd="/Users/ada/.cursor/worktrees/kiln/x7q").ask("Go.")
     sessions = [each.edit("src/flue.py") for each in (apart, Coding("main", minute=9).ask("Go."))]

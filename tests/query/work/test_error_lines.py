@@ -58,6 +58,10 @@ def test_the_line_that_says_why(before, reason, after):
         ),
         ("", "[lint] door.go:2:14: hinge is unused (unused)", "[lint] ERROR task failed"),
         ("$ biome check --error-on-warnings", "Found 2 errors.", ""),
+        ("", "ERR_PNPM_NO_SCRIPT Missing script: fire", ""),
+        ("", "Error response from daemon: ports are not available", ""),
+        ("", "** TEST FAILED **", ""),
+        ("", "2 files would be reformatted", ""),
         ("# [kiln]", "vet: ./door.go:2:14: undefined: hinge", ""),
         ("", "kiln.c:(.text+0xa): undefined reference to `fire'", "collect2: error: ld returned 1"),
         ("", "make: *** No rule to make target 'glaze'.  Stop.", ""),
@@ -77,6 +81,10 @@ def test_the_line_that_says_why(before, reason, after):
 def test_a_crash_shows_without_its_exit(before, reason, after, failed, newline):
     output = f"{before}\n{reason}\n{after}".replace("\n", newline)
     assert error_in(output, failed=failed) == " ".join(reason.split())
+
+
+def test_an_error_whose_text_is_on_the_next_line():
+    assert error_in("Error: \n   0: no cone\n", failed=True) == "Error: 0: no cone"
 
 
 def test_errors_that_a_linter_has_fixed_are_none():
@@ -109,6 +117,7 @@ def test_source_that_was_printed_is_no_error(source):
         "{} Error(s)",
         "Tests: 3, Assertions: 3, Failures: {}.",
         "Tests run: 3, Failures: {}, Errors: 0",
+        "Tests run: 3, Failures: 0, Errors: {}, Skipped: 0",
         "Failed: {}, Passed: 2",
         "3 examples, {} failures",
         "3 runs, 3 assertions, {} failures, 0 errors, 0 skips",

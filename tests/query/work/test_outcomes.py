@@ -33,6 +33,8 @@ def test_a_filter_that_finds_nothing_is_no_failure(memory, tmp_path, command, ou
         ("12 passed\nerror: no coverage", "failed"),
         ("FAIL Too little is covered\n12 passed", "failed"),
         ("Caused by: java.io.IOException: expected\n[INFO] BUILD SUCCESS", "passed"),
+        ("Tests run: 5, Failures: 1, Errors: 0\n[INFO] BUILD SUCCESS", "failed"),
+        ("Ran 3 tests in 1s\n\nFAILED (failures=1)", "failed"),
         ("ValueError: expected\nRan 2 tests in 1s\n\nOK", "passed"),
     ],
 )
@@ -201,6 +203,11 @@ def test_what_remains_is_not_always_work(memory, tmp_path, closing, is_left):
         ("pytest >log; tail notes", "1 failed", 0, None),
         ("pytest >log && tail log", "1 failed last time", 0, "passed"),
         ("pytest >log & tail log", "1 failed", 0, None),
+        ("pytest 2>err >out; tail -1 out", "1 failed", 0, "failed"),
+        ("pytest >log; head -1 log; tail -1 log", "collecting\n[100%]", 0, "passed"),
+        ("pytest >log; grep -c PASSED log; grep FAILED log", "12", 1, "passed"),
+        ("pytest >log; rc=$?; tail log; exit $rc", "error: on purpose", 0, None),
+        ("set -e; pytest >log; tail log", "error: on purpose", 0, "passed"),
     ],
 )
 def test_a_log_that_is_read_back_is_the_commands_output(
@@ -215,8 +222,18 @@ def test_a_log_that_is_read_back_is_the_commands_output(
     )
 
 
-def test_a_run_that_the_user_stopped_did_not_fail(memory, tmp_path):
-    output = "[Request interrupted by user for tool use]\n=== RUN   TestKiln"
-    session = Coding("s").ask("Test the kiln.").run("go test", output, exit_code=137)
+@pytest.mark.parametrize(
+    ("command", "output", "exit_code"),
+    [
+        ("go test", "[Request interrupted by user for tool use]\n=== RUN   TestKiln", 137),
+        ("gh pr checks 7", "lint\tpending\t0", 8),
+        ("curl example.com/crashes >all.txt; grep start all.txt", "fatal: no start", 0),
+        ("git fetch && rg cone | head", 'fire.sh:3: echo "ERROR: no cone"', 0),
+    ],
+)
+def test_what_was_stopped_or_only_quotes_an_error_did_not_fail(
+    memory, tmp_path, command, output, exit_code
+):
+    session = Coding("s").ask("Test the kiln.").run(command, output, exit_code=exit_code)
     memory.mine(session.write(tmp_path))
     assert not memory.conversations("s").failed

@@ -1,9 +1,18 @@
 """Codex gives a slow command's output in parts, and any of them may hold what matters."""
 
+import json
+
 import pytest
 
 from tests.support.repositories import Repository
-from tests.support.transcripts import codex_call, codex_session, iso, write_jsonl
+from tests.support.transcripts import (
+    codex_call,
+    codex_line,
+    codex_script,
+    codex_session,
+    iso,
+    write_jsonl,
+)
 
 RUNNING = "running with session ID 7"
 
@@ -39,3 +48,70 @@ def test_a_commit_is_known_by_its_hash_in_an_early_part(memory, tmp_path):
     lines = slow("git commit -F message && git push", f"[main {made[:7]}] Widen", 0)
     memory.mine(write_jsonl(tmp_path / "s", lines))
     assert memory.blame("flue.py").changes[0].request.text == "Fire the kiln."
+
+
+START = 'const r = await tools.exec_command({cmd: "make"}); '
+POLL = 'const r = await tools.write_stdin({session_id: 7, chars: ""}); '
+AS_JSON = "text(JSON.stringify(r))"
+AS_LINES = "text(r.output); text(r.session_id ? `SESSION=${r.session_id}` : `exit:${r.exit_code}`)"
+WITHOUT_EXIT = "text(r.output); if (r.session_id) text(`session_id=${r.session_id}`)"
+DONE, WAITING = "Script completed\nWall time 3 seconds\nOutput:\n", "Script running with cell ID 4"
+
+
+def printed(style, output, code=None):
+    if style == AS_JSON:
+        state = {"session_id": 7} if code is None else {"exit_code": code}
+        result = {"chunk_id": "a1", **state, "output": output}
+        return DONE + json.dumps(result, separators=(",", ":"))
+    running, ended = {AS_LINES: ("SESSION=7", f"exit:{code}")}.get(style, ("session_id=7", ""))
+    return f"{DONE}{output}\n{running if code is None else ended}"
+
+
+def wait(call, output):
+    items = [
+        {"type": "function_call", "name": "wait", "arguments": '{"cell_id":"4"}'},
+        {"type": "function_call_output", "output": output},
+    ]
+    return [codex_line("response_item", item | {"call_id": call}) for item in items]
+
+
+def scripted(style, first, code, poll=POLL):
+    return [
+        *codex_session(["Fire the kiln."]),
+        *codex_script(START + style, WAITING, "run"),
+        *wait("w1", printed(style, first)),
+        *codex_script(poll + style, printed(style, "warm"), "p1"),
+        *codex_script(POLL + style, WAITING, "p2"),
+        *wait("w2", WAITING),
+        *wait("w3", printed(style, "hot", code)),
+    ]
+
+
+@pytest.mark.parametrize("style", [AS_JSON, AS_LINES, WITHOUT_EXIT])
+@pytest.mark.parametrize(("first", "code"), [("error: the glaze ran", 2), ("glazed", 0)])
+@pytest.mark.parametrize("is_mined_while_it_grows", [False, True])
+def test_a_scripts_command_ends_in_a_later_script_or_wait(
+    memory, tmp_path, style, first, code, is_mined_while_it_grows
+):
+    lines = scripted(style, first, code)
+    for end in range(2 if is_mined_while_it_grows else len(lines), len(lines) + 1):
+        memory.mine(write_jsonl(tmp_path / "s", lines[:end]))
+    rows = memory.sql("SELECT exit_code FROM tool_calls WHERE command = 'make'").rows
+    assert list(map(tuple, rows)) == [(None if style == WITHOUT_EXIT else code,)]
+    [listed] = memory.conversations().conversations
+    failed = memory.conversations(listed.conversation).failed
+    assert [each.error for each in failed] == [first] * bool(code)
+
+
+def test_one_that_a_script_interrupts_has_no_outcome(memory, tmp_path):
+    lines = scripted(AS_JSON, "error: the glaze ran", 130, POLL.replace('""', '"\\u0003"'))
+    memory.mine(write_jsonl(tmp_path / "s", lines))
+    [listed] = memory.conversations().conversations
+    assert not memory.conversations(listed.conversation).failed
+
+
+def test_a_script_may_wait_for_its_command_itself(memory, tmp_path):
+    code = f"{START}{AS_JSON}; r = await tools.write_stdin({{session_id: r.session_id}}); {AS_JSON}"
+    output = f"{printed(AS_JSON, 'warm')}\n{printed(AS_JSON, 'hot', 2).removeprefix(DONE)}"
+    memory.mine(write_jsonl(tmp_path / "s", codex_session(["Fire."]) + codex_script(code, output)))
+    assert list(map(tuple, memory.sql("SELECT exit_code FROM tool_calls").rows)) == [(2,)]
