@@ -87,20 +87,24 @@ class Store:
         With `searching`, the keyword index is first brought near enough to rank with.
         """
         self._borrow(Path("projections", "catalog"))
-        self.catalog.apply()
-        if searching:
+        while searching:
+            applied = self.catalog.catch_up()
             with self.text.searching() as (view, index):
-                yield Reader(self, Visibility(view, access, when), index)
-        else:
-            with self.catalog.reading() as view:
-                yield Reader(self, Visibility(view, access, when))
+                if view.folder == applied:
+                    yield Reader(self, Visibility(view, access, when), index)
+                    return
+        with self.reading() as view:
+            yield Reader(self, Visibility(view, access, when))
 
     @contextmanager
     def reading(self) -> Iterator[CatalogView]:
         """The whole catalog, with every batch that was acknowledged before. For writers."""
-        self.catalog.apply()
-        with self.catalog.reading() as view:
-            yield view
+        while True:
+            applied = self.catalog.catch_up()
+            with self.catalog.reading() as view:
+                if view.folder == applied:
+                    yield view
+                    return
 
     def projections(self) -> Iterator[Projection]:
         """All that is derived from the log, each after what it is derived from. Loads no model.

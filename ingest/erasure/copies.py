@@ -25,7 +25,7 @@ NAMED_AT_MOST = 20
 
 # A copy of `projections/`, whose text index has the words too.
 _INDEXES = re.compile(r"((?:.+/)?[^/]*projections[^/]*)/catalog/[0-9a-f]{16}/catalog\.sqlite")
-_OWN_CATALOG = re.compile(r"projections/catalog/[0-9a-f]{16}/catalog\.sqlite(-wal)?")
+_OWN_CATALOG = re.compile(r"projections/catalog/[0-9a-f]{16}/catalog\.sqlite(-wal|-journal)?")
 
 
 def scrub_copies(log: EventLog, erasures: Erasures) -> None:

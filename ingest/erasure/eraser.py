@@ -1,9 +1,11 @@
 """`erase`: shows what a selection names, then erases it."""
 
+from contextlib import suppress
+
 from msgspec import Struct, field, structs
 
 from eventlog.erasure import erasure_of
-from eventlog.errors import DamagedLogError
+from eventlog.errors import DamagedLogError, NotFoundError
 from eventlog.events import (
     ChunkAdded,
     EntityAliased,
@@ -70,7 +72,8 @@ def _erase(
     # Not a plan: searching reads everything, and must not be repeated under the append lock.
     with store.reading() as view:
         search = Search(view, selection)
-        keys = search.keys()
+        found = keys = search.keys()
+        seen = [view.position().batches]
         if previewed:
             keys = _shown_in(previewed, keys, search)
         described = {key: _describe(view, search, key) for key in keys}
@@ -91,8 +94,16 @@ def _erase(
     if dry_run:
         return Erasure(erased=0, matches=matches, dry_run=True, notices=notices)
     events: list[Payload] = [*search.deletions, *(erasure for _, erasure in described.values())]
-    operation.commit(lambda _: events)
+
+    def plan(view: CatalogView) -> list[Payload]:
+        seen.append(view.position().batches)
+        return events
+
+    operation.commit(plan)
     enforce_locked(store, is_verified=not traces, traces=traces)
+    # Whoever wrote between the search and the erasure had no erasure to warn of.
+    if seen[-1] != seen[0] and not selection.ids and _finds_more(store, selection, found):
+        notices.append("more matches were stored meanwhile, and were not erased: erase again")
     return Erasure(
         erased=len(matches),
         matches=[Target(id=match.id, kind=match.kind) for match in matches],
@@ -113,6 +124,12 @@ def erase_orphans(store: Store) -> int:
         orphans = Search(view, Selection(ids=tuple(texts))).resting_on(texts)
         events = [Erased(key=key, forever=False) for key in orphans]
     return len(Operation(store, "mnemolog").commit(lambda _: events))
+
+
+def _finds_more(store: Store, selection: Selection, found: list[str]) -> bool:
+    with store.reading() as view, suppress(NotFoundError):
+        return not set(found).issuperset(Search(view, selection).keys())
+    return False
 
 
 def _traces(store: Store, selection: Selection) -> Traces | None:

@@ -4,7 +4,6 @@ import dataclasses
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -240,11 +239,13 @@ class MineJob:
         self.report.operation = self.batcher.written or self.report.operation
         known: list[tuple[str, FileRun]] = []
         moved = self._moved_wings(effects)
+        # For each batch, since an erasure may come in the middle of a mine.
+        erased_at = last_erasure(self.store) if any(effects) else None
         for effect, (run, key) in zip(effects, self._owners, strict=True):
             if effect:
                 wing = moved.get(effect.payloads[-1].key) if moved and effect.added else None
                 self.report.count(structs.replace(effect, wing=wing) if wing else effect)
-                if effect.added and self._predates_erasure(effect):
+                if effect.added and erased_at is not None and _predates(effect, erased_at):
                     self.report.predating_erasure += effect.added
                 if run and wing:
                     known.append((effect.payloads[-1].key, run))
@@ -267,16 +268,6 @@ class MineJob:
             entries = view.standing(view.entries_about(keys, Moved), FOREVER)
         moves = (entry.payload for entry in entries)
         return {move.key: move.wing for move in moves if isinstance(move, Moved) and move.wing}
-
-    def _predates_erasure(self, effect: Effect) -> bool:
-        if (erased_at := self._last_erasure) is None:
-            return False
-        dates = (getattr(payload, "valid_from", None) for payload in effect.payloads)
-        return any(at is not None and at <= erased_at for at in dates)
-
-    @cached_property
-    def _last_erasure(self) -> int | None:
-        return last_erasure(self.store)
 
     def _note_elsewhere(self, known: list[tuple[str, FileRun]]) -> None:
         asked = self.options
@@ -318,3 +309,8 @@ class MineJob:
                 if run.may_bookmark and not run.failed
                 for bookmark in run.bookmarks
             )
+
+
+def _predates(effect: Effect, time: int) -> bool:
+    dates = (getattr(payload, "valid_from", None) for payload in effect.payloads)
+    return any(at is not None and at <= time for at in dates)

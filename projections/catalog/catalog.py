@@ -81,6 +81,12 @@ class Catalog:
                 raise
             self.heal(folder, str(error))
 
+    def catch_up(self) -> Path | None:
+        """Applies, and gives the generation that did. One that is swapped in since may lag."""
+        self.apply()
+        handle: Handle | None = getattr(self._threads, "handle", None)
+        return handle.folder if handle else None
+
     def rebuild(self) -> None:
         with self._generations.exclusive():
             self._build(lambda view: self._before_swap(view, None))

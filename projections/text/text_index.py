@@ -180,16 +180,19 @@ class TextIndex:
 
     def verify(self) -> None:
         """Reads every file, also those that an ordinary start trusts, and heals."""
-        folder = self._catalog.current_folder()
-        if current := folder and _generations_in(folder).current():
+        if current := self._current_index():
             try:
                 Inspector(current).check_segments(thorough=True)
             except DamagedProjectionError as error:
-                if current.exists():  # else another process has just replaced it
+                if self._current_index() == current:  # else another process has just replaced it
                     self.notices.append(f"the text index was rebuilt: {error}")
                     self._update(rebuild=True)
             else:
                 self.apply()  # checks the list of segments against its seal
+
+    def _current_index(self) -> Path | None:
+        folder = self._catalog.current_folder()
+        return folder and _generations_in(folder).current()
 
     @contextmanager
     def searching(self) -> Iterator[tuple[CatalogView, Committed]]:
@@ -236,9 +239,10 @@ class TextIndex:
         generations = _generations_in(folder)
         try:
             with generations.exclusive(), self._catalog.reading() as view:
-                if view.folder == folder and (rebuild or not self._extend(view, wait)):
+                is_due = view.folder == folder and (rebuild or not self._extend(view, wait))
+                if is_due and self._catalog.current_folder() == folder:
                     self._build(generations, view, wait)
-        except (OSError, StorageError, DamagedProjectionError):
+        except (OSError, ValueError, StorageError, DamagedProjectionError):
             # Another process's rebuild may have removed the generation under this writer.
             if self._catalog.current_folder() == folder:
                 raise
@@ -248,7 +252,8 @@ class TextIndex:
         try:
             searcher, marker = self._load(view.folder, locked=True)
         except DamagedProjectionError as error:
-            self.notices.append(f"the text index was rebuilt: {error}")
+            if self._catalog.current_folder() == view.folder:  # else it is being deleted
+                self.notices.append(f"the text index was rebuilt: {error}")
             return False
         index = self._open
         if searcher is None or index is None or not _fits(marker, view):

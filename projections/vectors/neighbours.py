@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from eventlog.disk import make_private_folder, storage_errors
+from eventlog.errors import StorageError
 from eventlog.locks import try_hold
 from projections.extras import install_command
 from projections.generations import LOCK, POINTER, Generations
@@ -240,13 +241,21 @@ class VectorGraph:
                     self._reject(problem)
 
     def _reject(self, problem: Exception) -> None:
+        is_quiet = self._is_being_replaced()  # first, since that may end at any time
         if self._generation == self._generations.current():  # else a save has just removed it
-            self.notices.append(f"the vector graph {problem}; scanning until it is built again")
+            if not is_quiet:
+                self.notices.append(f"the vector graph {problem}; scanning until it is built again")
             if self._saved:
                 # Others check only the size of a large file; this tells whoever saves next.
                 with suppress(OSError):
                     (self._saved.folder / MANIFEST).unlink()
         self._saved = self._index = self._tail = None
+
+    def _is_being_replaced(self) -> bool:
+        """By someone else. An erasure takes the graph apart before the next one is in use."""
+        with suppress(StorageError), try_hold(self._generations.folder / LOCK) as taken:
+            return not (taken or self._saving)
+        return False
 
     def _caught_up_tail(self) -> Tail:
         from projections.vectors.brute_force import Tail

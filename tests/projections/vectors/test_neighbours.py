@@ -2,7 +2,7 @@ import os
 import subprocess
 import sys
 import threading
-from contextlib import closing
+from contextlib import closing, nullcontext
 
 import hnswlib
 import numpy as np
@@ -290,3 +290,14 @@ def test_a_sketch_of_a_subset_finds_its_nearest_and_follows_its_growth(
     for row in (7, 1600, 1950):  # in the sketch, among the other codes, in the tail
         first, second = graph.nearest(vectors[row], 2, subset)
         assert first[0] == HASHES[row] != second[0]
+
+
+@pytest.mark.parametrize("is_being_replaced", [False, True])
+def test_a_graph_that_an_erasure_is_replacing_is_not_called_damaged(
+    folder, cache, is_being_replaced
+):
+    graph = VectorGraph(folder, cache)
+    with Generations(folder).exclusive() if is_being_replaced else nullcontext():
+        cache.discard(HASHES[:1])
+        assert_answers(graph, range(1, 1000))
+    assert bool(graph.notices) != is_being_replaced
