@@ -115,3 +115,10 @@ def test_a_script_may_wait_for_its_command_itself(memory, tmp_path):
     output = f"{printed(AS_JSON, 'warm')}\n{printed(AS_JSON, 'hot', 2).removeprefix(DONE)}"
     memory.mine(write_jsonl(tmp_path / "s", codex_session(["Fire."]) + codex_script(code, output)))
     assert list(map(tuple, memory.sql("SELECT exit_code FROM tool_calls").rows)) == [(2,)]
+
+
+def test_a_command_that_codex_would_not_start_did_not_fail(memory, tmp_path):
+    output = "Script failed\nOutput:\n\nScript error:\nexec_command failed for `make`: rejected"
+    memory.mine(write_jsonl(tmp_path / "s", codex_session(["Fire."]) + codex_script(START, output)))
+    [listed] = memory.conversations().conversations
+    assert (listed.failures, memory.conversations(listed.conversation).failed) == (1, [])
