@@ -115,18 +115,12 @@ def _parted(text: str, record: Json) -> Prompt:
         plan, _, feedback = words.partition(_PLAN_FEEDBACK)
         return Prompt(feedback, (Aside(AGENT, plan), *prompt.asides))
     if prompt.was_injected:
-        typed = (_slash_command(text), tag_content(text, "user-memory-input"))
+        typed = (tag_content(text, name) for name in ("command-args", "user-memory-input"))
         inner = _TAGS.split(content_text([each for each in typed if each.strip()]))
         return Prompt(content_text([inner.words, words]), inner.asides + prompt.asides, True)
     if origin.get("kind") == "auto-continuation" or record.get("promptSource") == "system":
         return Prompt("", (*prompt.asides, Aside(HOST, words)))
     return prompt
-
-
-def _slash_command(text: str) -> str:
-    """As it was typed, if it has arguments. Those alone may say nothing, as in `/review 167`."""
-    name, arguments = tag_content(text, "command-name").strip(), tag_content(text, "command-args")
-    return f"/{name.removeprefix('/')} {arguments}" if name and arguments.strip() else arguments
 
 
 def queued_form(text: str) -> str:

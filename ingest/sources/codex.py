@@ -426,4 +426,4 @@ class _Codex(JsonFormat):
         yield from self._rollout.finish() if self._rollout else ()
 
 
-SOURCE = _Codex.source("codex", 5, _recognises)
+SOURCE = _Codex.source("codex", 6, _recognises)

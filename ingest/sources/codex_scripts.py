@@ -15,26 +15,14 @@ _COMMAND = re.compile(
 _FOLDER = re.compile(rf'[{{,]\s*"?workdir"?\s*:\s*({_STRING})')
 _PATIENCE = re.compile(r'\byield_time_ms"?\s*:\s*(\d{1,9})')
 _DURATION = re.compile(r"Script completed\nWall time (\d{1,9}(?:\.\d+)?) seconds")
-_DEFAULT_PATIENCE_MS = 10_000
+_DEFAULT_PATIENCE_MS, _DEFAULT_POLL_MS = 10_000, 250
 _POLL = re.compile(r'\btools\.write_stdin\([^)]{0,200}?\bsession_id"?\s*:\s*(\d{1,10})\b')
 _CTRL_C = re.compile(r"\\u0003|\\x03")
+# As in `EXIT=${r.exit_code}` or "EXIT=" + r.exit_code
+_LABELLED = re.compile(
+    r"""["'`](?:\\n)*([\w =:-]{1,40})(?:\$\{|["'] ?\+ ?)\w+\.(exit_code|session_id)\b"""
+)
 _CELL = re.compile(r"Script running with cell ID (\S+)")
-
-
-class _Forms(NamedTuple):
-    json: re.Pattern[str]
-    line: re.Pattern[str]
-
-
-def _forms(word: str, ending: str) -> _Forms:
-    start = r'^\{(?:"chunk_id":[^{}\n]{0,200}?)?'
-    return _Forms(
-        re.compile(rf'{start}"{word}{ending}":(-?\d{{1,10}}),', re.MULTILINE),
-        re.compile(rf"(?im)^{word}(?:{ending})?[ =:]+(-?\d{{1,10}})$"),
-    )
-
-
-_EXITS, _SESSIONS = _forms("exit", "_code"), _forms("session", "_id")
 
 
 class Progress(NamedTuple):
@@ -64,26 +52,38 @@ def interrupts(script: str) -> bool:
     return bool(_CTRL_C.search(script))
 
 
+def cell_in(output: str) -> str | None:
+    cell = _CELL.match(output)
+    return cell[1] if cell else None
+
+
 def progress_of(script: str, output: str, *, is_late: bool = False) -> Progress:
     """`is_late` if a `wait` gave the output, whose time is then not that of the whole script."""
-    if cell := _CELL.match(output):
-        return Progress(cell=cell[1])
-    commands = script.count("tools.exec_command(") or 1  # or else it polls one
-    codes = list(map(int, _printed(_EXITS, "exit_code", script, output)))
-    if len(codes) == commands and len(set(codes)) == 1:  # or else one may be a lookup
+    codes = list(map(int, _printed("exit_code", script, output)))
+    if cell := cell_in(output):
+        return Progress(cell=None if codes else cell)  # or the last of a loop would speak for all
+    commands = script.count("tools.exec_command(")
+    if len(codes) == (commands or 1) and len(set(codes)) == 1:  # or else one may be a lookup
         return Progress(exit_code=codes[0], has_ended=True)
-    if session := _printed(_SESSIONS, "session_id", script, output):
-        return Progress(session=session[-1] if commands == 1 else None)
+    if sessions := _printed("session_id", script, output):
+        return Progress(session=sessions[-1] if commands <= 1 else None)
     if not (took := _DURATION.match(output)):
         return Progress()
     # A command that outlasts the time that it was given returns as if it had ended.
-    patience = min(map(int, _PATIENCE.findall(script)), default=_DEFAULT_PATIENCE_MS)
+    default = _DEFAULT_PATIENCE_MS if commands else _DEFAULT_POLL_MS
+    patience = min(map(int, _PATIENCE.findall(script)), default=default)
     was_quick = not is_late and float(took[1]) * 1000 < patience
-    return Progress(has_ended=was_quick or ".session_id" in script)
+    return Progress(has_ended=was_quick or bool(_label_of("session_id", script)))
 
 
-def _printed(forms: _Forms, field: str, script: str, output: str) -> list[str]:
-    """From the results as JSON, or from lines of their own if the script prints that field."""
-    return forms.json.findall(output) or (
-        forms.line.findall(output) if f".{field}" in script else []
-    )
+def _printed(field: str, script: str, output: str) -> list[str]:
+    """That number of each result, if the script prints it behind a label or the result as JSON."""
+    number = r"(-?\d{1,10})"
+    if label := _label_of(field, script):
+        return re.findall(rf"(?m)^{re.escape(label)}{number}\b", output)
+    start = r'"chunk_id":[^{}\n]{0,200}?' + "|" * (field in script)
+    return re.findall(rf'(?m)^\{{(?:{start})"{field}":{number}[,}}]', output)
+
+
+def _label_of(field: str, script: str) -> str | None:
+    return next((label for label, its in _LABELLED.findall(script) if its == field), None)

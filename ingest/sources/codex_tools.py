@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from ingest.sources.codex_scripts import (
     Progress,
+    cell_in,
     commands_in,
     interrupts,
     progress_of,
@@ -68,6 +69,7 @@ class ToolCalls:
         self._interrupts: dict[str, str] = {}  # a command's call, and the one that sent it Ctrl-C
         self._cells: dict[str, tuple[str, str]] = {}  # a slow script's command and code, by cell id
         self._waits: dict[str, str] = {}  # the cell id of each `wait` that is waiting
+        self._records_commands = False  # as events, which then tell how a slow one ended
         self._script: _Script | None = None
         self._recalls = False  # the last script read memory, so its late output is left out too
 
@@ -99,7 +101,8 @@ class ToolCalls:
             yield from self._end_script(self._script, text, failed)
             return
         id = self._id_of("result", call_id or text)
-        if slow := self._cells.pop(self._waits.pop(call_id, ""), None):
+        slow = self._cells.pop(self._waits.pop(call_id, ""), None)
+        if slow and failed is False and not self._records_commands:
             yield from self._continue(id, call_id, text, *slow, is_late=True)
             return
         if command := self._slow_command(call_id, text, has_ended=code is not None):
@@ -143,6 +146,7 @@ class ToolCalls:
             yield from conversation.ended(call_id, failed=failed, exit_code=code)
         else:
             self._tools[call_id] = tool
+            self._records_commands |= tool == "exec_command"
             self._recalls |= is_memory_call(tool, arguments)
             ids = self._id_of("event", call_id), self._id_of("event result", call_id)
             outer: tuple[str | None, ...] = (None, None)
@@ -170,6 +174,7 @@ class ToolCalls:
 
     def _end_script(self, script: _Script, text: str, failed: bool | None) -> Iterator[Record]:
         self._script, conversation = None, self._conversation
+        self._cells.pop(cell_in(text) or "", None)  # their ids are used again
         unseen = set(_NESTED_CALL.findall(script.code)) - script.ran - {"write_stdin"}
         if script.ran and (self._recalls or not (failed or unseen)):
             yield Ignored("script whose calls are stored")
@@ -179,7 +184,7 @@ class ToolCalls:
         records = conversation.call(call, script.call_id, script.tool, script.code, runs=runs)
         yield from inside(script.ids[0], records)
         command, code = self._running.get(session_polled_by(script.code) or ""), None
-        if command and failed is False:
+        if command and failed is False and not self._records_commands:
             if interrupts(script.code):
                 self._interrupts.setdefault(command, script.call_id)
             results = self._continue(result, script.call_id, text, command, script.code)
@@ -208,6 +213,8 @@ class ToolCalls:
             self._cells[progress.cell] = command, script
         if progress.session:
             self._running[progress.session] = command
+        if progress.has_ended:
+            self._running = {id: its for id, its in self._running.items() if its != command}
         return progress
 
 

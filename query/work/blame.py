@@ -181,7 +181,8 @@ def _cause(
     if commit.written_at == commit.span.at or (latest and not is_guess):
         return latest, is_guess
     original = cause_by(attrgetter("written_at"))
-    return original if original[0] else (latest, is_guess)
+    # If nothing had edited the file by then, an amendment brought it in.
+    return original if not latest or original[0] in history.edits else (latest, is_guess)
 
 
 def _cause_by(

@@ -48,7 +48,6 @@ _PART_OF: dict[tuple[str, ...], tuple[str, ...]] = {
     ("cargo", "check"): ("build", "clippy", "test"),
     **{(tool, "build"): ("test",) for tool in ("cargo", "dotnet", "swift")},
 }
-_MERGES = [("git", verb) for verb in ("merge", "pull", "cherry-pick", "revert")]
 _SET_APART = re.compile(r"integration|e2e")  # tests that the plain task leaves out
 _SUBCOMMANDS = ("run", "check", "format")
 # The options with which a check does less than without, and those with which it does more.
@@ -163,7 +162,6 @@ def covers(passed: Step, failed: Step) -> bool:
         _is_same(_as_npm(passed.words), _as_npm(failed.words))
         or _includes(passed, failed)
         or _compiles_for(passed.words, failed.words)
-        or (failed.words[:2] in _MERGES and passed.words[:2] == ("git", "commit"))  # its conflicts
     )
     return (is_alike and passed.widening >= failed.widening) or _is_task_for(passed, failed)
 

@@ -34,7 +34,7 @@ _OUTPUT = re.compile(
     r"|=== (?:RUN|NAME|PAUSE|CONT) |⏺ |\s*⎿"  # Go's tests, Claude Code's screen
 )
 # A log that begins on the line of the person's words.
-_TAGGED_LOG = re.compile(r"(?<=[^\s\]]) \[[\w:. -]{2,30}\] .{0,400}\n\[[\w:. -]{2,30}\] ")
+_TAGGED_LOG = re.compile(r"(?<=[^\s\]]) (?:\[[\w:. -]{2,30}\] .{0,400}(?:\n|\Z)){3}")
 _NUMBERED = re.compile(r" ?\+ +(\d{1,6})(?: |$)|\s*(\d{1,6}) │ ")  # by a terminal, if they run on
 
 

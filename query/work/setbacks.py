@@ -80,6 +80,8 @@ class Setbacks:
                 return not failure.remedy
             if last.tool != PASTED and is_about_usage(error or "", command):
                 return False
+            if (error or "").startswith("CONFLICT (") and any(map(_commits, failure.remedy)):
+                return False  # a merge is finished, and not run again
             is_repeated = last.tool == PASTED or failure.attempts[1:]
             is_lasting = is_repeated or any(map(is_check, steps_of(command)))
             is_last = all(place_of(last.span) > place_of(span) for span, _ in self._requests[-1:])
@@ -162,6 +164,10 @@ class Setbacks:
     @cached_property
     def _requests(self) -> list[tuple[Span, str]]:
         return list(self._read_requests())
+
+
+def _commits(call: ToolCall) -> bool:
+    return any(step.words[:2] == ("git", "commit") for step in steps_of(call.command or ""))
 
 
 def _shown(command: str, failed: Sequence[Step]) -> str:

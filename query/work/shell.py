@@ -18,7 +18,7 @@ _HERE_STRING = re.compile(
 )
 _QUOTED = r""""(?:\\.|[^"\\])*+"|'[^']*+'"""
 _WORD = re.compile(rf"#[^\n]*|(?:{_QUOTED}|\\.|>&|&>|[^\s;&|()])+|&&|\|\||[;&|\n]", re.DOTALL)
-_REDIRECTION = re.compile(r"[\d&]?(?:(?P<output>>>?)|<)(?P<target>.*)", re.DOTALL)
+_REDIRECTION = re.compile(r"[\d&]?(?:>>|<|(?P<anew>>))(?P<target>.*)", re.DOTALL)
 _LAUNCHERS = re.compile(
     rf"(?:(?:(?:\w+=|\$[\w:]+ = (?=[\"']))(?:{_QUOTED}|\S)*+|\$[\w:]+ ="
     r"|sudo|time|env(?: -u \w+)*|nice|nohup|timeout \S+|corepack|npx(?: -y| --yes)?|bunx|uvx"
@@ -33,6 +33,7 @@ _INSTALLED = re.compile(
 _GIT_SETTINGS = re.compile(r"^git(?: -[Cc] \S+| --no-pager)+")
 _READS_A_FILE = re.compile(r"(?:cat|head|tail|e?grep|rg) ")
 _KEEPS_AN_EXIT = re.compile(r'\bexit "?\$|\bset -[a-z]*e')
+_LOG = re.compile(r"(?<![a-z])logs?(?![a-z])")
 _REMOTE = re.compile(rf"ssh (?:[^\s\"']+ )+({_QUOTED})", re.DOTALL)
 
 
@@ -44,7 +45,7 @@ class Pipeline(NamedTuple):
 @lru_cache(maxsize=1024)
 def pipelines_of(command: str) -> tuple[Pipeline, ...]:
     """`make >log; tail log` is given as `make | tail`, unless it keeps the exit of `make`."""
-    parsed = list(_parsed(command))
+    parsed, keeps_an_exit = list(_parsed(command)), _KEEPS_AN_EXIT.search(command)
     last_readers = {_file_read(each): each for each, _ in parsed}
     found: list[Pipeline] = []
     writers: dict[str | None, Pipeline] = {}  # by the file
@@ -55,7 +56,7 @@ def pipelines_of(command: str) -> tuple[Pipeline, ...]:
             reader, *later = each.commands
             each = Pipeline((*writer.commands, reader.rpartition(" ")[0], *later), each.then)
         found.append(each)
-        if logs and each.then in (";", "\n") and not _KEEPS_AN_EXIT.search(command):
+        if each.then in (";", "\n") and not keeps_an_exit:
             writers.update((log, each) for log in logs)
     return (*found[:-1], *(last._replace(then="") for last in found[-1:]))
 
@@ -76,14 +77,14 @@ def _parsed(command: str) -> Iterator[tuple[Pipeline, list[str]]]:
     for word in words:
         if word in ("&&", "||", ";", "&", "\n"):
             if commands[-1] or (commands[1:] and word != "\n"):  # a line may end in `|`
-                logs = [file for file in targets if has_errors or "log" in file]
+                logs = [file for file in targets if has_errors or _LOG.search(file)]
                 yield Pipeline(tuple(map(_launched, commands)), word), logs
                 commands, targets, has_errors = [[]], [], False
         elif word == "|":
             commands.append([])
         elif redirection := _REDIRECTION.fullmatch(word):
             target = redirection["target"] or next(words, "")
-            if redirection["output"] and target != "/dev/null":
+            if redirection["anew"] and target != "/dev/null":
                 targets.append(target)
                 has_errors |= word.startswith(("2", "&"))
         elif not word.startswith("#"):

@@ -140,10 +140,7 @@ def test_queued_notices_and_withdrawn_prompts_are_not_live(read):
         ("<ide_opened_file>a.py</ide_opened_file> fix this", "fix this"),
         ("fix this\n\n<system-reminder>\nx\n</system-reminder>\n", "fix this"),
         ("<command-name>/mcp</command-name>\n  <command-args></command-args>", None),
-        (
-            "<command-name>/plan</command-name><command-args>new kiln</command-args>",
-            "/plan new kiln",
-        ),
+        ("<command-name>/plan</command-name><command-args>new kiln</command-args>", "new kiln"),
         ("[Request interrupted by user]", None),
         ("[Request interrupted by user]\nno, the other", "no, the other"),
         ("Stop hook feedback:\nsave now", None),

@@ -334,3 +334,18 @@ def test_a_pick_from_a_list_is_no_request(memory, tmp_path, pick):
     talk = Coding("talk").ask("Stop the leak.").reply("1. Clay\n2. Tar").ask(pick)
     memory.mine(talk.edit("flue.py").write(tmp_path))
     assert memory.blame("flue.py").changes[0].request.text == "Stop the leak."
+
+
+def test_a_file_that_was_amended_in_has_the_later_request(memory, tmp_path):
+    repository = Repository(tmp_path / "kiln")
+    first = Coding("first", cwd=str(repository.path)).ask("Paint the door.").edit("door.py")
+    repository.commit(iso(first.minute).replace(".000", ""), {"door.py": "red"}, "Paint")
+    first.run("git commit -am 'Paint'")
+    later = Coding("later", cwd=str(repository.path), minute=30).ask("Stop the leak.")
+    (repository.path / "flue.py").write_text("clay")
+    repository.git("add", ".")
+    repository.git("commit", "--amend", "--no-edit", date=iso(50).replace(".000", ""))
+    memory.mine(repository.path, git_history=True)
+    memory.mine(first.write(tmp_path), later.edit("flue.py").write(tmp_path))
+    requests = [memory.blame(file).changes[0].request.text for file in ("door.py", "flue.py")]
+    assert requests == ["Paint the door.", "Stop the leak."]

@@ -46,8 +46,6 @@ def test_a_failure_reaches_to_the_success_and_a_relapse_is_another():
         ("git push origin main", "git push origin v1.2", False),
         ("git rebase main", "git rebase --abort", False),
         ("git rebase main", "git rebase --continue", True),
-        ("git fetch && git merge origin/main", "git add . && git commit --no-edit", True),
-        ("git push", "git commit", False),
         ("git stash pop", "git stash list", False),
         ("git commit -m x && git push", "git push", False),
         ("pytest && ruff check .", "ruff check .", False),

@@ -228,6 +228,8 @@ def test_a_log_that_is_read_back_is_the_commands_output(
         ("go test", "[Request interrupted by user for tool use]\n=== RUN   TestKiln", 137),
         ("gh pr checks 7", "lint\tpending\t0", 8),
         ("curl example.com/crashes >all.txt; grep start all.txt", "fatal: no start", 0),
+        ("./list >catalog.json; cat catalog.json", "fatal: no start", 0),
+        ("./fire >>kiln.log 2>&1; tail kiln.log", "fatal: yesterday\nfired", 0),
         ("git fetch && rg cone | head", 'fire.sh:3: echo "ERROR: no cone"', 0),
     ],
 )
@@ -237,3 +239,17 @@ def test_what_was_stopped_or_only_quotes_an_error_did_not_fail(
     session = Coding("s").ask("Test the kiln.").run(command, output, exit_code=exit_code)
     memory.mine(session.write(tmp_path))
     assert not memory.conversations("s").failed
+
+
+@pytest.mark.parametrize(
+    ("output", "later", "is_unsolved"),
+    [
+        ("CONFLICT (content): Merge conflict in flue.py", "git add . && git commit", False),
+        ("CONFLICT (content): Merge conflict in flue.py", "git add .", True),
+        ("fatal: Could not resolve host", "git commit", True),
+    ],
+)
+def test_a_commit_ends_a_merge_conflict(memory, tmp_path, output, later, is_unsolved):
+    session = Coding("s").ask("Update the kiln.").run("git pull", output, exit_code=1).run(later)
+    memory.mine(session.write(tmp_path))
+    assert any(line.startswith("- Unsolved") for line in stopped(memory)) == is_unsolved

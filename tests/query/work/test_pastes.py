@@ -43,8 +43,8 @@ def test_the_cause_outranks_a_task_runners_report_of_it(relayed):
 @pytest.mark.parametrize(
     "paste",
     [
-        " [Flue] Opened\n[Kiln Door] Stuck",
-        " [11:35:44.030] [Flue] Opened\n[Door] Stuck",
+        " [Flue] Opened\n[Kiln Door] Stuck\n[Flue] Shut",
+        " [11:35:44.030] [Flue] Opened\n[Door] Stuck\n[Door] Shut\nGiving up",
         "\n=== RUN   TestFlue\n    flue_test.go:9: cold",
         "\n⏺ Bash(./fire)\n  ⎿  Lighting",
     ],
@@ -54,7 +54,7 @@ def test_a_log_without_a_prompt_is_no_ones_words(paste):
 
 
 @pytest.mark.parametrize(
-    "text", ["Do these:\n[bug] flue\n[docs] door", "See [the guide] and fire."]
+    "text", ["Do these:\n[bug] flue\n[docs] door", "Add [flue] with a lid and\n[door] with a lock."]
 )
 def test_words_in_brackets_are_no_log(text):
     assert own_words(text) == text

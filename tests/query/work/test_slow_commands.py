@@ -52,6 +52,8 @@ def test_a_commit_is_known_by_its_hash_in_an_early_part(memory, tmp_path):
 
 START = 'const r = await tools.exec_command({cmd: "make"}); '
 POLL = 'const r = await tools.write_stdin({session_id: 7, chars: ""}); '
+OUTCOME = "SELECT failed, exit_code FROM tool_calls WHERE command = 'make'"
+PLAIN = "text(r.output)"
 AS_JSON = "text(JSON.stringify(r))"
 AS_LINES = "text(r.output); text(r.session_id ? `SESSION=${r.session_id}` : `exit:${r.exit_code}`)"
 WITHOUT_EXIT = "text(r.output); if (r.session_id) text(`session_id=${r.session_id}`)"
@@ -106,8 +108,7 @@ def test_a_scripts_command_ends_in_a_later_script_or_wait(
 def test_one_that_a_script_interrupts_has_no_outcome(memory, tmp_path):
     lines = scripted(AS_JSON, "error: the glaze ran", 130, POLL.replace('""', '"\\u0003"'))
     memory.mine(write_jsonl(tmp_path / "s", lines))
-    [listed] = memory.conversations().conversations
-    assert not memory.conversations(listed.conversation).failed
+    assert memory.sql(OUTCOME).rows == [[False, None]]
 
 
 def test_a_script_may_wait_for_its_command_itself(memory, tmp_path):
@@ -122,3 +123,57 @@ def test_a_command_that_codex_would_not_start_did_not_fail(memory, tmp_path):
     memory.mine(write_jsonl(tmp_path / "s", codex_session(["Fire."]) + codex_script(START, output)))
     [listed] = memory.conversations().conversations
     assert (listed.failures, memory.conversations(listed.conversation).failed) == (1, [])
+
+
+RUNS_ON, PASSES = printed(AS_JSON, "warm"), printed(AS_JSON, "hot", 0)
+OF_ANOTHER = "const r = await tools.exec_command({cmd}); " + AS_JSON
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [(START + PLAIN, WAITING), (None, DONE)],
+        [(START + AS_JSON, RUNS_ON), (POLL + PLAIN, DONE)],
+        [(START + AS_JSON, RUNS_ON), (f"{POLL}await tools.other(); {AS_JSON}", PASSES)],
+        [(START + "text(`busy as ${r.session_id}`)", DONE + "busy as 7")],
+        [(START + "text(JSON.stringify({session_id: r.session_id}))", DONE + '{"session_id":7}')],
+        [(START + AS_JSON, WAITING), (OF_ANOTHER, WAITING), (None, PASSES)],
+        [(START + AS_JSON, f"{WAITING}\n{printed(AS_JSON, 'cold', 2)}"), (None, PASSES)],
+    ],
+)
+def test_a_run_whose_end_is_not_known_settles_nothing(memory, tmp_path, steps):
+    lines = codex_session(["Fire."]) + codex_script(START + AS_JSON, printed(AS_JSON, "cold", 2))
+    for number, (code, output) in enumerate(steps):
+        lines += codex_script(code, output, f"s{number}") if code else wait(f"w{number}", output)
+    memory.mine(write_jsonl(tmp_path / "s", lines))
+    [listed] = memory.conversations().conversations
+    assert [each.passed for each in memory.conversations(listed.conversation).failed] == [None]
+
+
+@pytest.mark.parametrize(
+    ("style", "output", "code"),
+    [
+        ('text(r.output); text("\\nexit code: " + r.exit_code)', "exit 0\nexit code: 2", 2),
+        ("text(r.output); text(`EXIT=${r.exit_code}`)", "exit: 1\nEXIT=undefined", None),
+        (PLAIN, 'exit: 1\n{"exit_code":1,"cone":6}', None),
+    ],
+)
+def test_only_the_scripts_own_print_is_an_exit_code(memory, tmp_path, style, output, code):
+    lines = codex_session(["Fire."]) + codex_script(START + style, DONE + output)
+    memory.mine(write_jsonl(tmp_path / "s", lines))
+    assert memory.sql(OUTCOME).rows == [[bool(code), code]]
+
+
+def test_a_process_id_that_is_used_again_is_another_commands(memory, tmp_path):
+    lines = scripted(AS_JSON, "glazed", 0) + codex_script(OF_ANOTHER, RUNS_ON, "other")
+    lines += codex_script(POLL + AS_JSON, printed(AS_JSON, "cold", 2), "last")
+    memory.mine(write_jsonl(tmp_path / "s", lines))
+    assert memory.sql(OUTCOME).rows == [[False, 0]]
+
+
+def test_a_slow_command_that_has_an_event_fails_once(memory, tmp_path):
+    ending = {"type": "exec_command_end", "call_id": "e", "command": ["make"], "exit_code": 2}
+    lines = codex_session(["Fire."]) + codex_script(START + AS_JSON, WAITING)
+    lines += [codex_line("event_msg", ending), *wait("w", printed(AS_JSON, "cold", 2))]
+    memory.mine(write_jsonl(tmp_path / "s", lines))
+    assert memory.conversations().conversations[0].failures == 1
