@@ -23,6 +23,7 @@ FAILURE_SECONDS = 7 * 86_400
 LONGEST_REASON = 500
 TRIES_BEFORE_TELLING = 3
 WAITING, TAKEN, FAILED = ".json", ".taken", ".failed"  # the states of a request
+CAPTURES = ("save", "refresh", "pick-up")  # the worker's ways to store text, each with a lock
 
 
 class HookFailure(TypedDict):
@@ -57,6 +58,9 @@ class HookFolder:
     @cached_property
     def whereabouts(self) -> Whereabouts:
         return Whereabouts(self.store)
+
+    def lock_path(self, name: str) -> Path:
+        return self.path / f"{name}.lock"
 
     def aside(self) -> "HookFolder":
         """Outside the store: where requests wait while there is an `obstacle`."""

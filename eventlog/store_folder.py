@@ -37,7 +37,8 @@ _FOLDERS = {
     "projections": ("catalog", "vectors", "triples"),
     "hooks": (
         *("queue", "sessions", "projects", "cache", "failures"),
-        *("saved.json", "pauses.json", "picked-up.json", "starts", "worker.lock"),
+        *("saved.json", "pauses.json", "picked-up.json", "starts"),
+        *("worker.lock", "switches.lock", "save.lock", "refresh.lock", "pick-up.lock"),
     ),
 }
 

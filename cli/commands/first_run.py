@@ -14,7 +14,6 @@ from cli import options
 from cli.grammar import App, Invocation, Output, Report
 from cli.hooks.pause_tracker import kept_out
 from cli.hooks.queue import expect_session
-from cli.hooks.switches import read_switches
 from cli.install.assistants import FoundAssistant, find_assistants, set_up
 from cli.install.installer import Installation
 from cli.render import first_run as render
@@ -139,7 +138,7 @@ def _mine(call: Invocation, result: Initialised, folder: str | None, *, embed: b
     if changes and is_real:
         update_settings(memory.path, changes)
     with storage_errors(f"read {hooks.path}"):
-        pauses = kept_out(hooks, read_switches(hooks))
+        pauses = kept_out(hooks)
     offers = result.offers
     for name, paths in offers.items():
         result.mined[name] = report = memory.mine(

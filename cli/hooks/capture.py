@@ -4,14 +4,18 @@ import os
 
 from msgspec import Struct, field
 
-from cli.hooks.pause_tracker import track_pauses
+from cli.hooks.pause_tracker import switching, track_pauses
 from cli.hooks.switches import Switches, covers
 from eventlog.disk import storage_errors
-from eventlog.hook_folder import HookFolder
+from eventlog.hook_folder import CAPTURES, HookFolder
+from eventlog.locks import try_hold
 from eventlog.pauses import EVERYWHERE
+from eventlog.whereabouts import require_own_place
 from mnemolog import Memory
 from mnemolog.choices import lost_pauses, off_as_before, recall_choices
 from mnemolog.settings import update_settings
+
+WORKER_SECONDS = 10
 
 
 class Capture(Struct, frozen=True, kw_only=True):
@@ -23,13 +27,33 @@ class Capture(Struct, frozen=True, kw_only=True):
 
 def switch_capture(memory: Memory, action: str, project: str | None) -> Capture:
     """`pause` and `resume` act everywhere, unless a project is named."""
-    notices = [] if action == "status" else recall_choices(memory.path)
+    if action == "status":
+        now, lost = memory.settings.hooks, lost_pauses(memory.path)
+        excluded = [*now.excluded_projects, *sorted(lost - {EVERYWHERE})]
+        paused = now.paused or EVERYWHERE in lost
+        return Capture(paused=paused, excluded_projects=excluded, changed=False)
+    require_own_place(memory.path)
+    with switching(hooks := HookFolder(memory.path)):
+        capture = _switch(memory, hooks, action, project)
+    if action in ("pause", "off") and not all(_has_ended(hooks, way) for way in CAPTURES):
+        capture.notices.append(
+            "the worker is still reading, and may store what is said until it has finished"
+        )
+    return capture
+
+
+def _has_ended(hooks: HookFolder, way: str) -> bool:
+    """Waits for a mine of the worker's that began before the pause."""
+    if not hooks.lock_path(way).exists():
+        return True
+    with try_hold(hooks.lock_path(way), WORKER_SECONDS) as is_free:
+        return is_free
+
+
+def _switch(memory: Memory, hooks: HookFolder, action: str, project: str | None) -> Capture:
+    notices = recall_choices(memory.path)
     before = memory.settings.hooks
     paused, excluded = before.paused, list(before.excluded_projects)
-    if action == "status":
-        lost = lost_pauses(memory.path)
-        paused, excluded = paused or EVERYWHERE in lost, [*excluded, *sorted(lost - {EVERYWHERE})]
-        return Capture(paused=paused, excluded_projects=excluded, changed=False)
     was_off = Switches(paused, tuple(excluded)).off_for
     if action in ("pause", "resume") and not project:
         paused = action == "pause"
@@ -48,7 +72,6 @@ def switch_capture(memory: Memory, action: str, project: str | None) -> Capture:
         ended = was_off - switches.off_for
         notices = [notice for notice in notices if notice not in map(off_as_before, ended)]
         update_settings(memory.path, {"hooks.paused": paused, "hooks.excluded_projects": excluded})
-        hooks = HookFolder(memory.path)
         with storage_errors(f"write to {hooks.path}"):
             track_pauses(hooks, switches)
     else:

@@ -10,7 +10,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from cli.hooks.call import HOST_EVENTS, Call, tagged
-from cli.hooks.pause_tracker import track_pauses
+from cli.hooks.pause_tracker import switching, track_pauses
 from cli.hooks.queue import is_pick_up_due, is_work_due, start_worker
 from cli.hooks.refreshes import ask_if_moved
 from cli.hooks.repeated_dates import note_session
@@ -117,9 +117,10 @@ class _HookRun:
     def _switches(self, hooks: HookFolder, call: Call) -> Switches:
         switches = Switches()
         try:
-            switches = read_switches(hooks)
-            if switches.off_for or not hooks.is_aside:
-                track_pauses(hooks, switches, call)
+            with switching(hooks):
+                switches = read_switches(hooks)
+                if switches.off_for or not hooks.is_aside:
+                    track_pauses(hooks, switches, call)
             note_session(hooks, call)
         except (ValueError, OSError, MnemologError) as error:
             # The request is kept; the worker stores nothing until the file is mended.

@@ -31,7 +31,7 @@ def pick_up(hooks: HookFolder, memory: Memory) -> int:
         stamp = derive_key(*_marks(paths))
         anew = anew_in_history(hooks, place, paths)
         if not (isinstance(known, dict) and known.get(place) == stamp):
-            pauses = kept_out(hooks, switches, anew)
+            pauses = kept_out(hooks, anew)
             report = memory.mine(*paths, mode="convos", embed=False, pauses=pauses)
             added += report.added
             hooks.note_predating_erasure(report.predating_erasure)

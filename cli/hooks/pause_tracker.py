@@ -9,13 +9,14 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from cli.hooks.call import Call
+from cli.hooks.queue import take_lock
 from cli.hooks.repeated_dates import SECOND, Anew, stamps_in
-from cli.hooks.switches import Switches, covers, read_pauses
+from cli.hooks.switches import Switches, covers, read_pauses, read_switches
 from eventlog.disk import keyed_paths
 from eventlog.hook_folder import HookFolder, read_record, write_record
 from eventlog.keys import derive_key
@@ -24,6 +25,7 @@ from eventlog.pauses import FOREVER, Pause, load_pauses, merged, running, save_p
 JITTER = 2 * SECOND  # hooks that run at once read the clock in any order
 SAME_TALK = 600 * SECOND  # dates this near are one span, which also covers a subagent's between
 LEAPS_KEPT = 8  # the longest, since a machine that was switched off looks the same
+LOCK_TRIES, LOCK_PAUSE_SECONDS = 400, 0.005  # a holder that was suspended must not stop the hooks
 
 
 class _Leap(NamedTuple):
@@ -33,6 +35,22 @@ class _Leap(NamedTuple):
     start: int
     left: int
     landed: int
+
+
+@contextmanager
+def switching(hooks: HookFolder) -> Iterator[None]:
+    """Held from reading the switches until the pauses agree, or stale ones would undo a switch."""
+    lock = None
+    with suppress(OSError):  # what cannot be written is not undone either
+        for _ in range(LOCK_TRIES):
+            if (lock := take_lock(hooks, "switches")) is not None:
+                break
+            time.sleep(LOCK_PAUSE_SECONDS)
+    try:
+        yield
+    finally:
+        if lock is not None:
+            os.close(lock)
 
 
 def track_pauses(hooks: HookFolder, switches: Switches, call: Call | None = None) -> None:
@@ -61,14 +79,15 @@ def track_pauses(hooks: HookFolder, switches: Switches, call: Call | None = None
 
 
 def kept_out(
-    hooks: HookFolder, switches: Switches, anew: Anew | None = None
+    hooks: HookFolder, anew: Anew | None = None
 ) -> Callable[[str], list[tuple[int, int]]] | None:
     """For a history of many projects: the pauses, and all times for a project that is off.
 
     None if capture was never off.
     """
-    if switches.off_for or load_pauses(hooks.path):
-        track_pauses(hooks, switches)
+    if read_switches(hooks).off_for or load_pauses(hooks.path):
+        with switching(hooks):
+            track_pauses(hooks, switches := read_switches(hooks))
         pauses, projects = read_pauses(hooks, anew), switches._replace(paused=False)
         return lambda folder: pauses(folder) if projects.captures(folder) else [(0, FOREVER)]
     return None

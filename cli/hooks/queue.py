@@ -98,10 +98,10 @@ def read_request(path: Path) -> SaveRequest | None:
     return request._replace(at=min(time.time(), request.at))  # the clock may have been set back
 
 
-def take_lock(hooks: HookFolder) -> int | None:
-    """A descriptor that holds the worker's lock until it is closed, or None if another does."""
+def take_lock(hooks: HookFolder, name: str = "worker") -> int | None:
+    """A descriptor that holds the lock until it is closed, or None if another does."""
     make_private_folder(hooks.path)
-    descriptor = os.open(hooks.path / "worker.lock", os.O_RDWR | os.O_CREAT, PRIVATE_FILE)
+    descriptor = os.open(hooks.lock_path(name), os.O_RDWR | os.O_CREAT, PRIVATE_FILE)
     try:
         # Not filelock: it is slow to import, and cannot hand its lock to a child.
         if sys.platform == "win32":

@@ -10,13 +10,14 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from cli.hooks import queue, refreshes
-from cli.hooks.pause_tracker import track_pauses
+from cli.hooks.pause_tracker import switching, track_pauses
 from cli.hooks.queue import take_lock
 from cli.hooks.repeated_dates import anew_in_history, anew_in_session, session_files
 from cli.hooks.sessions import drop_old_sessions
 from cli.hooks.switches import Switches, read_pauses, read_switches
 from cli.hooks.wake_cache import make_wake_up, stale_projects, store_stamp
 from eventlog.hook_folder import FAILED, FAILURE_SECONDS, WAITING, HookFolder
+from eventlog.locks import hold
 from mnemolog import Memory, MnemologError, ModelUnavailableError, StorageError
 from mnemolog.choices import recall_choices
 from projections.catalog.wings import folder_wing
@@ -126,7 +127,8 @@ class Worker:
         # After a failure here the request stays on disk, and the next worker tries again.
         with self._reporting(f"cannot store {transcript} yet", job.request.subject):
             if (seen := job.look()) != job.stored and os.path.isfile(transcript):
-                self._store(job)
+                with self._capturing("save") as switches:
+                    self._store(job, switches)
                 job.stored = seen
             if not (is_last_look and job.is_settled()):
                 self._jobs[path] = job
@@ -140,9 +142,8 @@ class Worker:
                 path.replace(path.with_suffix(FAILED))
             path.unlink(missing_ok=True)
 
-    def _store(self, job: _Job) -> None:
-        request, switches = job.request, self._switches()
-        transcript = request.transcript
+    def _store(self, job: _Job, switches: Switches) -> None:
+        request, transcript = job.request, job.request.transcript
         if request.is_shared:
             anew = anew_in_history(self._hooks, transcript, [Path(transcript)])
         else:
@@ -169,8 +170,10 @@ class Worker:
 
     def _refresh(self, project: str, event: str) -> None:
         hooks = self._hooks
-        with self._reporting(f"cannot refresh {project}", project):
-            switches = self._switches()
+        with (
+            self._reporting(f"cannot refresh {project}", project),
+            self._capturing("refresh") as switches,
+        ):
             is_wanted = switches.refresh_projects and switches.captures(project)
             if not (is_wanted and os.path.isdir(project) and (hooks.store / "log").is_dir()):
                 hooks.clear_failure(project)
@@ -190,18 +193,22 @@ class Worker:
             with self._reporting("cannot pick up the other assistants' histories", "pick-up"):
                 from cli.hooks.histories import pick_up
 
-                self._switches()
-                if pick_up(self._hooks, self._memory):
-                    self._note_new_text()
+                with self._capturing("pick-up"):
+                    if pick_up(self._hooks, self._memory):
+                        self._note_new_text()
                 self._hooks.clear_failure("pick-up")
 
-    def _switches(self) -> Switches:
+    @contextmanager
+    def _capturing(self, way: str) -> Iterator[Switches]:
+        """A mine goes by the pauses as they were at its start, so `capture pause` waits for it."""
         if obstacle := self._hooks.obstacle():
             raise StorageError(obstacle)
-        recall_choices(self._hooks.store)
-        switches = read_switches(self._hooks)
-        track_pauses(self._hooks, switches)
-        return switches
+        with hold(self._hooks.lock_path(way)):
+            with switching(self._hooks):
+                recall_choices(self._hooks.store)
+                switches = read_switches(self._hooks)
+                track_pauses(self._hooks, switches)
+            yield switches
 
     def _note_new_text(self) -> None:
         self._embed_until = time.monotonic() + EMBEDDING_SECONDS

@@ -142,7 +142,7 @@ def _check_saving(host: Host, memory: Memory) -> Check | None:
     since = installed.stat().st_mtime
     last = hooks.status()["last_saved_at"]
     saved_at = datetime.fromisoformat(last).timestamp() if last else None
-    pauses = kept_out(hooks, read_switches(hooks))
+    pauses = kept_out(hooks)
     for changed, path in _latest_transcripts(host, min(since, saved_at or since)):
         # A database also has the sessions from before the hooks.
         before = [(0, int(since * 1e6))] * (path.suffix == ".db")

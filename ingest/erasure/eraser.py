@@ -5,14 +5,17 @@ from contextlib import suppress
 from msgspec import Struct, field, structs
 
 from eventlog.erasure import erasure_of
-from eventlog.errors import DamagedLogError, NotFoundError
+from eventlog.errors import DamagedLogError, NotFoundError, StorageError
 from eventlog.events import (
     ChunkAdded,
     EntityAliased,
     Erased,
     FileVersion,
+    Moved,
     Payload,
+    Reverted,
     TunnelChange,
+    WingRenamed,
     type_name,
 )
 from eventlog.integrity.losses import read_losses
@@ -28,6 +31,11 @@ from projections.facts.names import cited_key
 from projections.store import Store
 
 EXCERPT_CHARACTERS = 80
+SEARCHES = 5
+
+
+class _RefiledError(Exception):
+    """What the search found may lie in another wing by now, or have a copy there."""
 
 
 class Target(Struct, frozen=True, kw_only=True):
@@ -56,7 +64,10 @@ def erase(
         return structs.replace(_erase(operation, selection, True, previewed), dry_run=dry_run)
     # From the start, or another process would take it for interrupted, and finish it by a copy.
     with hold(log.lock_path("erasure"), timeout=None):
-        return _erase(operation, selection, False, previewed)
+        for _ in range(SEARCHES):
+            with suppress(_RefiledError):
+                return _erase(operation, selection, False, previewed)
+    raise StorageError("nothing was erased, since memories kept being moved meanwhile: try again")
 
 
 def _erase(
@@ -73,7 +84,7 @@ def _erase(
     with store.reading() as view:
         search = Search(view, selection)
         found = keys = search.keys()
-        seen = [view.position().batches]
+        seen, refilings = [view.position().batches], _refilings(view, selection)
         if previewed:
             keys = _shown_in(previewed, keys, search)
         described = {key: _describe(view, search, key) for key in keys}
@@ -96,11 +107,13 @@ def _erase(
     events: list[Payload] = [*search.deletions, *(erasure for _, erasure in described.values())]
 
     def plan(view: CatalogView) -> list[Payload]:
+        if _refilings(view, selection) != refilings:
+            raise _RefiledError
         seen.append(view.position().batches)
         return events
 
     operation.commit(plan)
-    enforce_locked(store, is_verified=not traces, traces=traces)
+    enforce_locked(store, notices, is_verified=not traces, traces=traces)
     # Whoever wrote between the search and the erasure had no erasure to warn of.
     if seen[-1] != seen[0] and not selection.ids and _finds_more(store, selection, found):
         notices.append("more matches were stored meanwhile, and were not erased: erase again")
@@ -124,6 +137,12 @@ def erase_orphans(store: Store) -> int:
         orphans = Search(view, Selection(ids=tuple(texts))).resting_on(texts)
         events = [Erased(key=key, forever=False) for key in orphans]
     return len(Operation(store, "mnemolog").commit(lambda _: events))
+
+
+def _refilings(view: CatalogView, selection: Selection) -> int:
+    kinds = (WingRenamed,) if selection.wing is None else (WingRenamed, Moved, Reverted)
+    totals = view.totals()
+    return sum(totals.get(type_name(kind), 0) for kind in kinds)
 
 
 def _finds_more(store: Store, selection: Selection, found: list[str]) -> bool:

@@ -22,7 +22,7 @@ def enforce(store: Store) -> None:
     """
     if store.log.origins():
         with hold(store.log.lock_path("erasure"), timeout=None):
-            enforce_locked(store)
+            enforce_locked(store, store.notices)
 
 
 def finish_interrupted(store: Store) -> None:
@@ -30,22 +30,24 @@ def finish_interrupted(store: Store) -> None:
     try:
         with try_hold(store.log.lock_path("erasure")) as taken:
             if taken and store.log.unfinished_erasures():
-                enforce_locked(store)
+                enforce_locked(store, store.notices)
     except StorageError as error:
         store.notices.append(f"an erasure is unfinished, so its text is still on disk: {error}")
 
 
-def enforce_locked(store: Store, is_verified: bool = False, traces: Traces | None = None) -> None:
+def enforce_locked(
+    store: Store, notices: list[str], is_verified: bool = False, traces: Traces | None = None
+) -> None:
     """For the holder of the erasure lock.
 
     `is_verified` says that the catalog has just been checked whole, and `traces` are those of a
-    small erasure.
+    small erasure. Warnings go to `notices`, since another thread may take those of the store.
     """
-    store.healing(lambda: _enforce(store, is_verified, traces))
-    store.notices += copies_with_erased_text(store.log)
+    store.healing(lambda: _enforce(store, notices, is_verified, traces))
+    notices += copies_with_erased_text(store.log)
 
 
-def _enforce(store: Store, is_verified: bool, traces: Traces | None) -> None:
+def _enforce(store: Store, notices: list[str], is_verified: bool, traces: Traces | None) -> None:
     log = store.log
     with storage_errors(f"erase from {store.path}"):
         if store.catalog.current_folder():
@@ -65,11 +67,11 @@ def _enforce(store: Store, is_verified: bool, traces: Traces | None) -> None:
             aside = log.damaged_files() if is_new and erasures else []
             clear_leftovers(log, set_aside=bool(aside))
         if aside:
-            store.notices.append(
+            notices.append(
                 f"an erasure deleted the damaged files in {log.set_aside} ({len(aside)}), "
                 "since they cannot be searched"
             )
-        store.notices += [
+        notices += [
             f"erased text may remain in a file that cannot be read: {problem}; "
             f"run `mnemolog repair`, then delete it from {log.set_aside}"
             for problem in problems

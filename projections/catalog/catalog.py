@@ -84,8 +84,8 @@ class Catalog:
     def catch_up(self) -> Path | None:
         """Applies, and gives the generation that did. One that is swapped in since may lag."""
         self.apply()
-        handle: Handle | None = getattr(self._threads, "handle", None)
-        return handle.folder if handle else None
+        used = getattr(self._threads, "view", None) or getattr(self._threads, "handle", None)
+        return used.folder if used else None
 
     def rebuild(self) -> None:
         with self._generations.exclusive():

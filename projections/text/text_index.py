@@ -223,13 +223,19 @@ class TextIndex:
         return Committed(None, Marker())
 
     def _load(self, catalog_folder: Path | None, *, locked: bool = False) -> Committed:
+        return self._opened(catalog_folder, locked=locked)[1]
+
+    def _opened(
+        self, catalog_folder: Path | None, *, locked: bool
+    ) -> tuple[_OpenIndex | None, Committed]:
+        """Both at once, since another thread may open another generation at any time."""
         folder = catalog_folder and _generations_in(catalog_folder).current()
         if folder is None:
-            return Committed(None, Marker())
+            return None, Committed(None, Marker())
         with self._guard:
             if self._open is None or self._open.folder != folder:
                 self._open = _OpenIndex(folder)
-            return self._open.load(locked=locked)
+            return self._open, self._open.load(locked=locked)
 
     def _update(self, *, rebuild: bool, wait: Wait | None = None) -> None:
         with self._catalog.reading() as view:
@@ -250,12 +256,11 @@ class TextIndex:
     def _extend(self, view: CatalogView, wait: Wait | None) -> bool:
         """False if there is no usable index to extend."""
         try:
-            searcher, marker = self._load(view.folder, locked=True)
+            index, (searcher, marker) = self._opened(view.folder, locked=True)
         except DamagedProjectionError as error:
             if self._catalog.current_folder() == view.folder:  # else it is being deleted
                 self.notices.append(f"the text index was rebuilt: {error}")
             return False
-        index = self._open
         if searcher is None or index is None or not _fits(marker, view):
             return False
         if _lag(marker, view) or marker.position.batches != view.position().batches:

@@ -1,17 +1,28 @@
 """Another process acts at the one moment when it would do harm."""
 
 import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor, wait
+from datetime import UTC, datetime
+from functools import partial
 
 import pytest
 
+from cli.hooks import capture, entry, worker
+from cli.hooks.call import Call
+from cli.hooks.capture import switch_capture
+from cli.hooks.queue import SaveRequest, enqueue
+from eventlog.hook_folder import HookFolder
+from eventlog.pauses import load_pauses, running
 from ingest import batches
+from ingest.erasure import eraser
 from ingest.erasure.copies import copies_with_erased_text
 from ingest.erasure.late_text import ERASE_AGAIN
 from ingest.operation import Operation
 from mnemolog import Memory
 from projections.generations import POINTER
 from projections.text.text_index import TextIndex
-from tests.support.stores import found
+from tests.support.stores import files_holding, found, segment_files
 from tests.support.transcripts import claude_session, write_jsonl
 
 SECRET = "heron-5521"
@@ -89,3 +100,116 @@ def test_a_new_catalogs_journal_is_no_copy_of_erased_text(memory):
     building.mkdir()
     (building / "catalog.sqlite-journal").touch()
     assert not copies_with_erased_text(memory._store.log)
+
+
+def test_erasing_a_wing_spares_what_was_just_moved_out(memory, other, once):
+    memory.add("The kiln is cold.", wing="old")
+    kept = memory.add("The kiln is new.", wing="old").id
+    once(Operation, "commit", before=lambda: other.move(kept, wing="new"))
+    assert memory.erase(wing="old").erased == 1
+    assert found(memory, "kiln") == ["The kiln is new."]
+
+
+def test_an_erasure_reaches_a_fact_whose_wing_was_just_renamed(memory, other, once, store):
+    note = memory.add(f"The code is {SECRET}.", wing="old").id
+    memory.kg_set("gate", "code", SECRET, source=note, wing="old")
+    once(Operation, "commit", before=lambda: other.rename_wing("old", "new"))
+    memory.erase(note)
+    assert files_holding(store, SECRET) == []
+
+
+def test_another_thread_does_not_take_an_erasures_warning(memory, once, store):
+    note = memory.add(f"The code is {SECRET}.").id
+    shutil.copy(segment_files(store)[-1], store / "stray.parquet")
+    told = []
+    once(eraser, "enforce_locked", after=lambda: told.extend(memory._store.take_notices()))
+    assert "stray.parquet" in memory.erase(note).notices[0]
+    assert told == []
+
+
+def test_nor_make_a_writer_extend_another_index(memory, other, once):
+    memory.add("The kiln is cold.")
+    memory.rebuild()
+    memory.add("The heron flies.")
+
+    def rebuild_and_search():
+        other.rebuild()
+        with ThreadPoolExecutor() as pool:
+            pool.submit(memory.search, "kiln").result()
+
+    once(TextIndex, "_opened", after=rebuild_and_search)
+    memory._store.text.apply()
+    with other._store.text.searching() as (_, index):
+        assert index.searcher.doc_freq("text", "heron") == 1
+
+
+def test_a_nested_read_goes_on_after_a_healing(memory):
+    memory.add("The kiln is cold.")
+    with memory._store.reading() as outer:
+        memory._store.catalog.heal(outer.folder, None)
+        assert memory._store.catalog.catch_up() == outer.folder
+
+
+@pytest.fixture
+def meanwhile():
+    """Starts an action, and gives it time to end unless it has to wait for the caller."""
+    with ThreadPoolExecutor() as pool:
+        started = []
+
+        def start(action):
+            started.append(pool.submit(action))
+            wait(started, timeout=0.3)
+
+        start.results = lambda: [each.result() for each in started]
+        yield start
+
+
+@pytest.mark.parametrize(("first", "then"), [("pause", "resume"), ("resume", "pause")])
+def test_a_hook_does_not_undo_a_switch(memory, once, meanwhile, first, then):
+    memory.add("The kiln is cold.")
+    switch_capture(memory, first, None)
+    hooks = HookFolder(memory.path)
+    once(
+        entry, "track_pauses", before=lambda: meanwhile(lambda: switch_capture(memory, then, None))
+    )
+    entry._HookRun({"event": "prompt"})._switches(hooks, Call("prompt", None, b"{}"))
+    meanwhile.results()
+    assert bool(running(load_pauses(hooks.path))) == (then == "pause")
+
+
+def test_nor_does_another_switch(memory, other, once, meanwhile):
+    memory.add("The kiln is cold.")
+    second = partial(switch_capture, other, "off", "shop")
+    once(capture, "update_settings", before=lambda: meanwhile(second))
+    switch_capture(memory, "off", "kiln")
+    meanwhile.results()
+    assert switch_capture(memory, "status", None).excluded_projects == ["kiln", "shop"]
+
+
+@pytest.mark.parametrize("is_patient", [True, False])
+def test_a_pause_waits_for_a_save_that_has_begun(
+    memory, once, meanwhile, monkeypatch, tmp_path, is_patient
+):
+    memory.add("The kiln is cold.")
+    monkeypatch.setattr(capture, "WORKER_SECONDS", 60 * is_patient)
+    talk = write_jsonl(tmp_path / "talk.jsonl", claude_session(["Hello.", "Hello."]))
+
+    def pause_and_talk():
+        notices = switch_capture(memory, "pause", None).notices
+        later = claude_session(["Hello.", "Hello.", SECRET])
+        later[-1]["timestamp"] = datetime.now(UTC).isoformat()
+        write_jsonl(talk, later)
+        return notices
+
+    def pause_meanwhile():
+        meanwhile(pause_and_talk)
+        if not is_patient:
+            meanwhile.results()
+
+    once(worker.Worker, "_wing", before=pause_meanwhile)
+    request = SaveRequest(str(talk), "session-end", "s", str(tmp_path), time.time() - 60)
+    enqueue(HookFolder(memory.path), request)
+    worker.main(str(memory.path))
+    [notices] = meanwhile.results()
+    assert found(memory, "hello")
+    assert bool(notices) == bool(found(memory, SECRET)) == (not is_patient)
