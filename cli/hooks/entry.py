@@ -117,7 +117,7 @@ class _HookRun:
     def _switches(self, hooks: HookFolder, call: Call) -> Switches:
         switches = Switches()
         try:
-            with switching(hooks):
+            with switching(hooks, DEADLINE_SECONDS / 2):
                 switches = read_switches(hooks)
                 if switches.off_for or not hooks.is_aside:
                     track_pauses(hooks, switches, call)

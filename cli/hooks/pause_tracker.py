@@ -9,7 +9,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from cli.hooks.queue import take_lock
 from cli.hooks.repeated_dates import SECOND, Anew, stamps_in
 from cli.hooks.switches import Switches, covers, read_pauses, read_switches
 from eventlog.disk import keyed_paths
+from eventlog.errors import StorageError
 from eventlog.hook_folder import HookFolder, read_record, write_record
 from eventlog.keys import derive_key
 from eventlog.pauses import FOREVER, Pause, load_pauses, merged, running, save_pauses
@@ -25,7 +26,7 @@ from eventlog.pauses import FOREVER, Pause, load_pauses, merged, running, save_p
 JITTER = 2 * SECOND  # hooks that run at once read the clock in any order
 SAME_TALK = 600 * SECOND  # dates this near are one span, which also covers a subagent's between
 LEAPS_KEPT = 8  # the longest, since a machine that was switched off looks the same
-LOCK_TRIES, LOCK_PAUSE_SECONDS = 400, 0.005  # a holder that was suspended must not stop the hooks
+PATIENCE_SECONDS, POLL_SECONDS = 30.0, 0.005
 
 
 class _Leap(NamedTuple):
@@ -38,19 +39,17 @@ class _Leap(NamedTuple):
 
 
 @contextmanager
-def switching(hooks: HookFolder) -> Iterator[None]:
+def switching(hooks: HookFolder, seconds: float = PATIENCE_SECONDS) -> Iterator[None]:
     """Held from reading the switches until the pauses agree, or stale ones would undo a switch."""
-    lock = None
-    with suppress(OSError):  # what cannot be written is not undone either
-        for _ in range(LOCK_TRIES):
-            if (lock := take_lock(hooks, "switches")) is not None:
-                break
-            time.sleep(LOCK_PAUSE_SECONDS)
-    try:
+    deadline = time.monotonic() + seconds
+    with ExitStack() as held:
+        with suppress(OSError):  # what cannot be written is not undone either
+            while (lock := take_lock(hooks, "switches")) is None and time.monotonic() < deadline:
+                time.sleep(POLL_SECONDS)
+            if lock is None:
+                raise StorageError(f"another process is holding {hooks.lock_path('switches')}")
+            held.callback(os.close, lock)
         yield
-    finally:
-        if lock is not None:
-            os.close(lock)
 
 
 def track_pauses(hooks: HookFolder, switches: Switches, call: Call | None = None) -> None:

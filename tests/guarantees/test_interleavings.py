@@ -11,6 +11,7 @@ import pytest
 from cli.hooks import capture, entry, worker
 from cli.hooks.call import Call
 from cli.hooks.capture import switch_capture
+from cli.hooks.pause_tracker import switching
 from cli.hooks.queue import SaveRequest, enqueue
 from eventlog.hook_folder import HookFolder
 from eventlog.pauses import load_pauses, running
@@ -20,6 +21,7 @@ from ingest.erasure.copies import copies_with_erased_text
 from ingest.erasure.late_text import ERASE_AGAIN
 from ingest.operation import Operation
 from mnemolog import Memory
+from mnemolog.settings import update_settings
 from projections.generations import POINTER
 from projections.text.text_index import TextIndex
 from tests.support.stores import files_holding, found, segment_files
@@ -177,7 +179,18 @@ def test_a_hook_does_not_undo_a_switch(memory, once, meanwhile, first, then):
     assert bool(running(load_pauses(hooks.path))) == (then == "pause")
 
 
-def test_nor_does_another_switch(memory, other, once, meanwhile):
+def test_a_hook_that_cannot_get_the_switches_leaves_the_pauses_alone(memory, monkeypatch, capsys):
+    memory.add("The kiln is cold.")
+    hooks = HookFolder(memory.path)
+    update_settings(memory.path, {"hooks.paused": True})
+    monkeypatch.setattr(entry, "DEADLINE_SECONDS", 0)
+    with switching(hooks):
+        entry._HookRun({"event": "prompt"})._switches(hooks, Call("prompt", None, b"{}"))
+    assert load_pauses(hooks.path) == []
+    assert "switches.lock" in capsys.readouterr().err
+
+
+def test_of_two_switches_at_once_neither_is_lost(memory, other, once, meanwhile):
     memory.add("The kiln is cold.")
     second = partial(switch_capture, other, "off", "shop")
     once(capture, "update_settings", before=lambda: meanwhile(second))
