@@ -1,16 +1,19 @@
 """Turns the saving of conversations off and on."""
 
 import os
+import time
+from contextlib import suppress
+from pathlib import Path
 
 from msgspec import Struct, field
 
 from cli.hooks.pause_tracker import switching, track_pauses
 from cli.hooks.switches import Switches, covers
-from eventlog.disk import storage_errors
+from eventlog.disk import make_private_folder, storage_errors
+from eventlog.errors import StorageError
 from eventlog.hook_folder import CAPTURES, HookFolder
 from eventlog.locks import try_hold
 from eventlog.pauses import EVERYWHERE
-from eventlog.whereabouts import require_own_place
 from mnemolog import Memory
 from mnemolog.choices import lost_pauses, off_as_before, recall_choices
 from mnemolog.settings import update_settings
@@ -27,27 +30,34 @@ class Capture(Struct, frozen=True, kw_only=True):
 
 def switch_capture(memory: Memory, action: str, project: str | None) -> Capture:
     """`pause` and `resume` act everywhere, unless a project is named."""
+    now, hooks = memory.settings.hooks, HookFolder(memory.path)
     if action == "status":
-        now, lost = memory.settings.hooks, lost_pauses(memory.path)
+        lost = lost_pauses(memory.path)
         excluded = [*now.excluded_projects, *sorted(lost - {EVERYWHERE})]
         paused = now.paused or EVERYWHERE in lost
         return Capture(paused=paused, excluded_projects=excluded, changed=False)
-    require_own_place(memory.path)
-    with switching(hooks := HookFolder(memory.path)):
+    stops = action in ("pause", "off")
+    if stops and not hooks.obstacle():
+        with storage_errors(f"write to {hooks.path}"):
+            make_private_folder(hooks.path)  # for the lock
+    with switching(hooks):
         capture = _switch(memory, hooks, action, project)
-    if action in ("pause", "off") and not all(_has_ended(hooks, way) for way in CAPTURES):
+    if stops and not _waited_for_the_worker(hooks):
         capture.notices.append(
             "the worker is still reading, and may store what is said until it has finished"
         )
     return capture
 
 
-def _has_ended(hooks: HookFolder, way: str) -> bool:
-    """Waits for a mine of the worker's that began before the pause."""
-    if not hooks.lock_path(way).exists():
-        return True
-    with try_hold(hooks.lock_path(way), WORKER_SECONDS) as is_free:
-        return is_free
+def _waited_for_the_worker(hooks: HookFolder) -> bool:
+    """Whether its mines that began before the pause have ended."""
+    deadline = time.monotonic() + WORKER_SECONDS
+    for lock in filter(Path.exists, map(hooks.lock_path, CAPTURES)):
+        # A store that cannot be locked cannot be written either.
+        with suppress(StorageError), try_hold(lock, max(0, deadline - time.monotonic())) as is_free:
+            if not is_free:
+                return False
+    return True
 
 
 def _switch(memory: Memory, hooks: HookFolder, action: str, project: str | None) -> Capture:

@@ -43,12 +43,14 @@ def switching(hooks: HookFolder, seconds: float = PATIENCE_SECONDS) -> Iterator[
     """Held from reading the switches until the pauses agree, or stale ones would undo a switch."""
     deadline = time.monotonic() + seconds
     with ExitStack() as held:
-        with suppress(OSError):  # what cannot be written is not undone either
-            while (lock := take_lock(hooks, "switches")) is None and time.monotonic() < deadline:
+        with suppress(OSError):  # what cannot be written, or is not there, is not undone either
+            while hooks.path.is_dir():
+                if (lock := take_lock(hooks, "switches")) is not None:
+                    held.callback(os.close, lock)
+                    break
+                if time.monotonic() >= deadline:
+                    raise StorageError(f"another process is holding {hooks.lock_path('switches')}")
                 time.sleep(POLL_SECONDS)
-            if lock is None:
-                raise StorageError(f"another process is holding {hooks.lock_path('switches')}")
-            held.callback(os.close, lock)
         yield
 
 

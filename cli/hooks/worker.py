@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from cli.hooks import queue, refreshes
@@ -203,7 +203,8 @@ class Worker:
         """A mine goes by the pauses as they were at its start, so `capture pause` waits for it."""
         if obstacle := self._hooks.obstacle():
             raise StorageError(obstacle)
-        with hold(self._hooks.lock_path(way)):
+        # Locking would bring back a folder that was deleted.
+        with hold(self._hooks.lock_path(way)) if self._hooks.path.is_dir() else nullcontext():
             with switching(self._hooks):
                 recall_choices(self._hooks.store)
                 switches = read_switches(self._hooks)

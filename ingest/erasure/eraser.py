@@ -1,6 +1,7 @@
 """`erase`: shows what a selection names, then erases it."""
 
 from contextlib import suppress
+from typing import NamedTuple
 
 from msgspec import Struct, field, structs
 
@@ -36,6 +37,11 @@ SEARCHES = 5
 
 class _RefiledError(Exception):
     """What the search found may lie in another wing by now, or have a copy there."""
+
+
+class _Refilings(NamedTuple):
+    renamings: int
+    moves: int = 0  # of what was found, or by an undo
 
 
 class Target(Struct, frozen=True, kw_only=True):
@@ -84,9 +90,9 @@ def _erase(
     with store.reading() as view:
         search = Search(view, selection)
         found = keys = search.keys()
-        seen, refilings = [view.position().batches], _refilings(view, selection)
+        seen, refilings = [view.position().batches], _refilings(view, selection, found)
         if previewed:
-            keys = _shown_in(previewed, keys, search)
+            keys = _shown_in(view, previewed, keys, search)
         described = {key: _describe(view, search, key) for key in keys}
         whole = [
             key for key in keys if (owner := search.owner(key)) == key or owner not in described
@@ -107,13 +113,20 @@ def _erase(
     events: list[Payload] = [*search.deletions, *(erasure for _, erasure in described.values())]
 
     def plan(view: CatalogView) -> list[Payload]:
-        if _refilings(view, selection) != refilings:
+        now = _refilings(view, selection, found)
+        if selection.wing is not None and now.renamings != refilings.renamings:
+            raise StorageError("nothing was erased, since a wing has just been renamed: try again")
+        if now != refilings:
             raise _RefiledError
         seen.append(view.position().batches)
         return events
 
     operation.commit(plan)
-    enforce_locked(store, notices, is_verified=not traces, traces=traces)
+    try:
+        enforce_locked(store, notices, is_verified=not traces, traces=traces)
+    except StorageError:
+        store.notices += notices
+        raise
     # Whoever wrote between the search and the erasure had no erasure to warn of.
     if seen[-1] != seen[0] and not selection.ids and _finds_more(store, selection, found):
         notices.append("more matches were stored meanwhile, and were not erased: erase again")
@@ -139,10 +152,11 @@ def erase_orphans(store: Store) -> int:
     return len(Operation(store, "mnemolog").commit(lambda _: events))
 
 
-def _refilings(view: CatalogView, selection: Selection) -> int:
-    kinds = (WingRenamed,) if selection.wing is None else (WingRenamed, Moved, Reverted)
-    totals = view.totals()
-    return sum(totals.get(type_name(kind), 0) for kind in kinds)
+def _refilings(view: CatalogView, selection: Selection, found: list[str]) -> _Refilings:
+    renamings, undos = (view.totals().get(type_name(kind), 0) for kind in (WingRenamed, Reverted))
+    if selection.wing is None:
+        return _Refilings(renamings)
+    return _Refilings(renamings, undos + len(view.entries_about(found, Moved)))
 
 
 def _finds_more(store: Store, selection: Selection, found: list[str]) -> bool:
@@ -159,8 +173,10 @@ def _traces(store: Store, selection: Selection) -> Traces | None:
         return traces_of(view, keys, EXCERPT)
 
 
-def _shown_in(preview: Erasure, keys: list[str], search: Search) -> list[str]:
-    shown = {match.id for match in preview.matches}
+def _shown_in(view: CatalogView, preview: Erasure, keys: list[str], search: Search) -> list[str]:
+    """With the facts that have come to rest on those since, as when a wing is renamed."""
+    ids = [match.id for match in preview.matches]
+    shown = {*ids, *(Search(view, Selection(ids=tuple(ids))).resting_on(ids) if ids else ())}
     kept = [key for key in keys if key in shown or search.owner(key) in shown]
     if len(kept) < len(keys):
         search.notices.append("more matches were stored after the preview, and were not erased")

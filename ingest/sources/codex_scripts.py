@@ -60,7 +60,7 @@ def cell_in(output: str) -> str | None:
 def progress_of(script: str, output: str, *, is_late: bool = False) -> Progress:
     """`is_late` if a `wait` gave the output, whose time is then not that of the whole script."""
     codes = list(map(int, _printed("exit_code", script, output)))
-    if cell := cell_in(output):
+    if (cell := cell_in(output)) and not any(codes):
         return Progress(cell=None if codes else cell)  # or the last of a loop would speak for all
     commands = script.count("tools.exec_command(")
     if len(codes) == (commands or 1) and len(set(codes)) == 1:  # or else one may be a lookup
@@ -80,7 +80,9 @@ def _printed(field: str, script: str, output: str) -> list[str]:
     """That number of each result, if the script prints it behind a label or the result as JSON."""
     number = r"(-?\d{1,10})"
     if label := _label_of(field, script):
-        return re.findall(rf"(?m)^{re.escape(label)}{number}\b", output)
+        # A session that is missed would count as ended, and output may begin like an exit.
+        line = "{}" if field == "session_id" else "(?m)^{}$"
+        return re.findall(line.format(re.escape(label) + number), output)
     start = r'"chunk_id":[^{}\n]{0,200}?' + "|" * (field in script)
     return re.findall(rf'(?m)^\{{(?:{start})"{field}":{number}[,}}]', output)
 

@@ -8,7 +8,7 @@ from functools import partial
 
 import pytest
 
-from cli.hooks import capture, entry, worker
+from cli.hooks import capture, entry, pause_tracker, worker
 from cli.hooks.call import Call
 from cli.hooks.capture import switch_capture
 from cli.hooks.pause_tracker import switching
@@ -20,7 +20,7 @@ from ingest.erasure import eraser
 from ingest.erasure.copies import copies_with_erased_text
 from ingest.erasure.late_text import ERASE_AGAIN
 from ingest.operation import Operation
-from mnemolog import Memory
+from mnemolog import Memory, StorageError
 from mnemolog.settings import update_settings
 from projections.generations import POINTER
 from projections.text.text_index import TextIndex
@@ -112,11 +112,39 @@ def test_erasing_a_wing_spares_what_was_just_moved_out(memory, other, once):
     assert found(memory, "kiln") == ["The kiln is new."]
 
 
-def test_an_erasure_reaches_a_fact_whose_wing_was_just_renamed(memory, other, once, store):
+def test_also_by_an_undo(memory, other, once):
+    memory.add("The kiln is cold.", wing="old")
+    move = memory.move(memory.add("The kiln is new.", wing="new").id, wing="old")
+    once(Operation, "commit", before=lambda: other.undo(move.operation))
+    memory.erase(wing="old")
+    assert found(memory, "kiln") == ["The kiln is new."]
+
+
+def test_moves_elsewhere_do_not_hold_it_up(memory, other, once, monkeypatch):
+    memory.add("The kiln is cold.", wing="old")
+    note = memory.add("The kiln is new.", wing="new").id
+    monkeypatch.setattr(eraser, "SEARCHES", 1)
+    once(Operation, "commit", before=lambda: other.move(note, wing="newer"))
+    assert memory.erase(wing="old").erased == 1
+
+
+def test_it_is_refused_if_the_wing_was_just_renamed(memory, other, once):
+    memory.add("The kiln is cold.", wing="old")
+    once(Operation, "commit", before=lambda: other.rename_wing("old", "new"))
+    with pytest.raises(StorageError, match="nothing was erased"):
+        memory.erase(wing="old")
+    assert found(memory, "kiln")
+
+
+@pytest.mark.parametrize("is_previewed", [False, True])
+def test_an_erasure_reaches_a_fact_whose_wing_was_just_renamed(
+    memory, other, once, store, is_previewed
+):
     note = memory.add(f"The code is {SECRET}.", wing="old").id
     memory.kg_set("gate", "code", SECRET, source=note, wing="old")
+    preview = memory.erase(note, dry_run=True) if is_previewed else None
     once(Operation, "commit", before=lambda: other.rename_wing("old", "new"))
-    memory.erase(note)
+    memory.erase(note, previewed=preview)
     assert files_holding(store, SECRET) == []
 
 
@@ -166,27 +194,45 @@ def meanwhile():
         yield start
 
 
-@pytest.mark.parametrize(("first", "then"), [("pause", "resume"), ("resume", "pause")])
-def test_a_hook_does_not_undo_a_switch(memory, once, meanwhile, first, then):
-    memory.add("The kiln is cold.")
-    switch_capture(memory, first, None)
-    hooks = HookFolder(memory.path)
-    once(
-        entry, "track_pauses", before=lambda: meanwhile(lambda: switch_capture(memory, then, None))
+def as_a_hook(memory):
+    entry._HookRun({"event": "prompt"})._switches(
+        HookFolder(memory.path), Call("prompt", None, b"{}")
     )
-    entry._HookRun({"event": "prompt"})._switches(hooks, Call("prompt", None, b"{}"))
+
+
+def as_the_worker(memory):
+    with worker.Worker(HookFolder(memory.path), memory)._capturing("refresh"):
+        pass
+
+
+@pytest.mark.parametrize(
+    ("module", "look"),
+    [
+        (entry, as_a_hook),
+        (worker, as_the_worker),
+        (pause_tracker, lambda memory: pause_tracker.kept_out(HookFolder(memory.path))),
+    ],
+)
+@pytest.mark.parametrize(("first", "then"), [("pause", "resume"), ("resume", "pause")])
+def test_a_look_at_the_switches_undoes_none(memory, once, meanwhile, module, look, first, then):
+    memory.add("The kiln is cold.")
+    switch_capture(memory, "pause", None)
+    switch_capture(memory, first, None)
+    switch = partial(switch_capture, memory, then, None)
+    once(module, "track_pauses", before=lambda: meanwhile(switch))
+    look(memory)
     meanwhile.results()
-    assert bool(running(load_pauses(hooks.path))) == (then == "pause")
+    assert bool(running(load_pauses(HookFolder(memory.path).path))) == (then == "pause")
 
 
 def test_a_hook_that_cannot_get_the_switches_leaves_the_pauses_alone(memory, monkeypatch, capsys):
-    memory.add("The kiln is cold.")
+    switch_capture(memory, "off", "shop")
     hooks = HookFolder(memory.path)
     update_settings(memory.path, {"hooks.paused": True})
     monkeypatch.setattr(entry, "DEADLINE_SECONDS", 0)
     with switching(hooks):
-        entry._HookRun({"event": "prompt"})._switches(hooks, Call("prompt", None, b"{}"))
-    assert load_pauses(hooks.path) == []
+        as_a_hook(memory)
+    assert running(load_pauses(hooks.path)) == {"shop"}
     assert "switches.lock" in capsys.readouterr().err
 
 
@@ -226,3 +272,16 @@ def test_a_pause_waits_for_a_save_that_has_begun(
     [notices] = meanwhile.results()
     assert found(memory, "hello")
     assert bool(notices) == bool(found(memory, SECRET)) == (not is_patient)
+
+
+@pytest.mark.parametrize("way", ["refresh", "pick-up"])
+def test_so_does_turning_a_project_off_for_the_workers_other_mines(memory, monkeypatch, way):
+    switch_capture(memory, "off", "shop")
+    monkeypatch.setattr(capture, "WORKER_SECONDS", 0)
+    with worker.Worker(HookFolder(memory.path), memory)._capturing(way):
+        assert "still reading" in switch_capture(memory, "off", "kiln").notices[-1]
+
+
+def test_resuming_makes_no_store(memory):
+    assert not switch_capture(memory, "resume", None).changed
+    assert not memory.path.exists()

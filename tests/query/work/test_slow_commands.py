@@ -136,9 +136,10 @@ OF_ANOTHER = "const r = await tools.exec_command({cmd}); " + AS_JSON
         [(START + AS_JSON, RUNS_ON), (POLL + PLAIN, DONE)],
         [(START + AS_JSON, RUNS_ON), (f"{POLL}await tools.other(); {AS_JSON}", PASSES)],
         [(START + "text(`busy as ${r.session_id}`)", DONE + "busy as 7")],
+        [(START + 'text("took " + 3 + " session=" + r.session_id)', DONE + "took 3 session=7")],
         [(START + "text(JSON.stringify({session_id: r.session_id}))", DONE + '{"session_id":7}')],
         [(START + AS_JSON, WAITING), (OF_ANOTHER, WAITING), (None, PASSES)],
-        [(START + AS_JSON, f"{WAITING}\n{printed(AS_JSON, 'cold', 2)}"), (None, PASSES)],
+        [(START + AS_JSON, f"{WAITING}\n{PASSES}"), (None, PASSES)],
     ],
 )
 def test_a_run_whose_end_is_not_known_settles_nothing(memory, tmp_path, steps):
@@ -155,6 +156,7 @@ def test_a_run_whose_end_is_not_known_settles_nothing(memory, tmp_path, steps):
     [
         ('text(r.output); text("\\nexit code: " + r.exit_code)', "exit 0\nexit code: 2", 2),
         ("text(r.output); text(`EXIT=${r.exit_code}`)", "exit: 1\nEXIT=undefined", None),
+        ("text(r.output); text(`exit ${r.exit_code}`)", "exit 1 is fine\nexit undefined", None),
         (PLAIN, 'exit: 1\n{"exit_code":1,"cone":6}', None),
     ],
 )
@@ -177,3 +179,9 @@ def test_a_slow_command_that_has_an_event_fails_once(memory, tmp_path):
     lines += [codex_line("event_msg", ending), *wait("w", printed(AS_JSON, "cold", 2))]
     memory.mine(write_jsonl(tmp_path / "s", lines))
     assert memory.conversations().conversations[0].failures == 1
+
+
+def test_a_failure_that_was_printed_before_the_script_went_on_stands(memory, tmp_path):
+    lines = codex_script(START + AS_JSON, f"{WAITING}\n{printed(AS_JSON, 'cold', 2)}")
+    memory.mine(write_jsonl(tmp_path / "s", codex_session(["Fire."]) + lines + wait("w", PASSES)))
+    assert memory.sql(OUTCOME).rows == [[True, 2]]
