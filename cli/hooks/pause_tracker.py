@@ -44,7 +44,7 @@ def switching(hooks: HookFolder, seconds: float = PATIENCE_SECONDS) -> Iterator[
     deadline = time.monotonic() + seconds
     with ExitStack() as held:
         with suppress(OSError):  # what cannot be written, or is not there, is not undone either
-            while hooks.path.is_dir():
+            while hooks.path.is_dir() or hooks.path.with_name("log").is_dir():
                 if (lock := take_lock(hooks, "switches")) is not None:
                     held.callback(os.close, lock)
                     break

@@ -216,8 +216,9 @@ def as_the_worker(memory):
 @pytest.mark.parametrize(("first", "then"), [("pause", "resume"), ("resume", "pause")])
 def test_a_look_at_the_switches_undoes_none(memory, once, meanwhile, module, look, first, then):
     memory.add("The kiln is cold.")
-    switch_capture(memory, "pause", None)
-    switch_capture(memory, first, None)
+    if first == "pause" or module is pause_tracker:  # which looks only if there was a pause
+        switch_capture(memory, "pause", None)
+        switch_capture(memory, first, None)
     switch = partial(switch_capture, memory, then, None)
     once(module, "track_pauses", before=lambda: meanwhile(switch))
     look(memory)
