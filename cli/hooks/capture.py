@@ -36,11 +36,11 @@ def switch_capture(memory: Memory, action: str, project: str | None) -> Capture:
         excluded = [*now.excluded_projects, *sorted(lost - {EVERYWHERE})]
         paused = now.paused or EVERYWHERE in lost
         return Capture(paused=paused, excluded_projects=excluded, changed=False)
-    stops = action in ("pause", "off")
-    if stops and not hooks.obstacle():
+    stops, obstacle = action in ("pause", "off"), hooks.obstacle()
+    if stops and not obstacle:
         with storage_errors(f"write to {hooks.path}"):
             make_private_folder(hooks.path)  # for the lock
-    with switching(hooks):
+    with switching(hooks.aside() if obstacle else hooks):
         capture = _switch(memory, hooks, action, project)
     if stops and not _waited_for_the_worker(hooks):
         capture.notices.append(

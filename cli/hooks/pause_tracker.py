@@ -22,6 +22,7 @@ from eventlog.errors import StorageError
 from eventlog.hook_folder import HookFolder, read_record, write_record
 from eventlog.keys import derive_key
 from eventlog.pauses import FOREVER, Pause, load_pauses, merged, running, save_pauses
+from eventlog.store_folder import has_events
 
 JITTER = 2 * SECOND  # hooks that run at once read the clock in any order
 SAME_TALK = 600 * SECOND  # dates this near are one span, which also covers a subagent's between
@@ -44,7 +45,7 @@ def switching(hooks: HookFolder, seconds: float = PATIENCE_SECONDS) -> Iterator[
     deadline = time.monotonic() + seconds
     with ExitStack() as held:
         with suppress(OSError):  # what cannot be written, or is not there, is not undone either
-            while hooks.path.is_dir() or hooks.path.with_name("log").is_dir():
+            while hooks.path.is_dir() or has_events(hooks.path.parent):
                 if (lock := take_lock(hooks, "switches")) is not None:
                     held.callback(os.close, lock)
                     break

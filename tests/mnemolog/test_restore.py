@@ -64,7 +64,7 @@ def listing(folder):
 
 
 @pytest.mark.parametrize(
-    "name", ["README.md", "tmp/draft.md", "log/a.txt", ".git/HEAD", ".ssh/config"]
+    "name", ["README.md", "tmp/draft.md", "log/a.txt", "hooks/a.sh", ".git/HEAD", ".ssh/config"]
 )
 def test_a_folder_with_other_things_is_not_adopted(memory, backup, tmp_path, name):
     folder = write(tmp_path / "thesis" / name, "mine").parents[name.count("/")]
