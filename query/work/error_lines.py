@@ -110,7 +110,7 @@ def error_in(output: str, *, failed: bool = False) -> str | None:
         return None
     if _HEADING.search(line):
         line = " ".join(lines[lines.index(line) :][:2])
-    if failed and _RELAYED.search(line):
+    elif failed and _RELAYED.search(line):
         above = reversed(lines[: lines.index(line)][-_LINES_ABOVE:])
         line = next((s for s in above if _COMPLAINT.search(s) and not _RELAYED.search(s)), line)
     line = _PREFIX.sub("", " ".join(line.split()))

@@ -87,6 +87,11 @@ def test_an_error_whose_text_is_on_the_next_line():
     assert error_in("Error: \n   0: no cone\n", failed=True) == "Error: 0: no cone"
 
 
+def test_also_if_that_is_a_task_runners():
+    output = "terminate called after throwing an instance of 'int'\nmake: *** [fire] Error 134"
+    assert error_in(output, failed=True) == " ".join(output.split())
+
+
 def test_errors_that_a_linter_has_fixed_are_none():
     assert error_in("Found 3 errors (3 fixed, 0 remaining).") is None
     assert error_in("Found 12 errors (2 fixed, 10 remaining).")
