@@ -30,6 +30,7 @@ class Capture(Struct, frozen=True, kw_only=True):
 
 def switch_capture(memory: Memory, action: str, project: str | None) -> Capture:
     """`pause` and `resume` act everywhere, unless a project is named."""
+    # The settings first, so that no lock is made beside another program's file of that name.
     now, hooks = memory.settings.hooks, HookFolder(memory.path)
     if action == "status":
         lost = lost_pauses(memory.path)

@@ -176,7 +176,9 @@ def _traces(store: Store, selection: Selection) -> Traces | None:
 def _shown_in(view: CatalogView, preview: Erasure, keys: list[str], search: Search) -> list[str]:
     """With the facts that have come to rest on those since, as when a wing is renamed."""
     ids = [match.id for match in preview.matches]
-    shown = {*ids, *(Search(view, Selection(ids=tuple(ids))).resting_on(ids) if ids else ())}
+    shown = set(ids)
+    if ids and not all(key in shown or search.owner(key) in shown for key in keys):
+        shown.update(Search(view, Selection(ids=tuple(ids))).resting_on(ids))
     kept = [key for key in keys if key in shown or search.owner(key) in shown]
     if len(kept) < len(keys):
         search.notices.append("more matches were stored after the preview, and were not erased")

@@ -240,7 +240,7 @@ class MineJob:
         known: list[tuple[str, FileRun]] = []
         moved = self._moved_wings(effects)
         # For each batch, since an erasure may come in the middle of a mine.
-        erased_at = last_erasure(self.store) if any(effects) else None
+        erased_at = last_erasure(self.store) if any(e and e.added for e in effects) else None
         for effect, (run, key) in zip(effects, self._owners, strict=True):
             if effect:
                 wing = moved.get(effect.payloads[-1].key) if moved and effect.added else None

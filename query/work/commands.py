@@ -119,6 +119,10 @@ def is_check(step: Step) -> bool:
     return bool(kind_of(step) or any(map(_OTHER_CHECKS.fullmatch, _names(step))))
 
 
+def is_commit(step: Step) -> bool:
+    return step.words[:2] == ("git", "commit")
+
+
 def kind_of(step: Step) -> str | None:
     """`test`, `lint` or `build`."""
     return next((k for k, name in _CHECKS.items() if any(map(name.fullmatch, _names(step)))), None)
@@ -132,7 +136,7 @@ def _names(step: Step) -> tuple[str, ...]:
 
 def must_pass(steps: Sequence[Step]) -> set[Step]:
     """Of a chain that failed, its last step and those that are likely to have stopped it."""
-    return {steps[-1], *(s for s in steps if kind_of(s) or s.words[:2] == ("git", "commit"))}
+    return {steps[-1], *(s for s in steps if kind_of(s) or is_commit(s))}
 
 
 def may_share_folder(one: ToolCall, other: ToolCall) -> bool:

@@ -4,7 +4,7 @@ import re
 from itertools import pairwise
 
 from query.work.commands import FILTER, Step, acts, is_check, kind_of, steps_of
-from query.work.shell import pipelines_of, run_remotely
+from query.work.shell import STOPS_AT_A_FAILURE, pipelines_of, run_remotely
 
 _HEAD = re.compile(
     r"head(?: (?:-n ?|--lines[= ]|-)(\d{1,9}))?$"
@@ -17,7 +17,6 @@ _ECHO = re.compile(r"echo [\"']?([^\"'$]+)")
 _NONZERO = re.compile(r"^ *[1-9]\d*\s*\Z", re.MULTILINE)
 _QUOTES_TEXT = re.compile(r"(?:cat|head|tail|sed|nl|e?grep|rg|git (?:commit|diff|grep|log|show))\b")
 _SEEKS_ERRORS = re.compile(r"(?i)(?!.* -\w*v|.*pass).*\b(?:error|fail)")  # and counts nothing else
-_STOPS_AT_A_FAILURE = re.compile(r"set -[a-z]*e")
 
 
 def hides_an_exit(command: str) -> bool:
@@ -32,7 +31,7 @@ def hides_an_exit(command: str) -> bool:
 def steps_passed_over(command: str) -> list[Step]:
     """Those whose failure would not end it, as in `make; ls`."""
     pipelines = pipelines_of(command)
-    stops = any(_STOPS_AT_A_FAILURE.match(lines[0]) for lines, _ in pipelines)
+    stops = any(STOPS_AT_A_FAILURE.match(lines[0]) for lines, _ in pipelines)
     going_on = ("||", "&") if stops else ("||", "&", ";", "\n")
     end = max((n + 1 for n, each in enumerate(pipelines) if each.then in going_on), default=0)
     remote = filter(None, (run_remotely(lines[-1]) for lines, _ in pipelines))

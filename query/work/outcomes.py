@@ -101,7 +101,8 @@ def judged(reader: Reader, call: ToolCall) -> ToolCall:
 def _is_unfinished(reader: Reader, call: ToolCall) -> bool:
     """Stopped by the user, or a look at checks that are still running."""
     is_pending = call.exit_code == _CHECKS_PENDING and "gh pr checks" in (call.command or "")
-    return is_pending or bool(call.failed and _STOPPED.match(_output(reader, call.result)))
+    has_exited = call.failed and call.exit_code  # `was_refused` has read the others
+    return is_pending or bool(has_exited and _STOPPED.match(_output(reader, call.result)))
 
 
 def _is_cut_short(command: str, output: str) -> bool:

@@ -16,6 +16,7 @@ from query.work.commands import (
     Step,
     covers,
     is_check,
+    is_commit,
     is_script,
     kind_of,
     spelt_steps,
@@ -167,7 +168,7 @@ class Setbacks:
 
 
 def _commits(call: ToolCall) -> bool:
-    return any(step.words[:2] == ("git", "commit") for step in steps_of(call.command or ""))
+    return any(map(is_commit, steps_of(call.command or "")))
 
 
 def _shown(command: str, failed: Sequence[Step]) -> str:

@@ -32,7 +32,8 @@ _INSTALLED = re.compile(
 )
 _GIT_SETTINGS = re.compile(r"^git(?: -[Cc] \S+| --no-pager)+")
 _READS_A_FILE = re.compile(r"(?:cat|head|tail|e?grep|rg) ")
-_KEEPS_AN_EXIT = re.compile(r'\bexit "?\$|\bset -[a-z]*e')
+STOPS_AT_A_FAILURE = re.compile(r"set -[a-z]*e")
+_KEEPS_AN_EXIT = re.compile(rf'\bexit "?\$|\b{STOPS_AT_A_FAILURE.pattern}')
 _LOG = re.compile(r"(?<![a-z])logs?(?![a-z])")
 _REMOTE = re.compile(rf"ssh (?:[^\s\"']+ )+({_QUOTED})", re.DOTALL)
 
