@@ -356,7 +356,7 @@ class _ClaudeCode(JsonFormat):
             for withdrawn in session.queue.withdraw():
                 if not withdrawn.stored:
                     yield from self._queued(session, withdrawn)
-                yield Abandoned(withdrawn.id)
+                yield from map(Abandoned, withdrawn.ids)
         yield from self._queued(session, prompt)
 
     def _queued_attachment(self, record: Json, attachment: Json) -> Iterator[Record]:
@@ -380,7 +380,7 @@ class _ClaudeCode(JsonFormat):
     ) -> Iterator[Record]:
         prompt = session.queue.attach(queued_form(raw), timestamp, content)
         yield from self._queued(session, prompt)
-        self._already_stored = [prompt.id]
+        self._already_stored = prompt.ids
 
     def _queued(self, session: Thread, prompt: QueuedPrompt | None) -> Iterator[Record]:
         if prompt is None or prompt.stored:

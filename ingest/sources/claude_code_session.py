@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from msgspec import Struct
 
 from eventlog.keys import KEY_LENGTH, derive_key
-from ingest.sources.conversation import Conversation
+from ingest.sources.conversation import Conversation, ids_of
 from ingest.sources.prompts import Prompt
 from ingest.sources.source import Abandoned, Resumed, Role
 from ingest.sources.values import Json, as_id, as_text, folder_name
@@ -27,6 +27,11 @@ class QueuedPrompt:
     attached: bool = False
     dequeued: bool = False  # it is about to start a turn
     answered: bool = False  # it left the queue, and the assistant has spoken since
+
+    @property
+    def ids(self) -> list[str]:
+        """Its own, and those of what came with it, such as a paste."""
+        return ids_of(self.id, self.content)
 
 
 class PromptQueue:
@@ -78,7 +83,7 @@ class PromptQueue:
         for prompt in self._prompts:
             if prompt.text.strip() == text.strip() and (prompt.content.words or not if_typed):
                 self._prompts.remove(prompt)
-                self.delivered.append(prompt.id)
+                self.delivered += prompt.ids
                 return prompt.id
         return None
 
@@ -111,9 +116,9 @@ class PromptQueue:
             copies = pending
         # Without a match, the prompt that left the queue was reworded on its way.
         taken = copies or [prompt for prompt in pending if prompt.dequeued and not prompt.stored]
-        self.delivered += [prompt.id for prompt in taken if not prompt.stored]
+        self.delivered += [id for prompt in taken if not prompt.stored for id in prompt.ids]
         self._prompts = [prompt for prompt in pending if prompt not in taken]
-        return [prompt.id for prompt in copies] if all(p.stored for p in copies) else []
+        return [id for p in copies for id in p.ids] if all(p.stored for p in copies) else []
 
 
 class Branch(Struct, eq=False):

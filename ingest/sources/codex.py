@@ -7,11 +7,12 @@ only one copy has an id, so the source's own would change while a file grows.
 import re
 from collections import Counter
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from eventlog.keys import derive_key
 from ingest.sources.checkouts import Checkouts
 from ingest.sources.codex_tools import ENDINGS, ToolCalls
-from ingest.sources.conversation import INJECTED, Conversation, as_count, ignored, unknown
+from ingest.sources.conversation import INJECTED, Conversation, as_count, ids_of, ignored, unknown
 from ingest.sources.injections import Tags
 from ingest.sources.json_stream import JsonFormat, JsonValue
 from ingest.sources.prompts import AGENT, EDITOR, HOST, Aside, Prompt, PromptTags
@@ -115,8 +116,31 @@ def _prompt_in(text: str) -> Prompt:
     return Prompt(words, asides, was_injected)
 
 
+def _whole_prompt(texts: list[str]) -> Prompt:
+    prompts = [_prompt_in(each) for each in texts]
+    return Prompt(
+        content_text([each.words for each in prompts]),
+        tuple(aside for each in prompts for aside in each.asides),
+        any(each.was_injected for each in prompts),
+    )
+
+
+def _naming(role: Role, texts: list[str]) -> tuple[str, tuple[str, str]]:
+    """The words of a speech, and the kind and text that its id is made from."""
+    name = content_text([_name_of(each) for each in texts] if role == "user" else texts)
+    return name, (role if name else "notice", name.strip() or content_text(texts))
+
+
 def _unread(kind: str, what: str, value: Json) -> Ignored:
     return unknown(kind, what, None if _SILENT.fullmatch(kind) else value)
+
+
+class _Held(NamedTuple):
+    """An item whose event may yet come."""
+
+    role: Role
+    texts: list[str]
+    timestamp: object
 
 
 class _Rollout:
@@ -139,7 +163,7 @@ class _Rollout:
         self._occurrences: Counter[str] = Counter()
         self._inherited: Counter[str] = Counter()  # the same, by the session that first said it
         self._renamed: list[str] = []  # ids that the replay of a replay would have of its own
-        self._held: list[tuple[Role, list[str], object]] = []  # items whose event may yet come
+        self._held: list[_Held] = []
         self._unmatched_replies: list[str] = []  # events whose item may yet come
         self._last_reply = ("", "")  # id and text, until anything else happens
         self._said: set[int] = set()  # hashes of the prompts, summaries and goals so far
@@ -216,8 +240,8 @@ class _Rollout:
 
     def _summary(self, text: str, timestamp: object) -> Iterator[Record]:
         """The model's reply that it was made from stands just before it."""
-        if self._held and self._held[-1][0] == "assistant":
-            reply = content_text(self._held[-1][1]).strip()
+        if self._held and self._held[-1].role == "assistant":
+            reply = content_text(self._held[-1].texts).strip()
             if reply and text.rstrip().endswith(reply):
                 self._held.pop()
                 self._last_reply = self._id("assistant", reply), reply
@@ -282,14 +306,15 @@ class _Rollout:
         )
 
     def _speech_event(self, role: Role, text: str, timestamp: object) -> Iterator[Record]:
-        others = [
-            (held_role, held, at)
-            for held_role, held, at in self._held
-            if held_role != role or (role == "assistant" and text.strip() not in content_text(held))
+        copies = [
+            held
+            for held in self._held
+            if held.role == role and (role == "user" or text.strip() in content_text(held.texts))
         ]
-        copies = len(self._held) - len(others)
-        self._held = others
-        yield from [_COPY] * copies
+        self._held = [held for held in self._held if held not in copies]
+        for copy in copies:
+            yield _COPY
+            yield from self._superseded(copy, text)
         yield from self._release()
         if role == "user":
             self._has_prompt_events = True
@@ -297,6 +322,14 @@ class _Rollout:
         elif not copies and text.strip():
             self._unmatched_replies = [*self._unmatched_replies[-8:], text.strip()]
         yield from self._speak(role, [text], timestamp)
+
+    def _superseded(self, copy: _Held, text: str) -> Iterator[Withdrawn]:
+        """A mine may have fallen between an item and its event, which joins blocks otherwise."""
+        _, naming = _naming(copy.role, copy.texts)
+        if naming != _naming(copy.role, [text])[1]:
+            key = f"{self._owner}/{derive_key(*naming)}"
+            prompt = _whole_prompt(copy.texts if copy.role == "user" else [])
+            yield from map(Withdrawn, ids_of(f"{key}/{self._occurrences[key] + 1}", prompt))
 
     def _message_item(self, item: Json, timestamp: object) -> Iterator[Record]:
         content = item.get("content")
@@ -308,7 +341,7 @@ class _Rollout:
                 yield _COPY
             else:
                 yield from self._release()
-                self._held.append(("assistant", texts, timestamp))
+                self._held.append(_Held("assistant", texts, timestamp))
             return
         if not self.conversation.project and (folder := _FOLDER.search(text)):
             self.conversation.cwd = full_path((folder[1] or folder[2]).strip(), "")
@@ -327,7 +360,7 @@ class _Rollout:
         elif self._has_prompt_events:
             yield _COPY
         else:
-            self._held.append(("user", texts, timestamp))
+            self._held.append(_Held("user", texts, timestamp))
 
     def _other_item(self, item: Json) -> Iterator[Record]:
         kind = as_text(item.get("type"))
@@ -354,9 +387,8 @@ class _Rollout:
             yield from self._speak(role, texts, timestamp)
 
     def _speak(self, role: Role, texts: list[str], timestamp: object) -> Iterator[Record]:
-        text = content_text(texts)
-        name = content_text([_name_of(each) for each in texts]) if role == "user" else text
-        id = self._id(role if name else "notice", name.strip() or text)
+        text, (name, naming) = content_text(texts), _naming(role, texts)
+        id = self._id(*naming)
         yield from self.conversation.set_time(timestamp)
         self._last_reply = (id, text.strip()) if role == "assistant" else ("", "")
         if role == "assistant":
@@ -371,13 +403,7 @@ class _Rollout:
             summary = self.conversation.say(id, "system", name, "summary")
             yield from (_COPY, Withdrawn(id)) if is_repeat else summary
             return
-        prompts = [_prompt_in(each) for each in texts]
-        prompt = Prompt(
-            content_text([each.words for each in prompts]),
-            tuple(aside for each in prompts for aside in each.asides),
-            any(each.was_injected for each in prompts),
-        )
-        yield from self.conversation.prompt(id, self._prompter, prompt)
+        yield from self.conversation.prompt(id, self._prompter, _whole_prompt(texts))
 
     @property
     def _prompter(self) -> Role:

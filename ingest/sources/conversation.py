@@ -85,6 +85,12 @@ def aside_id(turn_id: str, number: int) -> str:
     return f"{turn_id}#aside{number}"
 
 
+def ids_of(turn_id: str, prompt: Prompt) -> list[str]:
+    """Those of the messages that `Conversation.prompt` makes of it."""
+    numbers = range(0 if prompt.words.strip() else 1, len(prompt.asides))
+    return [turn_id, *(aside_id(turn_id, number) for number in numbers)]
+
+
 def fingerprint(role: str, text: str, at: int | None) -> str:
     """A turn's content, whatever line endings, accents and outer space it was saved with.
 

@@ -99,6 +99,32 @@ def test_a_prompt_that_waits_is_kept_and_gives_way_to_its_delivery(memory, tmp_p
         assert [(hit.speaker, hit.at.minute) for hit in hits] == [("user", minute)]
 
 
+PASTE = 'see <pasted_content id="1d">\nthe pump log\n</pasted_content id="1d">'
+NOTICE = "<task-notification>built</task-notification>\nRead the output file to retrieve the result"
+
+
+@pytest.mark.parametrize("text", [PASTE, NOTICE])
+def test_so_does_what_came_with_it(memory, tmp_path, text):
+    opening = [user("u1", "fetch water"), queue_row("enqueue", text)]
+    delivery = [queue_row("dequeue", None), user("u2", text, at=iso(4))]
+    for records in (opening, opening + delivery):
+        memory.mine(write_jsonl(tmp_path / "s.jsonl", chain(records)))
+        assert memory.sql("SELECT count(*), count(DISTINCT text) FROM chunks").rows == [[3, 3]]
+
+
+def test_a_queued_paste_is_taken_back_with_its_prompt(read):
+    reading = read([queue_row("enqueue", PASTE), queue_row("popAll")])
+    assert (reading.abandoned, reading.labelled) == (["see ", "the pump log"], [])
+
+
+def test_and_is_rewound_with_it(read):
+    rows = queue_row("enqueue", PASTE), queue_row("remove", PASTE)
+    turn = mid_turn(*rows, queued_attachment(PASTE, uuid="q1"))
+    again = user("u2", "fetch wood", parent="a0", at=iso(6))
+    reading = read(chain([assistant("a0", "hello"), *turn, again]))
+    assert reading.labelled == [("assistant", "hello"), ("user", "fetch wood")]
+
+
 def test_a_prompt_reworded_on_delivery_is_one_message(read):
     rows = [queue_row("enqueue", "see [Pasted text #1]"), queue_row("dequeue", None)]
     assert read([*rows, user("u", "see this log")]).texts == ["see this log"]

@@ -28,6 +28,17 @@ def test_codex_speech_appears_once_however_far_the_file_is_written(read, paginat
         assert read(lines[:length]).ids <= whole.ids
 
 
+def test_also_a_prompt_whose_event_joins_its_blocks(memory, tmp_path):
+    blocks = ["judge this:\n", "<codex_delegation>rename it</codex_delegation>\n", "be brief"]
+    content = [{"type": "input_text", "text": text} for text in blocks]
+    item = codex_line("response_item", {"type": "message", "role": "user", "content": content})
+    event = codex_line("event_msg", {"type": "user_message", "message": "".join(blocks)})
+    for lines in ([item], [item, event]):
+        memory.mine(write_jsonl(tmp_path / "s.jsonl", [*codex_session([]), *lines]))
+        kinds = memory.sql("SELECT kind FROM chunks ORDER BY kind").rows
+        assert kinds == [["attachment"], ["message"]]
+
+
 def test_codex_without_events_falls_back_to_items(read):
     assert (
         read([line for line in codex_session(EXCHANGE) if line["type"] != "event_msg"]).said == SAID
