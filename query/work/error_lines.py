@@ -19,11 +19,16 @@ _EXCEPTION = re.compile(
 _RAISED = re.compile(
     r"^Traceback \(most recent call last\):\r?\n(?: .*\n)++([\w.]+(?::.*)?)\r?$", re.M
 )
+# What `-gcflags=-m` prints has the form of an error.
+_GO_REMARK = (
+    r"(?:can(?:not)? inline|inlining call to|moved to heap:|leaking param|zero-copy string)"
+    r"|.* (?:escapes to heap|does not escape)"
+)
 _ERROR = re.compile(
     r"(?i:\b(?:error|fatal|panic)(?:\[\w+\]| [A-Z]+\d+)?: )|\bnpm (?:error|ERR!) (?!code )"
     r"|\bpanicked at |^(?:--- )?FAIL\b|: command not found|\*\*\* .*Error \d"
     r"|^\d+:\d+ +error |^Diff in \S+|\bis not recognized as "
-    r"|^(?:vet: |\[\S+\] )?\S+\.go:\d+:\d+: |: import cycle not allowed"
+    rf"|^(?:vet: |\[\S+\] )?\S+\.go:\d+:\d+: (?!{_GO_REMARK})|: import cycle not allowed"
     r"|\): undefined reference to |^CMake Error\b|^\* What went wrong:|^terminate called after "
     r"|: \*\*\* .*  Stop\.$|\d Segmentation fault  |: No module named \S+$"
     r"|^ERR_PNPM_|^Error response from daemon: |^CONFLICT \("

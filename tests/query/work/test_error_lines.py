@@ -132,3 +132,10 @@ def test_source_that_was_printed_is_no_error(source):
 def test_a_tally_counts_unless_it_is_zero(tally):
     assert error_in(tally.format(2)) == tally.format(2)
     assert error_in(tally.format(0)) is None
+
+
+def test_what_go_says_of_its_optimisations_is_no_error():
+    remarks = ["can inline fire", "moved to heap: cone", "... argument does not escape"]
+    output = "".join(f"./kiln.go:3:6: {remark}\n" for remark in remarks)
+    assert error_in(output) is None
+    assert error_in(output + "./kiln.go:9:2: undefined: x") == "./kiln.go:9:2: undefined: x"
