@@ -23,7 +23,6 @@ FAILURE_SECONDS = 7 * 86_400
 LONGEST_REASON = 500
 TRIES_BEFORE_TELLING = 3
 WAITING, TAKEN, FAILED = ".json", ".taken", ".failed"  # the states of a request
-CAPTURES = ("save", "refresh", "pick-up")  # the worker's ways to store text, each with a lock
 
 
 class HookFailure(TypedDict):

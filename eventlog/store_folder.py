@@ -13,6 +13,7 @@ from eventlog.segments import list_origins
 
 BACKUP_MARKER = "mnemolog-backup.json"
 LEAST_FREE_BYTES = 2_000_000
+CAPTURES = ("save", "refresh", "pick-up")  # the worker's ways to store text, each with a lock
 
 # What a drive, a file manager or a syncing tool keeps in any folder, and what keeps one in git.
 _LITTER = re.compile(
@@ -38,7 +39,7 @@ _FOLDERS = {
     "hooks": (
         *("queue", "sessions", "projects", "cache", "failures"),
         *("saved.json", "pauses.json", "picked-up.json", "starts"),
-        *("worker.lock", "switches.lock", "save.lock", "refresh.lock", "pick-up.lock"),
+        *(f"{name}.lock" for name in ("worker", "switches", *CAPTURES)),
     ),
 }
 

@@ -11,9 +11,10 @@ from cli.hooks.pause_tracker import switching, track_pauses
 from cli.hooks.switches import Switches, covers
 from eventlog.disk import make_private_folder, storage_errors
 from eventlog.errors import StorageError
-from eventlog.hook_folder import CAPTURES, HookFolder
+from eventlog.hook_folder import HookFolder
 from eventlog.locks import try_hold
 from eventlog.pauses import EVERYWHERE
+from eventlog.store_folder import CAPTURES
 from mnemolog import Memory
 from mnemolog.choices import lost_pauses, off_as_before, recall_choices
 from mnemolog.settings import update_settings
