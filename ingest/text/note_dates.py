@@ -8,7 +8,7 @@ from pathlib import Path
 from eventlog import times
 from eventlog.errors import InvalidInputError
 from ingest.sources.values import parse_time
-from projections.dates.periods import find_periods, parse_period
+from projections.dates.periods import find_dates, parse_period
 
 _SUFFIXES = (".md", ".markdown", ".mdx", ".qmd", ".rmd", ".txt", ".org", ".rst", ".adoc")
 # In order of trust, and spelt without case or separators.
@@ -17,6 +17,7 @@ published publishedat publishdate pubdate updated updatedat modified datemodifie
 _FRONT_MATTER = re.compile(r"\s*(---|\+\+\+)[ \t]*\n(.*?)\n(?:\1|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL)
 _ORG_DATE = re.compile(r"^#\+date: *[<\[]?(\d{4}-\d\d-\d\d)", re.IGNORECASE | re.MULTILINE)
 _OPENING_CHARACTERS = 16_000
+_YEAR = r"(?<!\d)(?:19|20)\d\d(?!\d)"
 _YEAR_FIRST = re.compile(
     r"(?<!\d)((?:19|20)\d\d)(?:([-_./ ])(\d\d)\2(\d\d)|(\d\d)(\d\d)(?:\d{4}|\d{6})?)(?!\d)"
 )
@@ -74,7 +75,8 @@ def _named(path: Path, zone: str) -> int | None:
         day = f"{match[1]}-{match[3] or match[5]}-{match[4] or match[6]}"
         with suppress(InvalidInputError):
             return parse_period(day, zone, 0).start
-    if re.search(r"(?<!\d)(?:19|20)\d\d(?!\d)", name):
-        periods = find_periods(name.replace("_", " "), zone, times.now())
-        return next((period.start for period in periods if period.precision == "day"), None)
+    if re.search(_YEAR, name):
+        dates = find_dates(name.replace("_", " "), zone, times.now())
+        whole = (each.period for each in dates if re.search(_YEAR, each.words))
+        return next((period.start for period in whole if period.precision == "day"), None)
     return None

@@ -22,6 +22,15 @@ _LEADING = {
 _RELATIONS = {word: relation for relation, words in _LEADING.items() for word in words.split()}
 _ALSO_ENGLISH = frozenset(("a", "ad", "am", "i", "od", "po", "tot", "v", "w", "we"))
 _FILLERS = frozenset(("de", "del", "di", "dem", "le", "el", "il", "d", "do", "năm"))
+_OF = _FILLERS | {"dell", "dello", "van"}
+# The forms that follow a month, which the table lacks.
+_YEARS = {
+    "last year": "letzten jahres|vorigen jahres|vergangenen jahres|año pasado|прошлого года"
+    "|zeszłego roku|ubiegłego roku|minulého roku|loňského roku",
+    "this year": "dieses jahres|этого года|цього року|tego roku",
+    "next year": "nächsten jahres|próximo año|следующего года|наступного року|przyszłego roku",
+}
+_OF_A_YEAR = {words: english for english, forms in _YEARS.items() for words in forms.split("|")}
 _TRAILING = {
     "before": "以前 之前 より前 の前 이전 전",
     "until": "まで 까지",
@@ -103,6 +112,8 @@ def _month(words: list[str], index: int) -> tuple[int, int, str] | None:
     first, year, day = index, "", ""
     if _is_year(after := _word(words, beyond := _past_filler(words, end, 1))):
         year, end = after, beyond + 1
+    elif named := _named_year(words, end):
+        end, year = named
     before = _past_filler(words, index - 1, -1)
     if match := re.fullmatch(r"([0-9]{1,2})(?:er|º|o)?", _word(words, before)):
         first, day = before, match[1]
@@ -121,6 +132,15 @@ def _month(words: list[str], index: int) -> tuple[int, int, str] | None:
     if is_english and before == index - 1 and end == index + 2:
         return None  # "5. April 2024" is read as it is
     return lead, end, _spelt(relation, day, month, year)
+
+
+def _named_year(words: list[str], index: int) -> tuple[int, str] | None:
+    """After a month, as in "enero del año pasado": where it ends, and its English."""
+    index += _word(words, index) in _OF
+    if english := _OF_A_YEAR.get(" ".join(words[index : index + 2])):
+        return index + 2, english
+    phrase = _phrase(words, index) if index < len(words) else None
+    return phrase[1:] if phrase and re.fullmatch(r"(?:last|this|next) year", phrase[2]) else None
 
 
 def _year(words: list[str], index: int) -> tuple[int, int, str] | None:

@@ -11,6 +11,7 @@ from eventlog.errors import InvalidInputError
 from projections.dates import spellings
 from projections.dates.languages import in_english
 from projections.dates.spellings import AmbiguousDateError, DateSpan, Relation
+from projections.dates.tenses import Tense, tense_of
 
 Precision = Literal["year", "month", "week", "day", "instant"]
 
@@ -104,18 +105,19 @@ def parse_period(value: str | date | datetime, zone: str, now: int) -> Period:
     return period
 
 
-def find_periods(text: str, zone: str, now: int) -> list[Period]:
+def find_periods(text: str, zone: str, now: int, tense: Tense | None = None) -> list[Period]:
     """The dates that a query names, in order. What is unclear or impossible is passed over."""
-    return list(dict.fromkeys(date.period for date in find_dates(text, zone, now)))
+    return list(dict.fromkeys(date.period for date in find_dates(text, zone, now, tense)))
 
 
-def find_dates(text: str, zone: str, now: int) -> list[NamedDate]:
+def find_dates(text: str, zone: str, now: int, tense: Tense | None = None) -> list[NamedDate]:
     """Like `find_periods`, with what the words around each make of it."""
     dates: list[NamedDate] = []
     with suppress(InvalidInputError):
         today = times.to_local(now, zone).date()
         english, translated = in_english(" ".join(text.lower().split()))
-        for span, relation, words in spellings.find_spans(english, today):
+        tense = tense or ("past" if translated else tense_of(english))
+        for span, relation, words in spellings.find_spans(english, today, tense):
             with suppress(ValueError):
                 words = " ".join([words, *translated])
                 dates.append(NamedDate(_period(span, zone), relation, words))

@@ -7,6 +7,8 @@ from datetime import date, timedelta
 from functools import cache, lru_cache
 from typing import Literal, NamedTuple, cast, get_args
 
+from projections.dates.tenses import Tense, horizon
+
 Unit = Literal["year", "month", "week", "day"]
 Relation = Literal["in", "before", "until", "since", "after"]
 
@@ -47,6 +49,7 @@ _PARTS_OF_A_YEAR |= {
     for n, nth in enumerate(("first", "second", "third", "fourth"))
     for name in (f"q{n + 1}", f"q{n + 1} of", f"{nth} quarter of")
 }
+_ROUGHLY: dict[Unit, int] = {"day": 0, "week": 3, "month": 15, "year": 91}  # days to either side
 _STEPS = {"last": -1, "past": -1, "previous": -1, "this": 0, "next": 1}
 
 NUMBER = rf"(?P<number>[0-9]{{1,6}}|{'|'.join(sorted(_NUMBERS, key=len, reverse=True))})"
@@ -99,18 +102,44 @@ def _calendar(fields: _Fields, today: date) -> DateSpan:
         year = today.year + _STEPS[fields["year_step"]]
     elif fields.get("step") == "this":
         year = today.year
-    elif fields.get("step") == "next":
-        year = today.year + (month <= today.month)
-    elif "step" in fields:
-        year = today.year - (month >= today.month)
     else:
-        year = today.year - ((month, day) > (today.month, today.day))
+        named, now = (month, day), (today.month, today.day if "day" in fields else 1)
+        if fields.get("step") == "next":
+            year = today.year + (named <= now)
+        else:
+            year = today.year - (named >= now if "step" in fields else named > now)
+            year -= year % 4 * (named == (2, 29))
     return DateSpan(date(year, month, day), unit)
+
+
+def _on_weekday(fields: _Fields, today: date) -> DateSpan:
+    """In "Monday, January 4", the weekday tells the year, if one nearby fits."""
+    days = today, horizon(today, "present", is_day=True), shifted(today, "year", -1)
+    spans = (_calendar(fields, day) for day in days)
+    fitting = (s for s in spans if _WEEKDAYS[s.first.weekday()] == fields["weekday"][:3])
+    return next(fitting, _calendar(fields, today))
+
+
+def _days_of_month(fields: _Fields, today: date) -> DateSpan:
+    first = _calendar(fields, today).first
+    if (last := first.replace(day=int(fields["last"]))) <= first:
+        raise ValueError("no range")
+    return DateSpan(first, "day", last.day - first.day + 1)
+
+
+def _short_year(fields: _Fields, today: date) -> DateSpan:
+    year = today.year + 10 - (today.year + 10 - int(fields["short_year"])) % 100
+    return _calendar(fields | {"year": str(year)}, today)
 
 
 def _part_of_year(fields: _Fields, today: date) -> DateSpan:
     month, length = _PARTS_OF_A_YEAR[fields["part"]]
-    return DateSpan(_calendar(fields, today).first.replace(month=month), "month", length)
+    return DateSpan(_calendar(fields | {"month": str(month)}, today).first, "month", length)
+
+
+def _quarter(fields: _Fields, today: date) -> DateSpan:
+    first = today.replace(month=today.month - (today.month - 1) % 3, day=1)
+    return DateSpan(shifted(first, "month", 3 * _STEPS[fields["step"]]), "month", 3)
 
 
 def _either_order(fields: _Fields, _today: date) -> DateSpan:
@@ -135,8 +164,9 @@ def _day_ago(fields: _Fields, today: date) -> DateSpan:
 
 def _roughly_ago(fields: _Fields, today: date) -> DateSpan:
     """In a question, "two months ago" means about then, not that very day."""
-    day, unit = _day_ago(fields, today).first, cast(Unit, fields["unit"])
-    return DateSpan(shifted(day, "day", -3), "day", 7) if unit == "week" else _around(day, unit)
+    day = _day_ago({"number": "1"} | fields, today).first
+    slack = _ROUGHLY[cast(Unit, fields["unit"])]
+    return DateSpan(shifted(day, "day", -slack), "day", 2 * slack + 1)
 
 
 def _stepped(fields: _Fields, today: date) -> DateSpan:
@@ -206,16 +236,26 @@ _NOT_A_COUNT = r"(?! ?(?:[kmg]i?b|bytes|bits|ms|px|rows|lines|tokens|files|steps
 # Any plural makes a count of "after 2000 requests".
 _NO_PLURAL = r"(?! (?!(?:does|versus|plus|this|besides|across|perhaps|always)\b)[a-z]{3,}s\b)"
 _NOT_THE_VERB = r"(?! (?:be|have|not|i|we|need|also|still|well|fail)\b)"
+_LAST_DAY = r"(?P<last>[0-9]{1,2})(?:st|nd|rd|th)?" + rf"(?! {_ANY_MONTH})(?:{_SOME_YEAR})?"
 _SENTENCE_FORMS: tuple[tuple[str, _Reader], ...] = (
+    (rf"{_RECENT_YEAR}-w(?P<week>[0-9]{{2}})", _iso_week),
     (_ISO_DAY.replace(_YEAR, _RECENT_YEAR) + r"(?:t[0-9:.]+z?)?", _calendar),
     (_EITHER_ORDER.replace("(?P<year>[0-9]{4})", _RECENT_YEAR), _either_order),
     (rf"{_RECENT_YEAR}-(?P<month>0[1-9]|1[0-2])", _calendar),
     (rf"(?:{_WHEN})(?P<month>0?[1-9]|1[0-2])[/.]{_RECENT_YEAR}", _calendar),
     (rf"(?P<part>{'|'.join(_PARTS_OF_A_YEAR)})[ /-]"
      rf"(?:{_RECENT_YEAR}{_NOT_A_COUNT}{_NO_PLURAL}|(?P<year_step>last|this) year)", _part_of_year),
+    (rf"{_MONTH} {_DAY}[–-]{_LAST_DAY}", _days_of_month),
+    (rf"(?:between|from) {_MONTH} {_DAY} (?:and|to|through|until) {_LAST_DAY}{_NOT_A_COUNT}"
+     + _NO_PLURAL, _days_of_month),
     (_DAY_MONTH + _SOME_YEAR, _calendar),
     (_MONTH_DAY + _SOME_YEAR, _calendar),
     (_MONTH + _SOME_YEAR, _calendar),
+    (rf"{_MONTH} ['’](?P<short_year>[0-9]{{2}})(?!['’])", _short_year),
+    (rf"^{_RECENT_YEAR}{_GAP}{_MONTH}{_GAP}{_DAY}", _calendar),
+    (rf"{_WEEKDAY},? (?:the )?{_DAY_MONTH}", _on_weekday),
+    (rf"{_WEEKDAY},? {_MONTH_DAY}", _on_weekday),
+    (rf"(?P<step>last|next) {_MONTH_DAY}{_NOT_A_COUNT}{_NO_PLURAL}", _calendar),
     (rf"(?:(?:on|by|since|until|before|after) (?:the )?|(?![0-9]+ may\b)){_DAY_MONTH}", _calendar),
     (_MONTH_DAY + _NOT_A_COUNT, _calendar),
     (rf"(?:{_WHEN}|(?:month|week|beginning|middle) of ){_MONTH}", _calendar),
@@ -227,6 +267,9 @@ _SENTENCE_FORMS: tuple[tuple[str, _Reader], ...] = (
      + _NOT_A_COUNT + _NO_PLURAL, _calendar),
     (_NAMED_DAY, _named_day),
     (_AGO, _roughly_ago),
+    (rf"this time last {_UNIT}", _roughly_ago),
+    (rf"{_WHEN}(?P<part>q[1-4])", _part_of_year),
+    (rf"(?<!the ){_STEP} quarter(?! of\b)", _quarter),
     (rf"(?:last|past) {NUMBER} {_UNIT}s(?! of\b)", _up_to_today),
     (rf"(?:past|the last) {_UNIT}(?! of\b)", _up_to_today),
     (rf"(?!\w+ day){_STEP} {_UNIT}(?! of\b)", _stepped),
@@ -240,6 +283,8 @@ _NEEDED = {
     _WEEKDAY: ("day",),
     _NAMED_DAY: ("day", "night", "morrow", "morning"),
     "weekend": ("weekend",),
+    "quarter(?!": ("quarter",),
+    "q[1-4]": ("q1", "q2", "q3", "q4"),
     _RECENT_YEAR: ("19", "20", "year"),
 }
 
@@ -267,17 +312,19 @@ def read_span(text: str, today: date) -> DateSpan | None:
 
 
 @lru_cache(maxsize=8)  # a search reads its question twice
-def find_spans(text: str, today: date) -> list[FoundSpan]:
+def find_spans(text: str, today: date, tense: Tense) -> list[FoundSpan]:
     """The dates named within `text` (lower case, single spaces), in order. A range is one."""
     found: list[FoundSpan] = []
     last: _Match | None = None
     for this in _matches(text, today):
+        this = this._replace(span=this.span_in(tense, today))
         span, (start, end) = this.span, this.match.span()
         link = text[last.match.end() : start] if last else ""
         if last and re.fullmatch(_LINK, link):
-            earlier = found[-1]._replace(span=last.span_before(span))
             lead = text[: last.match.start()] + last.match[0].split()[0]
             is_choice = not re.search(_RANGE, link) and not re.search(_BETWEEN, lead)
+            span = span if is_choice else this.span_after(last, today)
+            earlier = found[-1]._replace(span=last.span_by(span.first))
             if not is_choice and earlier.span.first < span.first:
                 words = text[last.match.start() : end]
                 found[-1], last = FoundSpan(_joined(earlier.span, span), "in", words), None
@@ -293,12 +340,33 @@ class _Match(NamedTuple):
     read: _Reader
     span: DateSpan
 
-    def span_before(self, later: DateSpan) -> DateSpan:
+    @property
+    def lacks_a_year(self) -> bool:
+        return _fields(self.match).keys() <= {"month", "day", "last", "part"}
+
+    def span_by(self, latest: date) -> DateSpan:
         """In "March and June 2024", the year is also that of March."""
+        with suppress(ValueError):
+            if self.lacks_a_year:
+                return self.read(_fields(self.match), latest)
+        return self.span
+
+    def span_in(self, tense: Tense, today: date) -> DateSpan:
         fields = _fields(self.match)
-        if "month" in fields and fields.keys() <= {"month", "day"}:
-            with suppress(ValueError):
-                return self.read(fields, later.first)
+        with suppress(ValueError, OverflowError):
+            if fields.get("step") == "this" and "month" in fields and tense in ("past", "future"):
+                return _calendar({"month": fields["month"]}, horizon(today, tense, is_day=False))
+            if _relation(self.match.string, self.match.start()) != "since":
+                return self.span_by(horizon(today, tense, is_day="day" in fields))
+        return self.span
+
+    def span_after(self, start: "_Match", today: date) -> DateSpan:
+        """As a range's end. A range that is about to end is more likely than last year's."""
+        with suppress(ValueError, OverflowError):
+            span = self.span_by(shifted(start.span.first, "year", 1) - timedelta(1))
+            is_near = span.first <= horizon(today, "unknown", is_day=span.unit == "day")
+            if is_near or not start.lacks_a_year:
+                return span
         return self.span
 
 

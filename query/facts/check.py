@@ -11,6 +11,7 @@ from eventlog.errors import InvalidInputError
 from projections.catalog.records import Filters
 from projections.dates import spellings
 from projections.dates.periods import Period, find_periods, parse_period
+from projections.dates.tenses import Tense
 from projections.facts.graph import Graph
 from projections.facts.intervals import Bound, Interval
 from projections.facts.names import entity_id
@@ -243,7 +244,8 @@ def _judge(
     context = f"{statement.before} {after.replace(duration[0], ' ') if duration else after}"
     if not duration and _OTHER_DURATION.search(after):
         return Judgement("unknown", "unclear", same)
-    periods = find_periods(context, zone, as_of) or [
+    tense: Tense = "past" if statement.is_past else "present"
+    periods = find_periods(context, zone, as_of, tense) or [
         parse_period(year, zone, as_of) for year in _DISTANT_YEAR.findall(context)
     ]
     is_since = bool(periods and re.search(r"(?i)\bsince\b", context))

@@ -54,7 +54,7 @@ class Era(Struct, frozen=True):
         """An explicit as-of or known-at wins."""
         now, focus = when.as_of, _LITERAL.sub(" ", split_query(text)[0])
         dates = find_dates(focus, when.zone, now) if when.is_present else []
-        if _AHEAD.search(focus):  # "in May" is read as the last May, which this one is not
+        if _AHEAD.search(focus):  # then a past date is not what it asks about
             dates = [date for date in dates if date.period.end > now or date.relation == "since"]
         if not (dates := dates[:MOST_DATES]):
             return cls(now)

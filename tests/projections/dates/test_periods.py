@@ -179,7 +179,7 @@ def test_random_text_gives_a_period_or_a_one_line_error():
         ("what happened on 7 July, 2023.", ["2023-07-07"]),
         ("the call on October 13, 2023 and 2024-01-02", ["2023-10-13", "2024-01-02"]),
         ("where was I last week", ["2026-03-23 to 2026-03-29"]),
-        ("the book from two months ago", ["2026-01"]),
+        ("the book from two months ago", ["2026-01-16 to 2026-02-15"]),
         ("the race 3 weeks ago", ["2026-03-07 to 2026-03-13"]),
         ("over the past two weeks", ["2026-03-17 to 2026-03-31"]),
         ("on 8 May", ["2025-05-08"]),
@@ -211,6 +211,52 @@ def test_random_text_gives_a_period_or_a_one_line_error():
 def test_dates_in_a_query(query, expected):
     found = find_periods(query, "UTC", NOW)
     assert [period.describe().removesuffix(" (UTC)") for period in found] == expected
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("the port from January 5", "2027-01-05"),
+        ("what did we do on January 5", "2026-01-05"),
+        ("who shipped it on 5 January", "2026-01-05"),
+        ("the port since January 5", "2026-01-05"),
+        ("the port on March 5", "2026-03-05"),
+        ("the port in February", "2026-02"),
+        ("what will it be in May", "2027-05"),
+        ("what will it be in January", "2027-01"),
+        ("when did we say it will ship in May", "2026-05"),
+        ("next January 5", "2027-01-05"),
+        ("last January 2", "2026-01-02"),
+        ("what was due on Monday, January 4", "2027-01-04"),
+        ("on Sunday the 4th of January", "2026-01-04"),
+        ("on Monday, June 7", "2026-06-07"),
+        ("on Monday, January 4, 2021", "2021-01-04"),
+        ("what did we do between Dec 28 and Jan 3", "2026-12-28 to 2027-01-03"),
+        ("from December 2026 to March", "2026-12-01 to 2027-03-31"),
+        ("from December to March", "2025-12-01 to 2026-03-31"),
+        ("Dec 20-31", "2026-12-20 to 2026-12-31"),
+        ("between December 20 and 31, 2024", "2024-12-20 to 2024-12-31"),
+        ("scaled from December 20 to 30 workers", "2026-12-20"),
+        ("what was it this December", "2026-12"),
+        ("the launch this December", "2027-12"),
+        ("in December '25", "2025-12"),
+        ("in May '99", "1999-05"),
+        ("on Feb 29", "2024-02-29"),
+        ("in 2026-W53", "2026-12-28 to 2027-01-03"),
+        ("in Q4", "2026-10 to 2026-12"),
+        ("last quarter", "2026-10 to 2026-12"),
+        ("a month ago", "2026-11-17 to 2026-12-17"),
+        ("a year ago", "2025-10-03 to 2026-04-03"),
+        ("this time last year", "2025-10-03 to 2026-04-03"),
+        ("im Januar letzten Jahres", "2026-01"),
+        ("en enero del año pasado", "2026-01"),
+        ("en janvier de l'année dernière", "2026-01"),
+        ("в январе прошлого года", "2026-01"),
+    ],
+)
+def test_the_year_of_a_date_as_a_new_one_begins(query, expected):
+    [period] = find_periods(query, "UTC", at("2027-01-02T10:00Z"))
+    assert period.describe() == f"{expected} (UTC)"
 
 
 @pytest.mark.parametrize("name", ["", "Mars/Base", "+25:00", "../zone", "Europe", "a\0b"])

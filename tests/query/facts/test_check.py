@@ -101,3 +101,12 @@ def test_a_distant_year_dates_a_statement(memory):
 def test_the_command_prints_the_fact(memory, mnemolog):
     memory.kg_set("billing", "owner", "Kai", valid_from="2024")
     assert "billing owner Kai (since 2024)" in mnemolog("check", "Maya owns billing.").stdout
+
+
+@pytest.mark.parametrize(
+    "text", ["is 9090 from January 5", "is 8080 on January 4", "was 7070 on January 4"]
+)
+def test_a_date_without_a_year_goes_by_the_tense(memory, text):
+    for port, start in (("7070", "2025-06"), ("8080", "2026-06"), ("9090", "2027-01-05")):
+        memory.kg_set("gateway", "port", port, valid_from=start)
+    assert memory.check(f"The gateway's port {text}.", as_of="2027-01-02").verdict == "supported"
