@@ -157,10 +157,10 @@ def _sequels(reader: Reader, span: Span, sentences: list[str], question: str) ->
     seen = set()
     for asked in dict.fromkeys(("", question)):
         for sentence in (each for each in sentences if not each.endswith("?")):
-            for by, words in later_answers(reader, span, sentence, question=asked)[:1]:
+            for by, words, at in later_answers(reader, span, sentence, question=asked)[:1]:
                 if by.key not in seen:
                     seen.add(by.key)
-                    date = shown_time(by.at, "day", reader.zone)
+                    date = shown_time(at, "day", reader.zone)
                     yield Sequel(
                         how="inferred", sentence=sentence, by=by.id, words=words, date=date
                     )

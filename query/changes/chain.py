@@ -21,6 +21,11 @@ LEADING_LOSS = 0.15  # an earlier claim that fits the question this much worse i
 class Replacement(NamedTuple):
     by: Span
     words: str  # those of `by` that are the evidence
+    at: int
+
+    @classmethod
+    def of(cls, claim: Claim) -> "Replacement":
+        return cls(claim.span, claim.text, claim.begins)
 
 
 class Chain:
@@ -50,9 +55,9 @@ class Chain:
     def replacements(self, until: int | None = None) -> dict[str, Replacement]:
         """By the key of what is replaced."""
         return {
-            claim.span.key: Replacement(new.claim.span, new.claim.text)
+            claim.span.key: Replacement.of(new.claim)
             for old, new in pairwise(self.steps)
-            if until is None or new.claim.span.at <= until
+            if until is None or new.claim.begins <= until
             for claim in old.claims
         }
 

@@ -9,6 +9,7 @@ from functools import cached_property, lru_cache
 from projections.catalog.records import Span
 from projections.labels.people import GIVEN_NAMES
 from projections.text.analysis import terms_of
+from query.changes.announcements import start_of
 from query.changes.grammar import CHANGE, NOVELTY, Clause, Mood, clauses_of, is_episode
 from query.changes.topic import Topic
 from query.changes.values import QUANTITIES, Value, has_quantity, is_everyday, values_in
@@ -83,6 +84,7 @@ class Claim:
     whole: str  # the chunk's text
     topic: Topic
     also: frozenset[str] = frozenset()  # terms that bear on the topic besides its own: an answer's
+    zone: str = "UTC"
 
     @cached_property
     def whole_terms(self) -> frozenset[str]:
@@ -199,6 +201,11 @@ class Claim:
             if own and is_bound:
                 return own
         return []
+
+    @cached_property
+    def begins(self) -> int:
+        """When what it says holds from."""
+        return start_of(self.sentences, self.answers, self.span.at, self.zone)
 
     @property
     def other_names(self) -> list[Value]:

@@ -123,7 +123,8 @@ _MOODS = (
         used_to|back_(?:in_\d+|then|when|in_the_day)|years_ago|originally|previously|formerly
         |historically|in_the_(?:old|early)_days|before_(?:i|we|you)_\w+ed""")),
     (Mood.SUPPOSED, False, Cue(r"""
-        could|might|may(?=_[a-z])|would|\w+'d_(?:love|like|rather|prefer|be)|maybe|perhaps|someday
+        could|might|(?<!in_)(?<!of_)(?<!from_)(?<!since_)(?<!starting_)may(?=_[a-z])
+        |would|\w+'d_(?:love|like|rather|prefer|be)|maybe|perhaps|someday
         |one_day|eventually|at_some_point|wonder\w*|wish\w*|hop(?:e|es|ing)|tempt\w+|ought|ideally|(?:was|were)_(?:going|supposed|about)_to
         |(?:we|i)_should|think\w*_(?:of|about)|consider\w*(?!_(?:i|we|that|my|our)_)|toying
         |plan(?:s|ned|ning)?_(?:to|on|is|for)|pencill?ed|on_the_(?:roadmap|backlog|table|agenda)

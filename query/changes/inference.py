@@ -77,7 +77,7 @@ class Inference:
 
     def _claims(self, spans: Sequence[Span], topic: Topic) -> list[Claim]:
         texts = self._reader.texts(spans)
-        return [Claim(span, texts[span.chunk], topic) for span in spans]
+        return [Claim(span, texts[span.chunk], topic, zone=self._reader.zone) for span in spans]
 
     def _follow_ups(self, anchor: Claim) -> list[Span]:
         """What drops ESLint may have no word of a question about the linter."""
@@ -92,19 +92,24 @@ class Inference:
         return sorted(spans, key=lambda span: span.role == "assistant")[:FOLLOW_UPS]
 
     def _standing(self, anchor: Claim, claims: list[Claim], meaning: Meaning) -> Chain:
-        """Without the steps that somebody has overruled."""
+        """Without the steps that somebody has overruled, or that have not begun."""
         overruled: list[Claim] = []
         while True:
             gone = {claim.span.key for claim in overruled}  # a chain may hold copies of claims
             chain = Chain(anchor, [c for c in claims if c.span.key not in gone], meaning)
-            wrong = next(
-                (pair for pair in pairwise(chain.steps) if self._is_overruled(*pair)), None
-            )
-            if wrong is None:
+            wrong = ((old, self._void(old, new)) for old, new in pairwise(chain.steps))
+            old, struck = next((pair for pair in wrong if pair[1]), (None, []))
+            if old is None:
                 chain.overruled += overruled
                 return chain
-            overruled += wrong[1].claims
-            anchor = wrong[0].claim if anchor in overruled else anchor
+            overruled += struck
+            anchor = old.claim if anchor in overruled else anchor
+
+    def _void(self, old: Step, new: Step) -> list[Claim]:
+        """Those of the new step's claims that do not replace the old one now."""
+        if self._is_overruled(old, new):
+            return new.claims
+        return [new.claim] * (new.claim.begins > self._reader.when.as_of)
 
     def _is_overruled(self, old: Step, new: Step) -> bool:
         """By a dismissal, or by a fact which says that the old answer holds."""

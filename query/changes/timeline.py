@@ -46,6 +46,7 @@ class Timeline(DatedAnswer, frozen=True):
 class _Answer(NamedTuple):
     span: Span
     words: str
+    begins: int | None = None  # if not when it was said
 
 
 def timeline(reader: Reader, question: Question) -> Timeline:
@@ -87,8 +88,8 @@ def _without_dates(text: str, reader: Reader) -> str:
 
 def _steps(reader: Reader, answers: list[_Answer]) -> Iterator[TimelineStep]:
     texts = reader.texts([answer.span for answer in answers])
-    starts = [answer.span.at for answer in answers[1:]]
-    for (span, words), following in zip(answers, [*starts, FOREVER], strict=False):
+    starts = [answer.begins or answer.span.at for answer in answers[1:]]
+    for (span, words, _), following in zip(answers, [*starts, FOREVER], strict=False):
         is_stated = span.valid_to <= min(following, reader.when.as_of)
         end = span.valid_to if is_stated else following
         yield TimelineStep(
@@ -102,9 +103,8 @@ def _steps(reader: Reader, answers: list[_Answer]) -> Iterator[TimelineStep]:
 
 def _with_notes(reader: Reader, chain: Chain, wing: str | None) -> list[_Answer]:
     """The chain's steps, and what they superseded or were superseded by."""
-    answers = {
-        step.claim.span.key: _Answer(step.claim.span, step.claim.text) for step in chain.steps
-    }
+    claims = (step.claim for step in chain.steps)
+    answers = {claim.span.key: _Answer(claim.span, claim.text, claim.begins) for claim in claims}
     older, waiting = reader.superseded(), [answer.span for answer in answers.values()]
     for span in waiting:
         keys = {*older.get(span.key, ()), span.replaced_by or span.key} - answers.keys()
@@ -131,7 +131,7 @@ def _decisions(reader: Reader, topic: Topic, spans: list[Span]) -> list[_Answer]
         ever = reader.spans_of([key], Filters(wing=spans[0].wing, held=_so_far(reader)))
         texts = reader.texts(ever)
         lines = (_Answer(s, line.strip()) for s in ever for line in texts[s.chunk].splitlines())
-        span, words = max(lines, key=lambda line: (_cover(topic, line.words), -line.span.at))
+        span, words, _ = max(lines, key=lambda line: (_cover(topic, line.words), -line.span.at))
         until = ended[key].since if key in ended else FOREVER
         answers.append(_Answer(span._replace(valid_to=until), words))
     return answers

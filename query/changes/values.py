@@ -81,7 +81,10 @@ _BEGINNING = (
 _KINDS = "|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _PATTERNS.items())
 _QUANTITY = rf"(?<![\w.#/-])(?={_BEGINNING})(?:{_KINDS})(?!\w|\.\w)"
 # These date the statement or compare, and are not what it says.
-_DATING = r"\b(?:(?<!for )the (?:last|past)|this|next|since|as of|starting|until|from)(?: the)? \Z"
+_DATING = (
+    r"\b(?:(?<!for )the (?:last|past)|this|next|since|as of|starting|effective|until|from)"
+    r"(?: the)? \Z"
+)
 _COMPARING = r" (?:ago|later|earlier|back|faster|slower|less|more)\b"
 
 _ADVERBS = ("now", "alreadi", "today", "again", "per", "sinc")

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from eventlog.times import FOREVER
 from projections.catalog.records import STATING_KINDS, Span
 from projections.reader import Reader
 from projections.text.analysis import terms_of
@@ -78,7 +77,8 @@ def infer(reader: Reader, question: Question, ranking: Ranking) -> Inferred:
 
 
 def _verdict(reader: Reader, chain: Chain, question: Question) -> Iterator[Verdict]:
-    steps = [step for step in chain.steps if step.claim.span.at <= (question.about or FOREVER)]
+    about = question.about
+    steps = [step for step in chain.steps if not about or step.claim.begins <= about]
     wants_earlier = chain.topic.tense == "earlier" and len(steps) > 1
     # A commit gives its own reason and date, so neither an earlier nor a later one answers better.
     if steps and not (chain.anchor.span.kind == "commit" and asks_for_history(chain.topic.text)):

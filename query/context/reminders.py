@@ -100,7 +100,7 @@ def recall_for(
         elif later:
             mark = f" [outdated: replaced by {later[0].by.id}, inferred]"
             if is_new(later[-1].by):
-                lines.append(line_of(*later[-1], reader.zone, wing=wing))
+                lines.append(line_of(later[-1].by, later[-1].words, reader.zone, wing=wing))
         lines.append(line_of(span, quotes[span], reader.zone, wing=wing, mark=mark))
     distinct: dict[str, Line] = {}
     for line in lines:

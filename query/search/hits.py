@@ -122,7 +122,7 @@ def _hit(reader: Reader, found: Contender, text: str, terms: Collection[str], ex
         successor = found.successors[0].span.id if found.successors else record.id
     inferred = None if found.outdated or has_ended else found.inferred
     if inferred:
-        successor, ended = inferred.by.id, inferred.by.at
+        successor, ended = inferred.by.id, inferred.at
     return Hit(
         **chunk_fields(reader, found.span, text),
         score=round(found.score, 4),

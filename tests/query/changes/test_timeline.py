@@ -2,10 +2,14 @@ import json
 
 import pytest
 
+from bench.recall.change_weights import MESSAGE
 from cli.mcp.native import NATIVE
 from mnemolog import InvalidInputError
+from query.changes.claims import Claim
+from query.changes.topic import topic_of
 from tests.support.repositories import Repository
 from tests.support.statements import say
+from tests.support.transcripts import micros
 
 PORT = "which port does the relay listen on?"
 SAID = (
@@ -123,3 +127,39 @@ def test_the_command_and_the_tool_agree(memory, mnemolog, tmp_path):
     replied = NATIVE.find("timeline").call(memory, {"topic": "relay port"})
     assert [step["id"] for step in printed["steps"]] == ids
     assert replied["steps"] == printed["steps"]
+
+
+@pytest.mark.parametrize(
+    ("announcement", "begins"),
+    [
+        ("Starting April 20, the relay listens on port 7100.", "2025-04-20"),
+        ("The relay listens on port 7100 from 1 May.", "2025-05-01"),
+        ("As of May the relay port is 7100.", "2025-05-01"),
+        ("From Monday the relay listens on port 7100.", "2025-04-14"),
+        ("Effective next week, the relay port is 7100.", "2025-04-14"),
+        ("As of April 2, the relay listens on port 7100.", "2025-04-10"),
+        ("We moved the relay to port 7100 as of May 1.", "2025-04-10"),
+        ("The relay is now on port 7100, and from May 1 it needs TLS.", "2025-04-10"),
+    ],
+)
+def test_an_announced_change_holds_from_its_date(memory, tmp_path, announcement, begins):
+    old, new = say(memory, tmp_path, SAID[0], announcement)
+    assert [step.until_date for step in memory.timeline(PORT).steps] == [begins, None]
+    first, second = memory.search(PORT, as_of="2025-04-12").results
+    is_ahead = begins > "2025-04-12"
+    assert (first.id, second.outdated) == ((old, False) if is_ahead else (new, True))
+    first, second = memory.search(PORT).results
+    assert (first.id, second.replaced_at.date().isoformat()) == (new, begins)
+
+
+@pytest.mark.parametrize(
+    ("question", "text"),
+    [
+        ("which day is the fair?", "We moved the fair to a week beginning June 17."),
+        (PORT, "The relay moved to port 7100. From July 1 I am away."),
+    ],
+)
+def test_but_not_from_a_date_that_is_the_answer_or_about_something_else(question, text):
+    said = MESSAGE._replace(at=micros(150 * 24 * 60))  # on 1 June
+    claim = Claim(said, text, topic_of(question, lambda *_: 1.0))
+    assert claim.answers and claim.begins == said.at
