@@ -22,6 +22,8 @@ from cli.main import STORE_FLAGS
 from cli.render.terminal import ProgressDisplay
 
 if TYPE_CHECKING:
+    from datetime import datetime
+
     from mnemolog import Memory
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -57,6 +59,12 @@ class Invocation(typer.Context):
     @property
     def wants_json(self) -> bool:
         return bool(self.meta.get("json"))
+
+    def day_of(self, moment: datetime) -> str:
+        """On the store's clock."""
+        from eventlog import times
+
+        return times.display(times.from_datetime(moment), "day", self.memory.settings.zone)
 
     def without(self, *names: str) -> dict[str, Any]:
         """The other `params`, to pass on as they are."""

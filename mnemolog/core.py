@@ -11,7 +11,6 @@ from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Concatenate, ParamSpec, Self, TypeVar
 
-from eventlog import times
 from eventlog.disk import PRIVATE_FOLDER, storage_errors
 from eventlog.errors import InvalidInputError, ModelUnavailableError, NotFoundError, StorageError
 from eventlog.hook_folder import HookFolder
@@ -106,7 +105,7 @@ class _Shared:
                 settings = load_settings(self.log.store)
                 store = Store(
                     self.log,
-                    zone=settings.timezone or times.machine_zone(),
+                    zone=settings.zone,
                     rooms=settings.rooms,
                     embed_machine_text=settings.embed_tools,
                 )

@@ -48,6 +48,11 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     prices: dict[str, Price] = {}  # by a model's name, or a pattern
     hooks: HookSettings = HookSettings()
 
+    @property
+    def zone(self) -> str:
+        """The time zone in use."""
+        return self.timezone or times.machine_zone()
+
 
 def load_settings(store: Path) -> Settings:
     path = store / CONFIG_NAME

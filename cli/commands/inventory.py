@@ -44,7 +44,7 @@ def status(call: Invocation) -> Output:
     yield Report(result)
     wings = [f"{name} {count:,}" for name, count in result.wings.items()]
     more = [f"and {len(wings) - WINGS_SHOWN} more"] * (len(wings) > WINGS_SHOWN)
-    dates = [moment.date().isoformat() for moment in (result.first_at, result.last_at) if moment]
+    dates = [call.day_of(moment) for moment in (result.first_at, result.last_at) if moment]
     waiting = f"; {result.pending:,} wait for `mnemolog embed`" * bool(result.pending)
     is_unavailable = any(
         notice.startswith(NO_MODEL) and not notice.endswith(MODEL_OFF) for notice in result.notices
@@ -72,7 +72,9 @@ def wings(call: Invocation, as_of: options.AsOf = None, known_at: options.KnownA
     """List the wings."""
     result = call.memory.wings(**call.params)
     yield Report(result)
-    rows = [(w.wing, f"{w.chunks:,}", w.last_at.date(), tally(w.rooms, 4)) for w in result.wings]
+    rows = [
+        (w.wing, f"{w.chunks:,}", call.day_of(w.last_at), tally(w.rooms, 4)) for w in result.wings
+    ]
     yield from headed(rows, "wing chunks latest rooms", "no wings")
 
 
@@ -91,7 +93,7 @@ def rooms(
     result = call.memory.rooms(wing or name, as_of=as_of, known_at=known_at)
     yield Report(result)
     rows = [
-        (room.wing, room.room, f"{room.chunks:,}", room.last_at.date(), tally(room.halls))
+        (room.wing, room.room, f"{room.chunks:,}", call.day_of(room.last_at), tally(room.halls))
         for room in sorted(result.rooms, key=lambda room: room.wing)
     ]
     yield from headed(rows, "wing room chunks latest halls", "no rooms")

@@ -95,7 +95,7 @@ def extract(
     for each in result.proposals:
         replacing = f", replacing {each.replaces}" * bool(each.replaces)
         fact = f"{each.verb} {each.subject} {each.predicate} {each.object}{replacing}"
-        yield f"{each.at.date()}  {one_line(fact)}"
+        yield f"{call.day_of(each.at)}  {one_line(fact)}"
         yield from map(dim, indented(f"{each.source}: {one_line(each.sentence)}"))
     summary = (
         f"{counted(len(result.proposals), 'fact')} {'written' if result.applied else 'proposed'} "

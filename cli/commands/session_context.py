@@ -122,7 +122,9 @@ def agents(
     """List every agent."""
     result = call.memory.agents(**call.params)
     yield Report(result)
-    rows = [(a.name, a.entries, a.last_at and a.last_at.date(), a.focus) for a in result.agents]
+    rows = [
+        (a.name, a.entries, a.last_at and call.day_of(a.last_at), a.focus) for a in result.agents
+    ]
     yield from headed(rows, "agent entries latest focus", "no agent has a diary yet")
 
 

@@ -21,7 +21,7 @@ def findings(result: Initialised) -> Iterator[str]:
         kind = "database" if found.paths[0].endswith((".db", ".vscdb")) else "transcript"
         yield (
             f"{bold(found.tool)}  {counted(found.files, kind)} in {one_line(found.root)} "
-            f"({found.bytes / 1e6:,.1f} MB, latest {found.last_at.date()})"
+            f"({found.bytes / 1e6:,.1f} MB, latest {found.last_at.astimezone().date()})"
         )
     if not result.transcripts:
         yield "No transcripts to mine."

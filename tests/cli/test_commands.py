@@ -152,3 +152,11 @@ def test_a_script_may_share_its_name_with_an_internal_package(store, tmp_path):
     other = write(tmp_path / "other.py", code)
     run = subprocess.run([sys.executable, other, store], capture_output=True, text=True)
     assert "query.py hides mnemolog's package 'query'" in run.stderr
+
+
+@pytest.mark.parametrize("command", ["status", "wings", "rooms", "kg extract"])
+def test_a_day_is_that_of_the_stores_zone(memory, mnemolog, tmp_path, command):
+    write(memory.path / "config.toml", 'timezone = "America/Los_Angeles"')
+    memory.mine(write_jsonl(tmp_path / "s", claude_session(["I live in Oslo."])))
+    shown = mnemolog(*command.split()).stdout
+    assert "2026-01-01" in shown and "2026-01-02" not in shown

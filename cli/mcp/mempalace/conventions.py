@@ -10,13 +10,9 @@ from query.timeframe import read_period
 TICK = timedelta(microseconds=1)
 
 
-def zone_of(memory: Memory) -> str:
-    return memory.settings.timezone or times.machine_zone()
-
-
 def first_instant(memory: Memory, value: str | None) -> datetime | None:
     """To MemPalace a date means the start of its day, where mnemolog's `as_of` takes the end."""
-    period = read_period(value, zone_of(memory))
+    period = read_period(value, memory.settings.zone)
     return period and times.to_datetime(period.start)
 
 

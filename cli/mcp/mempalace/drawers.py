@@ -13,7 +13,6 @@ from cli.mcp.mempalace.conventions import (
     just_before,
     local,
     noting,
-    zone_of,
 )
 from cli.mcp.mempalace.matches import preview, same_wording
 from cli.mcp.replies import REPLY_BYTES, Reply, bounded, paged, paged_text, require_page, size
@@ -70,7 +69,7 @@ def get_drawer(memory: Memory, drawer_id: str) -> Reply:
             "text": shown.text,
             "wing": shown.wing,
             "room": shown.room,
-            "metadata": author | shown.metadata | _metadata(shown, zone_of(memory)),
+            "metadata": author | shown.metadata | _metadata(shown, memory.settings.zone),
             **_chunk_ids(shown),
             **noting(shown.notices),
         },
@@ -103,7 +102,7 @@ def list_drawers(
     offset: int = 0,
 ) -> Reply:
     """The beginnings of the drawers in a wing or room, the newest first."""
-    limit, zone = require_page(limit, offset, MOST_LISTED), zone_of(memory)
+    limit, zone = require_page(limit, offset, MOST_LISTED), memory.settings.zone
     found = memory.recall(
         wing=wing,
         room=room,
@@ -206,7 +205,7 @@ def diary_write(
         "entry_id": stored.id,
         "agent": stored.speaker,
         "topic": stored.metadata["topic"],
-        "timestamp": local(stored.at, zone_of(memory)),
+        "timestamp": local(stored.at, memory.settings.zone),
         "chunks": stored.chunks,
         **_chunk_ids(stored),
         **noting(both),
@@ -216,7 +215,7 @@ def diary_write(
 def diary_read(memory: Memory, agent_name: str, last_n: int = 10, wing: str | None = None) -> Reply:
     """An agent's latest journal entries, the newest first."""
     found = memory.diary_read(agent_name, limit=require_page(last_n, 0, MOST_ENTRIES), wing=wing)
-    zone = zone_of(memory)
+    zone = memory.settings.zone
     entries = [
         {
             "entry_id": entry.id,

@@ -4,7 +4,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Annotated, Literal
 
-from cli.mcp.mempalace.conventions import counted_page, first_instant, local, noting, zone_of
+from cli.mcp.mempalace.conventions import counted_page, first_instant, local, noting
 from cli.mcp.replies import REPLY_BYTES, Reply, bounded, require_page, size
 from eventlog import times
 from eventlog.events import key_of
@@ -27,7 +27,7 @@ def kg_query(
     direction: Literal["outgoing", "incoming", "both"] = "both",
 ) -> Reply:
     """The facts about a person, project or thing: all of them, or those that held at `as_of`."""
-    moment, zone = first_instant(memory, as_of), zone_of(memory)
+    moment, zone = first_instant(memory, as_of), memory.settings.zone
     name, resolution = _resolve(memory, entity)
     found = [
         (side, fact)
@@ -55,7 +55,7 @@ def kg_timeline(
     memory: Memory, entity: str | None = None, limit: int = 100, offset: int = 0
 ) -> Reply:
     """Facts in the order of their start, the undated last: about one entity, or all."""
-    limit, zone = require_page(limit, offset, MOST_FACTS), zone_of(memory)
+    limit, zone = require_page(limit, offset, MOST_FACTS), memory.settings.zone
     total = memory.kg_timeline(entity, limit=1).total
     # Memory's timeline begins with the undated facts.
     undated = memory.kg_timeline(entity, as_of="0001-01-01T00:00:00Z", limit=1).total
@@ -116,7 +116,7 @@ def kg_invalidate(
     """Record that a fact stopped being true at `ended`, else now."""
     triple = (subject, predicate, object)
     reply = {"success": True, "fact": _arrows(triple)}
-    reply["ended"] = ended or local(datetime.now(UTC), zone_of(memory)).partition("T")[0]
+    reply["ended"] = ended or local(datetime.now(UTC), memory.settings.zone).partition("T")[0]
     try:
         written = memory.kg_end(*triple, valid_to=ended)
     except NotFoundError as error:

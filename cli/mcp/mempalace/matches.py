@@ -3,7 +3,7 @@
 import os
 from typing import Annotated, Literal
 
-from cli.mcp.mempalace.conventions import first_instant, just_before, local, noting, zone_of
+from cli.mcp.mempalace.conventions import first_instant, just_before, local, noting
 from cli.mcp.replies import Reply, bounded, paged, require_page
 from mnemolog import Memory
 from query.answers import Chunk
@@ -42,7 +42,8 @@ def search(
         since=first_instant(memory, since),
         until=just_before(memory, before),
     )
-    cosines, zone = memory.similarity(query, [hit.text for hit in found.results]), zone_of(memory)
+    cosines = memory.similarity(query, [hit.text for hit in found.results])
+    zone = memory.settings.zone
     results = [
         {
             "drawer_id": hit.id,

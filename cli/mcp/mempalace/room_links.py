@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from cli.mcp.mempalace.conventions import noting
+from cli.mcp.mempalace.conventions import local, noting
 from cli.mcp.mempalace.knowledge_graph import own_id
 from cli.mcp.replies import Reply, bounded, paged
 from mnemolog import Memory, NotFoundError
@@ -30,9 +30,9 @@ def find_tunnels(
     memory: Memory, wing_a: str | None = None, wing_b: str | None = None
 ) -> list[Reply]:
     """The rooms that several wings share."""
-    rooms = memory.tunnels(wing_a, wing_b).implied
+    rooms, zone = memory.tunnels(wing_a, wing_b).implied, memory.settings.zone
     return _bounded_list(
-        [_room(r) | {"recent": r.last_at.date().isoformat() if r.last_at else ""} for r in rooms]
+        [_room(r) | {"recent": local(r.last_at, zone)[:10] if r.last_at else ""} for r in rooms]
     )
 
 
