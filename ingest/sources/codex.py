@@ -261,7 +261,7 @@ class _Rollout:
             yield from self._tokens(as_dict(event.get("info")), timestamp)
         elif kind in ENDINGS:
             yield from self._at(timestamp)
-            yield from self._calls.ending(event)
+            yield from self._calls.ending(event, is_replayed=self._owner != self.conversation.id)
         elif kind == "thread_name_updated":
             name = as_text(event.get("thread_name"))
             yield from self.conversation.title(self._id("title", name), name)

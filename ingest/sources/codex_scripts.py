@@ -21,6 +21,7 @@ _CTRL_C = re.compile(r"\\u0003|\\x03")
 # As in `EXIT=${r.exit_code}` or "EXIT=" + r.exit_code
 _LABELLED = re.compile(
     r"""["'`](?:\\n)*([\w =:-]{1,40})(?:\$\{|["'] ?\+ ?)\w+\.(exit_code|session_id)\b"""
+    r"(?:\}([^$`\\\n]{0,10}))?"
 )
 _CELL = re.compile(r"Script running with cell ID (\S+)")
 
@@ -81,11 +82,14 @@ def _printed(field: str, script: str, output: str) -> list[str]:
     number = r"(-?\d{1,10})"
     if label := _label_of(field, script):
         # A session that is missed would count as ended, and output may begin like an exit.
-        line = "{}" if field == "session_id" else "(?m)^{}$"
-        return re.findall(line.format(re.escape(label) + number), output)
+        before, after = map(re.escape, label)
+        line = "{}" if field == "session_id" else "(?m)^{}" + ("{}" if after else r"[ \r]*$")
+        return re.findall(line.format(before + number, after), output)
     start = r'"chunk_id":[^{}\n]{0,200}?' + "|" * (field in script)
     return re.findall(rf'(?m)^\{{(?:{start})"{field}":{number}[,}}]', output)
 
 
-def _label_of(field: str, script: str) -> str | None:
-    return next((label for label, its in _LABELLED.findall(script) if its == field), None)
+def _label_of(field: str, script: str) -> tuple[str, str] | None:
+    """What the script prints before it, and after it on the same line."""
+    labels = _LABELLED.findall(script)
+    return next(((before, after.rstrip()) for before, its, after in labels if its == field), None)

@@ -71,6 +71,7 @@ class ToolCalls:
         self._waits: dict[str, str] = {}  # the cell id of each `wait` that is waiting
         self._records_commands = False  # as events, which then tell how a slow one ended
         self._script: _Script | None = None
+        self._has_scripts = False
         self._recalls = False  # the last script read memory, so its late output is left out too
 
     def call(self, item: Json) -> Iterator[Record]:
@@ -86,7 +87,7 @@ class ToolCalls:
         if name == "exec" and call_id and isinstance(arguments, str) and "tools." in arguments:
             yield from self.give_up()
             self._script = _Script(call_id, (id, self._id_of("result", call_id)), name, arguments)
-            self._recalls = is_memory_call(name, arguments)
+            self._has_scripts, self._recalls = True, is_memory_call(name, arguments)
         elif name == "wait" and self._recalls:
             yield from self._conversation.recall(id, call_id)
         else:
@@ -135,7 +136,7 @@ class ToolCalls:
             del self._interrupts[command]
         return command if running else None
 
-    def ending(self, event: Json) -> Iterator[Record]:
+    def ending(self, event: Json, *, is_replayed: bool) -> Iterator[Record]:
         kind, call_id = as_text(event.get("type")), as_id(first_of(event, "call_id", "id"))
         tool, arguments, text, failed = _as_call(ENDINGS[kind], event)
         conversation, code = self._conversation, event.get("exit_code")
@@ -144,6 +145,9 @@ class ToolCalls:
             yield ignored(kind, "event")
         elif call_id in self._tools:
             yield from conversation.ended(call_id, failed=failed, exit_code=code)
+        elif is_replayed and call_id.startswith("exec-") and not self._has_scripts:
+            # A subagent replays these without their scripts, whose ids they have in its parent.
+            yield Ignored("call of the session that this one was forked from")
         else:
             self._tools[call_id] = tool
             self._records_commands |= tool == "exec_command"

@@ -5,6 +5,7 @@ import pytest
 from tests.support.transcripts import (
     codex_item,
     codex_line,
+    codex_script,
     codex_session,
     gemini_message,
     gemini_session,
@@ -86,6 +87,21 @@ def test_codex_subagent_replays_its_parent_without_doubling_it(read):
     assert child.said == [*SAID, ("assistant", "count words")]
     assert {m.conversation for m in child.messages} == {"child"}
     assert len(child.ids - read(parent).ids) == 1
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_nor_the_edit_of_a_script_that_it_does_not_replay(memory, tmp_path, order):
+    patch = {"type": "patch_apply_end", "call_id": "exec-1", "changes": {"/a.py": {"type": "add"}}}
+    call, output = codex_script("await tools.apply_patch(patch)", "Script completed")
+    opening, event = codex_session(EXCHANGE, session="parent"), codex_line("event_msg", patch)
+    meta = {"id": "child", "forked_from_id": "parent", "source": {"subagent": {}}}
+    replay = [line | {"timestamp": iso(5)} for line in (*opening, event)]
+    parent = write_jsonl(tmp_path / "parent", [*opening, call, event, output])
+    child = write_jsonl(tmp_path / "child", [codex_line("session_meta", meta, 5), *replay])
+    for path in (parent, child)[::order]:
+        memory.mine(path)
+    calls = memory.sql("SELECT conversation, changed FROM tool_calls")
+    assert calls.rows == [["parent", ["/a.py"]]]
 
 
 def test_codex_rollback_abandons_turns(read):

@@ -157,6 +157,8 @@ def test_a_run_whose_end_is_not_known_settles_nothing(memory, tmp_path, steps):
         ('text(r.output); text("\\nexit code: " + r.exit_code)', "exit 0\nexit code: 2", 2),
         ("text(r.output); text(`EXIT=${r.exit_code}`)", "exit: 1\nEXIT=undefined", None),
         ("text(r.output); text(`exit ${r.exit_code}`)", "exit 1 is fine\nexit undefined", None),
+        ("text(`exit ${r.exit_code}: ${r.output}`)", "exit 2: no\nexit 1 is fine", 2),
+        ("text(`exit ${r.exit_code}`)", "exit 2\r\n", 2),
         (PLAIN, 'exit: 1\n{"exit_code":1,"cone":6}', None),
     ],
 )
