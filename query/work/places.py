@@ -85,6 +85,11 @@ def places_of(name: str, calls: Sequence[ToolCall], commits: Sequence[Commit]) -
     return {full: places[path] for full, path in flat.items()}
 
 
+def in_any_checkout(path: str, wing: str) -> str:
+    """From the folder that the wing is named after, without a worktree's. SQL can do the same."""
+    return re.sub(rf"/{_WORKTREES}[^/]+", "", path[max(path.find(f"/{wing}/"), 0) :], count=1)
+
+
 def _flattened(path: str, branches: Iterable[str]) -> str:
     """A worktree that is named after a branch such as `fix/flue` lies deeper than the others."""
     if not (found := _IN_A_WORKTREE.fullmatch(normalised(path))):

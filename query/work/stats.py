@@ -14,6 +14,7 @@ from projections.catalog.records import Filters
 from projections.catalog.work import ToolCall, Usage
 from projections.reader import Reader
 from query.answers import DatedAnswer, unknown_names
+from query.work.places import in_any_checkout
 from query.work.prices import Price
 
 UNKNOWN_MODEL = "unknown"
@@ -86,8 +87,9 @@ def stats(reader: Reader, filters: Filters, prices: Mapping[str, Price], limit: 
             "no token counts are stored: not every source has them, and what an older mnemolog "
             "mined gains them, and its calls' failures, when it is mined again"
         )
-    if prices and (unpriced := [model.name for model in models if model.unpriced_requests]):
-        notices.append(f"costs leave out what has no price in the settings: {', '.join(unpriced)}")
+    if prices and (unpriced := [model for model in models if model.unpriced_requests]):
+        lacking = ", ".join(_lacking(model, price_of(model.name)) for model in unpriced)
+        notices.append(f"costs leave out what has no price in the settings: {lacking}")
     return Stats(
         total=_token_count("total", [each.request for each in usage], cost_of),
         tool_calls=len(calls),
@@ -108,6 +110,13 @@ def _price_of(model: str, prices: Mapping[str, Price]) -> Price | None:
     """That of its own name, else of the longest pattern that fits."""
     fitting = [pattern for pattern in prices if _fits(model, pattern)]
     return prices.get(model) or prices.get(max(fitting, key=len, default=model))
+
+
+def _lacking(model: TokenCount, price: Price | None) -> str:
+    """Its name, with the kinds of tokens if only those lack a price."""
+    used = {"cache_read": model.cache_read_tokens, "cache_write": model.cache_write_tokens}
+    kinds = [kind for kind in used if price and used[kind] and getattr(price, kind) is None]
+    return model.name + f" ({' and '.join(kinds)})" * bool(kinds)
 
 
 def _fits(model: str, pattern: str) -> bool:
@@ -145,12 +154,18 @@ def _tool_counts(calls: Sequence[ToolCall]) -> list[ToolCount]:
 
 
 def _edit_counts(calls: Iterable[ToolCall]) -> list[EditCount]:
-    editors = defaultdict(list)
+    edits = defaultdict(list)
     for call in calls:
         for path in call.changed:
-            editors[path, call.span.wing].append(call.span.conversation)
+            wing = call.span.wing
+            edits[wing, in_any_checkout(path, wing)].append((path, call.span.conversation))
     counts = (
-        EditCount(path=path, wing=wing, edits=len(each), conversations=len(set(each)))
-        for (path, wing), each in editors.items()
+        EditCount(
+            path=min((path for path, _ in own), key=lambda path: (len(path), path)),
+            wing=wing,
+            edits=len(own),
+            conversations=len({conversation for _, conversation in own}),
+        )
+        for (wing, _), own in edits.items()
     )
     return sorted(counts, key=lambda count: (-count.edits, count.path, count.wing))

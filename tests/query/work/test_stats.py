@@ -52,9 +52,13 @@ def test_tokens_tools_and_files_are_counted(worked):
     assert "did you mean 'kiln'" in worked.stats(wing="klin").notices[0]
 
 
-def test_the_documented_queries_give_the_same_tables(worked):
+def documented_queries():
     section = (ROOT / "docs/sql.md").read_text("utf-8").partition("## The queries behind `stats`")
-    queries = re.findall(r"```sql\n(.*?)```", section[2], re.DOTALL)
+    return re.findall(r"```sql\n(.*?)```", section[2], re.DOTALL)
+
+
+def test_the_documented_queries_give_the_same_tables(worked):
+    queries = documented_queries()
     set_prices(worked, "[prices.opal-1]\ninput=3\noutput=15\ncache_read=0.3\ncache_write=3.75")
     stats = worked.stats()
     tokens = ([row[:6] for row in cells(t)] for t in (stats.wings, stats.models, stats.weeks))
@@ -62,6 +66,15 @@ def test_the_documented_queries_give_the_same_tables(worked):
     *tables, [[cost]] = (rows(worked, q.replace("claude-sonnet-4", "opal-1")) for q in queries)
     assert tables == [*tokens, *others]
     assert cost == pytest.approx(stats.total.cost)
+
+
+def test_a_file_is_one_in_all_checkouts_of_its_project(memory, tmp_path):
+    here = Coding("here").ask("Go.").edit("flue.py").edit(".claude/worktrees/wide/flue.py")
+    there = Coding("there", cwd="/Users/ada/src/kiln").ask("Go on.").edit("flue.py")
+    memory.mine(here.edit("/etc/flue.py").write(tmp_path), there.write(tmp_path))
+    expected = [["/home/ada/kiln/flue.py", "kiln", 3, 2], ["/etc/flue.py", "kiln", 1, 1]]
+    assert cells(memory.stats().files) == expected
+    assert rows(memory, documented_queries()[-2]) == expected
 
 
 def test_a_week_begins_at_midnight_in_the_store_s_zone(memory, tmp_path):
@@ -81,7 +94,7 @@ def test_cost_comes_only_from_the_user_s_prices(worked):
     assert costs() == {"opal-1": 60, "opal-2-mini": 2}  # less the request with cached tokens
     stats = worked.stats()
     assert (stats.total.cost, stats.total.unpriced_requests) == (62, 1)
-    assert stats.notices[0].endswith("no price in the settings: opal-1")
+    assert stats.notices[0].endswith("in the settings: opal-1 (cache_read and cache_write)")
     for wrong in ("input=-1, output=1", "input=inf, output=1", "input=1", "input=1, outpt=1"):
         set_prices(worked, f"[prices]\nopal-1 = {{{wrong}}}")
         with pytest.raises(InvalidInputError, match="prices"):
