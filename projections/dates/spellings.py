@@ -113,11 +113,10 @@ def _calendar(fields: _Fields, today: date) -> DateSpan:
 
 
 def _on_weekday(fields: _Fields, today: date) -> DateSpan:
-    """In "Monday, January 4", the weekday tells the year, if one nearby fits."""
-    days = today, horizon(today, "present", is_day=True), shifted(today, "year", -1)
-    spans = (_calendar(fields, day) for day in days)
-    fitting = (s for s in spans if _WEEKDAYS[s.first.weekday()] == fields["weekday"][:3])
-    return next(fitting, _calendar(fields, today))
+    """In "Monday, January 4", the weekday tells whether it is the coming one."""
+    coming = _calendar(fields, horizon(today, "present", is_day=True))
+    fits = _WEEKDAYS[coming.first.weekday()] == fields["weekday"][:3]
+    return coming if fits else _calendar(fields, today)
 
 
 def _days_of_month(fields: _Fields, today: date) -> DateSpan:
@@ -342,7 +341,8 @@ class _Match(NamedTuple):
 
     @property
     def lacks_a_year(self) -> bool:
-        return _fields(self.match).keys() <= {"month", "day", "last", "part"}
+        fields = _fields(self.match).keys()
+        return bool(fields) and fields <= {"month", "day", "last", "part"}
 
     def span_by(self, latest: date) -> DateSpan:
         """In "March and June 2024", the year is also that of March."""

@@ -6,14 +6,21 @@ from typing import Literal
 
 Tense = Literal["past", "unknown", "present", "future"]
 
-_PAST = r"\b(?:did|was|were|had|said|(?:i|we|you|he|she|they|who|what|ha(?:s|ve)) \w{2,}[^e\W]ed)\b"
+_DID = (
+    r"\w+[^e\W]ed|bought|broke|built|came|chose|found|gave|got|left|lost|made|met|paid|ran|said|saw"
+    r"|sent|sold|spent|told|took|went|won|wrote"
+)
+_PAST = (
+    r"\b(?:did(?:n't)?|was|were|had|ha(?:s|ve) been|['’]ve been"
+    rf"|(?:i|we|you|he|she|they|who|what|that|which|ha(?:s|ve)|ve) (?:just |\w+ly )?(?:{_DID}))\b"
+)
 _FUTURE = r"\b(?:will|shall|going to)\b"
 # How many days ahead a day and a month may begin. A memory is mostly asked about the past.
 _REACH: dict[Tense, tuple[int, int]] = {
     "past": (0, 0),
     "unknown": (31, 0),
     "present": (120, 120),
-    "future": (330, 330),
+    "future": (183, 183),
 }
 
 

@@ -156,6 +156,9 @@ def test_an_announced_change_holds_from_its_date(memory, tmp_path, announcement,
     ("question", "text"),
     [
         ("which day is the fair?", "We moved the fair to a week beginning June 17."),
+        (PORT, "The relay listens on port 7100 from Monday to Friday."),
+        (PORT, "The relay listens on port 7100, which is from Kai in July."),
+        (PORT, "The relay listens on port 7100, from Monday's meeting."),
         (PORT, "The relay moved to port 7100. From July 1 I am away."),
     ],
 )
