@@ -75,6 +75,7 @@ _FAILS = re.compile(
     r"(?<![\d.])[1-9]\d* (?:failed|failing|fail|failures?|errors?)\b|\bFAIL"
     r"|\b(?:Failures|Errors): [1-9]"
 )
+_OWN_TALLY = re.compile(r"(?m)^ \d+ (?:fail|errors?)\r?$")  # Bun's outweighs what tests log
 _PREFIX = re.compile(r"^(?:(?:#\d+ )?\d+\.\d+|Output:) ")  # a build's seconds, a host's label
 _NAMED = re.compile(r"""['"`]([\w:=-]{2,})['"`]|(?<!\S)(--?\w[\w-]*)""")
 _MISTYPED = re.compile(
@@ -97,7 +98,8 @@ def has_passed(output: str) -> bool:
     """By a tally of tests after its last error: tests provoke errors on purpose."""
     output = _UNSEEN.sub("", output)
     tallies = list(_PASSES.finditer(output))
-    return bool(tallies) and not _FAILS.search(output) and not error_in(output[tallies[-1].end() :])
+    has_failures = _FAILS.search("\n".join(_OWN_TALLY.findall(output)) or output)
+    return bool(tallies) and not has_failures and not error_in(output[tallies[-1].end() :])
 
 
 def error_in(output: str, *, failed: bool = False) -> str | None:

@@ -1,6 +1,6 @@
 import pytest
 
-from query.work.error_lines import error_in
+from query.work.error_lines import error_in, has_passed
 
 TRACEBACK = 'Traceback (most recent call last):\n  File "kiln.py", line 1, in <module>\n    fire()'
 
@@ -139,3 +139,8 @@ def test_what_go_says_of_its_optimisations_is_no_error():
     output = "".join(f"./kiln.go:3:6: {remark}\n" for remark in remarks)
     assert error_in(output) is None
     assert error_in(output + "./kiln.go:9:2: undefined: x") == "./kiln.go:9:2: undefined: x"
+
+
+@pytest.mark.parametrize("tally", [" 0 fail", " 1 fail", " 0 fail\n 1 error", " 1 fail\n 0 fail"])
+def test_a_runners_own_tally_outweighs_what_its_tests_log(tally):
+    assert has_passed(f"error: Item 3 failed\n\n 12 pass\n{tally}\n") == (tally == " 0 fail")
