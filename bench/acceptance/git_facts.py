@@ -8,7 +8,6 @@ product's, Python's requirements by `packaging`. It exits with 1 on any differen
 
 import json
 import re
-import subprocess
 import sys
 import tomllib
 from collections.abc import Iterator
@@ -20,16 +19,13 @@ from typing import Any
 from packaging.requirements import InvalidRequirement, Requirement
 
 from bench.support.measurement import run_mnemolog
+from bench.support.repositories import git
 from bench.support.script import run_main, scratch_folder
 from mnemolog import Memory
 
 Found = Iterator[tuple[str, str]]  # a name and its versions; `engine:` marks no dependency
 Facts = set[tuple[str, ...]]
 NOT_ITS_OWN = {"example", "examples", "fixtures", "testdata", "vendor", "node_modules"}
-
-
-def git(repository: Path, *arguments: str) -> str:
-    return subprocess.check_output(["git", *arguments], cwd=repository, text=True)
 
 
 def npm(text: str) -> Found:

@@ -11,7 +11,6 @@ its source, or `@` and a commit whose message the hit is from. Tune on developer
 default. developer_held_out.tsv gives only totals, so that it stays a fair test.
 """
 
-import subprocess
 from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
@@ -20,6 +19,7 @@ from typing import Annotated, Literal, NamedTuple
 from typer import Argument, Option
 
 from bench.recall.systems import CachedEmbedder
+from bench.support.repositories import git
 from bench.support.script import Data, Embeddings, Model, Show, Work, keep_state_in, run_main
 from mnemolog import Memory
 from mnemolog.results import Hit
@@ -109,10 +109,6 @@ def cases(*, held_out: bool) -> list[Case]:
 
 
 @cache
-def git(folder: Path, *arguments: str) -> str:
-    return subprocess.check_output(["git", "-C", folder, *arguments], encoding="utf-8")
-
-
 def answers(hit: Hit | Span, text: str, case: Case, work: Path) -> bool:
     if hit.wing != case.source and not (hit.source or "").endswith(case.source):
         return False
