@@ -67,12 +67,16 @@ $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "mnemolog needs Python 3.11 or later: make PYTHON=python3.12 ...")'
 	$(PYTHON) -m venv .venv
 
+# A new Python waits months for its wheels, and .venv keeps the one that made it.
+TRY_ANOTHER_PYTHON = { echo "If a package has no wheel for $$($(BIN)/python -V), take an older one:" \
+	"rm -r .venv && make $(MAKECMDGOALS) PYTHON=python3.14" >&2; false; }
+
 .venv/installed: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable .
+	$(BIN)/python -m pip install --quiet --editable . || $(TRY_ANOTHER_PYTHON)
 	@$(BIN)/python -m pip install --quiet --editable '.[hnsw]' >.venv/hnswlib.log 2>&1 || \
 		echo "hnswlib did not compile (see .venv/hnswlib.log): search will scan the vectors instead"
 	@touch $@
 
 .venv/installed-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.[dev,documents,hnsw]'
+	$(BIN)/python -m pip install --quiet --editable '.[dev,documents,hnsw]' || $(TRY_ANOTHER_PYTHON)
 	@touch $@ .venv/installed

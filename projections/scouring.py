@@ -84,7 +84,7 @@ if __name__ == "__main__":
     is_clean = False
     try:
         file = FileIO(sys.argv[1], "r+")
-        database = sqlite3.connect(file.name, _PATIENCE_SECONDS, isolation_level=None)
+        database = sqlite3.connect(file.name, timeout=_PATIENCE_SECONDS, isolation_level=None)
         is_clean = _scour(file, database, marshal.load(sys.stdin.buffer))
     finally:
         os._exit(not is_clean)  # a connection that closes may delete the write-ahead log

@@ -5,10 +5,11 @@ import lzma
 import re
 import tarfile
 import zipfile
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
+
+from ingest.unpacking import UNPACKING_ERRORS
 
 LIKE_A_SEGMENT = re.compile(r"\d{10}-\d{10}.*parquet", re.ASCII)
 CATALOG = re.compile(r"catalog[^/]*\.sqlite(?!-shm)[^/]*$")
@@ -26,9 +27,9 @@ _CODECS = {
 }
 _CLOSED = (b"7z\xbc\xaf", b"Rar!")  # no library here opens them
 _SUGGESTS_A_COPY = re.compile(r"(?<![a-z])(mnemo)?log", re.IGNORECASE)
-_UNREADABLE = (
-    *(OSError, EOFError, ValueError, RuntimeError),
-    *(zipfile.BadZipFile, tarfile.TarError, lzma.LZMAError, zlib.error),
+_UNREADABLE: tuple[type[Exception], ...] = (
+    *(OSError, ValueError, RuntimeError, tarfile.TarError),
+    *UNPACKING_ERRORS,
 )
 
 

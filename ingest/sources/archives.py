@@ -5,12 +5,10 @@ import shutil
 import stat
 import tempfile
 import zipfile
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
-from lzma import LZMAError
 from pathlib import Path, PurePath, PurePosixPath
 from typing import IO, Any, NoReturn
 
@@ -19,12 +17,13 @@ from ingest.sources import limits
 from ingest.sources.source import SourceFile
 from ingest.sources.values import DECODER
 from ingest.text.decoder import decode_text
+from ingest.unpacking import UNPACKING_ERRORS
 
 _ZIP_MARK = b"PK\x03\x04"
 _ZSTD_MARK = b"\x28\xb5\x2f\xfd"
 # Office documents, e-books and Java archives are zips too.
 _PACKAGE_MEMBERS = frozenset({"[Content_Types].xml", "mimetype", "META-INF/MANIFEST.MF"})
-_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, LZMAError, EOFError, NotImplementedError)
+_ZIP_ERRORS: tuple[type[Exception], ...] = (*UNPACKING_ERRORS, NotImplementedError)
 
 Found = tuple[str, SourceFile]
 

@@ -317,7 +317,10 @@ def name_for_dimension(caches: Path, identity: str, dimension: int) -> str:
 def _connect(generation: Path) -> sqlite3.Connection:
     touch_private(generation / DATABASE)
     database = sqlite3.connect(
-        generation / DATABASE, PATIENCE_SECONDS, isolation_level=None, check_same_thread=False
+        generation / DATABASE,
+        timeout=PATIENCE_SECONDS,
+        isolation_level=None,
+        check_same_thread=False,
     )
     database.text_factory = bytes
     database.execute("PRAGMA secure_delete = ON")

@@ -20,6 +20,7 @@ from tests.support.transcripts import (
     JSON_FORMATS,
     PROSE_FORMATS,
     ROUGHLY_DATED,
+    claude_session,
     epoch,
     iso,
     jsonl,
@@ -172,6 +173,20 @@ def test_a_broken_member_does_not_stop_the_others(tmp_path):
 def test_a_truncated_zst_file_is_reported(read):
     with pytest.raises(InvalidInputError, match="zst file: Truncated"):
         read(zstandard.compress(transcript("codex", TEXTS).encode())[:-5])
+
+
+@pytest.mark.parametrize("method", ["ZIP_DEFLATED", "ZIP_BZIP2", "ZIP_LZMA", "ZIP_ZSTANDARD"])
+def test_a_zip_with_a_damaged_stream_fails_alone(memory, tmp_path, method):
+    if not hasattr(zipfile, method):
+        pytest.skip("this Python cannot write it")
+    good = write(tmp_path / "in/good.jsonl", jsonl(claude_session(["Fire the kiln."])))
+    path = good.with_name("bad.zip")
+    with zipfile.ZipFile(path, "w", getattr(zipfile, method)) as packed:
+        packed.write(good, "s.jsonl")
+    content = path.read_bytes()
+    path.write_bytes(content[:41] + b"\xff" * 30 + content[71:])
+    files = memory.mine(good.parent).files
+    assert (files.mined, files.failed) == (1, 1)
 
 
 def test_archive_limits(read, monkeypatch):
