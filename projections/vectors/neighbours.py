@@ -241,8 +241,13 @@ class VectorGraph:
                     self._reject(problem)
 
     def _reject(self, problem: Exception) -> None:
-        is_quiet = self._is_being_replaced()  # first, since that may end at any time
-        if self._generation == self._generations.current():  # else a save has just removed it
+        def is_in_use() -> bool:
+            """Or else a save has just removed it."""
+            return self._generation == self._generations.current()
+
+        # Asking takes the lock, which can cost a writer its save. The answer may lapse at any time.
+        is_quiet = is_in_use() and self._is_being_replaced()
+        if is_in_use():
             if not is_quiet:
                 self.notices.append(f"the vector graph {problem}; scanning until it is built again")
             if self._saved:
