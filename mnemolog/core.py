@@ -168,7 +168,7 @@ class MemoryCore:
         `actor` is recorded with each write. `embedder` replaces the model of the settings.
         """
         self.path: Path = store_path(store)
-        if self.path.exists() and not self.path.is_dir():
+        if os.path.exists(self.path) and not os.path.isdir(self.path):
             raise InvalidInputError(f"the store {self.path} is a file, not a folder")
         self._shared = _Shared(EventLog(self.path), embedder)
         self._actor = actor
@@ -262,9 +262,10 @@ class MemoryCore:
         return Operation(self._store, actor, self._create_store, self._access)
 
     def _absence(self) -> Absence | None:
-        if has_events(self.path):
-            self._shared.had_events = True
-            return None
+        with storage_errors(f"read the log in {self.path / 'log'}"):
+            if has_events(self.path):
+                self._shared.had_events = True
+                return None
         absence = Whereabouts(self.path).gone()
         if absence and self.path == default_store():
             absence = absence._replace(is_missed=True)

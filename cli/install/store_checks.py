@@ -229,7 +229,7 @@ class _Examiner:
     def _hooks(self) -> Iterator[Check]:
         hooks = HookFolder(self._store)
         status = hooks.status()
-        if hooks.erase_again.exists():
+        if os.path.exists(hooks.erase_again):
             clear = shlex.join(command_for(self._store, "doctor", "--clear"))
             yield Check("hooks", "warning", ERASE_AGAIN, f"afterwards, or if it was not: {clear}")
         if status["last_saved_at"]:

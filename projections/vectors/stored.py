@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from eventlog import times
+from eventlog.disk import names_in
 from eventlog.reader import Position
 from projections.catalog.catalog import Catalog
 from projections.catalog.records import MACHINE_KINDS
@@ -151,5 +152,6 @@ def embeddable(machine_text: bool) -> str:
 
 def models_used(store: Path) -> list[str]:
     """The name of every cache or graph in the store: as a rule, its model's identity."""
-    folders = [*(store / CACHES).glob("*"), *(store / GRAPHS).glob("*")]
+    # Not `glob`, which finds nothing in a folder that it may not read: erasing would pass it by.
+    folders = [store / kind / name for kind in (CACHES, GRAPHS) for name in names_in(store / kind)]
     return sorted({folder.name for folder in folders if folder.is_dir()})

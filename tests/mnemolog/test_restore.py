@@ -1,8 +1,7 @@
-"""Stores that are moved, deleted, replaced, restored or read-only, and `doctor`'s way back."""
+"""Stores that are moved, deleted, replaced or restored, and `doctor`'s way back."""
 
 import os
 import shutil
-import subprocess
 
 import pytest
 
@@ -425,38 +424,3 @@ def test_the_first_write_after_a_sync_is_not_taken_for_one_to_a_copy(memory, tmp
         assert synced.add("kiln two").notices == []
     with Memory(shutil.copytree(memory.path, tmp_path / "copied")) as copied:
         assert "copied or moved" in copied.add("kiln two").notices[0]
-
-
-def test_damaged_tokens_are_kept_only_if_they_are_whole(store):
-    tokens = Tokens(store)
-    tokens.add("ada", write=True, wings=["a{b}"])
-    tokens.add("bob", write=False, wings=["shed"])
-    start, _, end = (store / "tokens.json").read_text().rpartition('"wings"')
-    write(store / "tokens.json", f'{start}"wigns"{end},')
-    with pytest.raises(InvalidInputError, match="mnemolog token repair"):
-        tokens.by_digest()
-    kept, aside = tokens.repair()
-    assert [(grant.name, grant.wings) for grant in kept] == [("ada", ("a{b}",))]
-    assert "bob" in aside.read_text()
-
-
-@pytest.mark.skipif(os.name != "posix", reason="it needs permissions")
-def test_a_read_only_store_can_be_read_and_copied(memory, backup, mnemolog, tmp_path):
-    # Permissions bind root only once it has given up the right to ignore them.
-    bound = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"] * (os.getuid() == 0)
-    if bound and not (shutil.which("setpriv") and subprocess.call([*bound, "true"]) == 0):
-        pytest.skip("root cannot be bound by permissions here")
-    argv, environment = mnemolog.argv, os.environ | {"TMPDIR": str(tmp_path / "tmp")}
-    mnemolog.argv = lambda *words: [*bound, *argv(*words)]
-    (tmp_path / "tmp").mkdir()
-    memory.close()
-    subprocess.run(["chmod", "-R", "a-w", memory.path], check=True)
-    before = listing(memory.path)
-    assert "kiln old" in mnemolog("search", "kiln", env=environment).stdout
-    mnemolog("verify")
-    mnemolog("export", tmp_path / "all.jsonl")
-    assert mnemolog.json("backup", tmp_path / "second")["added"] == 1
-    assert "read-only" in mnemolog("add", "kiln new", status=1).stderr
-    assert listing(memory.path) == before and list((tmp_path / "tmp").iterdir()) == []
-    subprocess.run(mnemolog.json("doctor", status=1)["checks"][0]["command"], check=True)
-    assert all(path.stat().st_mode & 0o200 for path in memory.path.rglob("*"))

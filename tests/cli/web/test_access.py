@@ -5,8 +5,9 @@ import pytest
 
 from cli.web.app import LONGEST_REQUEST
 from cli.web.tokens import Tokens
-from mnemolog import Memory
+from mnemolog import InvalidInputError, Memory
 from tests.support.processes import Command
+from tests.support.transcripts import write
 from tests.support.webserver import bearer, mcp_client, web_server
 
 ROUTES = [
@@ -153,3 +154,16 @@ def test_a_port_in_use_is_named(mnemolog):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         assert f"port {port}" in mnemolog("serve", "--port", port, status=1).stderr
+
+
+def test_damaged_tokens_are_kept_only_if_they_are_whole(store):
+    tokens = Tokens(store)
+    tokens.add("ada", write=True, wings=["a{b}"])
+    tokens.add("bob", write=False, wings=["shed"])
+    start, _, end = (store / "tokens.json").read_text().rpartition('"wings"')
+    write(store / "tokens.json", f'{start}"wigns"{end},')
+    with pytest.raises(InvalidInputError, match="mnemolog token repair"):
+        tokens.by_digest()
+    kept, aside = tokens.repair()
+    assert [(grant.name, grant.wings) for grant in kept] == [("ada", ("a{b}",))]
+    assert "bob" in aside.read_text()
