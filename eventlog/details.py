@@ -81,8 +81,11 @@ def details_in(extra: str | None) -> Details:
 
 
 def distinct_requests(requests: Iterable[Request]) -> tuple[Request, ...]:
+    """Of each the fullest copy, and of those the first: a fork may date its own anew."""
     fullest: dict[str, Request] = {}
     for request in requests:
-        if request.tokens > fullest.setdefault(request.id, request).tokens:
+        best = fullest.setdefault(request.id, request)
+        is_earlier = request.at and best.at and request.at < best.at
+        if request.tokens > best.tokens or (is_earlier and request.tokens == best.tokens):
             fullest[request.id] = request
     return tuple(fullest.values())

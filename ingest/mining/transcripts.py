@@ -11,7 +11,7 @@ from msgspec import structs
 
 from eventlog.details import Details, Request
 from eventlog.events import ChunkAdded
-from eventlog.keys import derive_key
+from eventlog.keys import KEY_LENGTH, derive_key
 from ingest.mining.bookmarks import Bookmarks
 from ingest.mining.copies import Copies
 from ingest.mining.gaps import Gaps, Surroundings
@@ -53,6 +53,8 @@ class _Carriers:
         self._paying: dict[_Strand, tuple[str, MessageSeen]] = {}  # the last request, its carrier
         self._early: dict[_Strand, list[Request]] = defaultdict(list)
         self._latest: _Strand = ("", False)  # that of the last message
+        # Claude Code may write a refused call's result on the line before the call.
+        self._unclaimed: tuple[tuple[str, str], MessageSeen, list[Outcome]] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_send": None}
@@ -69,13 +71,20 @@ class _Carriers:
         self._last[strand] = seen
         if message.continues:
             self._continue((message.conversation, message.continues), seen)
+        unclaimed, self._unclaimed = self._unclaimed, None
         if message.call_id is not None:
             name = (message.conversation, message.call_id)
             if message.kind == "tool_call":
                 self._open_calls[name] = seen
+                if unclaimed and unclaimed[0] == name:
+                    seen.result = unclaimed[1]
+                    for outcome in unclaimed[2]:
+                        self.end(outcome)
             elif (call := self._open_calls.get(name)) and not call.result:
                 call.result = seen
                 self._changed(name)
+            elif len(message.call_id) >= KEY_LENGTH:  # a short id may be used again
+                self._unclaimed = name, seen, []
         self._send(seen)
         for request in self._early.pop(strand, ()):
             self.spend(strand, request)
@@ -85,6 +94,8 @@ class _Carriers:
             ending = Details(failed=outcome.failed, exit_code=outcome.exit_code)
             call.details = call.details.merged(ending)
             self._changed(name)
+        elif self._unclaimed and self._unclaimed[0] == name:
+            self._unclaimed[2].append(outcome)
 
     def spend(self, strand: _Strand, request: Request) -> None:
         if strand not in self._last:

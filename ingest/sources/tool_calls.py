@@ -10,7 +10,7 @@ from ingest.sources.values import as_dict, as_list, as_text, first_of
 
 _SHELL_TOOL = re.compile(r"bash|shell|exec|terminal|command|cmd", re.IGNORECASE)
 _EDITING_TOOL = re.compile(
-    r"^create$|(?<!cr)edit|write|replace|(?<!dis)patch|insert|apply_?diff|(?:create|delete|move|rename|save)_?(?:new_)?file",
+    r"^(?:create|delete)$|(?<!cr)edit|write|replace|(?<!dis)patch|insert|apply_?diff|(?:create|delete|move|rename|save)_?(?:new_)?file",
     re.IGNORECASE,
 )
 _PATH_KEYS = (

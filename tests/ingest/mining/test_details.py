@@ -238,3 +238,20 @@ def test_an_update_is_no_new_memory(memory, tmp_path):
     assert (report.added, report.updated, after.recorded_at) == (0, 1, before.recorded_at)
     assert after.metadata["requests"][0]["model"] == "opal"
     assert [change.action for change in memory.history(before.id).changes] == ["mined", "updated"]
+
+
+@pytest.mark.parametrize("lengths", [[3], [2, 3]])
+def test_a_result_that_is_written_before_its_call_is_joined_to_it(memory, tmp_path, lengths):
+    id = "toolu_01MendTheKilnsFlue"
+    refusal = {"type": "tool_result", "tool_use_id": id, "content": "Read it.", "is_error": True}
+    edit = tool_call("a", "Edit", {"file_path": "flue.py"}, call=id)
+    records = [user("u", "Mend the flue."), user("r", [refusal]), edit]
+    for length in lengths:
+        memory.mine(write_jsonl(tmp_path / "s.jsonl", records[:length]))
+    query = "SELECT failed, changed, text FROM tool_calls t JOIN chunks c ON c.id = t.result"
+    assert memory.sql(query).rows == [[True, [], "Read it."]]
+
+
+def test_cursors_delete_changes_a_file(memory, tmp_path):
+    memory.mine(write_jsonl(tmp_path / "s", [tool_call("a", "Delete", {"path": "/kiln/flue.py"})]))
+    assert memory.sql("SELECT changed FROM tool_calls").rows == [[["/kiln/flue.py"]]]
