@@ -117,7 +117,11 @@ def _parted(text: str, record: Json) -> Prompt:
     if prompt.was_injected:
         typed = (tag_content(text, name) for name in ("command-args", "user-memory-input"))
         inner = _TAGS.split(content_text([each for each in typed if each.strip()]))
-        return Prompt(content_text([inner.words, words]), inner.asides + prompt.asides, True)
+        words, asides = content_text([inner.words, words]), inner.asides + prompt.asides
+        # One for the model, unlike /clear. With arguments, its name would hide what they decide.
+        if text.startswith("<command-message>") and not (words.strip() or asides):
+            words = tag_content(text, "command-name")
+        return Prompt(words, asides, True)
     if origin.get("kind") == "auto-continuation" or record.get("promptSource") == "system":
         return Prompt("", (*prompt.asides, Aside(HOST, words)))
     return prompt

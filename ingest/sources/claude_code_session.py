@@ -13,8 +13,6 @@ from ingest.sources.prompts import Prompt
 from ingest.sources.source import Abandoned, Resumed, Role
 from ingest.sources.values import Json, as_id, as_text, folder_name
 
-_POSITIONS_AN_AGENT = 100_000
-
 
 @dataclass
 class QueuedPrompt:
@@ -196,11 +194,7 @@ class Thread:
         self._folders = folders  # those that hold the transcript
         self._root = ""
         if agent:
-            self.conversation.metadata = {"agent": agent}
-            # A subagent shares its parent's session id. A range of its own keeps its messages
-            # next to each other.
-            slot = 10 + int(derive_key(agent), 16) % 20_000
-            self.conversation.position = slot * _POSITIONS_AN_AGENT
+            self.conversation.give_to(agent)
 
     def enter(self, record: Json) -> None:
         folder = as_text(record.get("cwd")).replace("\\", "/").rstrip("/")

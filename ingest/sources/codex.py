@@ -146,7 +146,16 @@ class _Held(NamedTuple):
 class _Rollout:
     def __init__(self, meta: Json, id: str) -> None:
         project = folder_name(as_text(meta.get("cwd")))
-        self.conversation = Conversation(id, project=project, started=meta.get("timestamp"))
+        source = as_dict(meta.get("source"))
+        # Codex has a model judge each request for approval, in a session of its own.
+        self._is_review = as_dict(source.get("subagent")).get("other") == "guardian"
+        reviewed = as_id(meta.get("parent_thread_id")) if self._is_review else ""
+        self._session = id
+        self.conversation = Conversation(
+            reviewed or id, project=project, started=meta.get("timestamp")
+        )
+        if reviewed:
+            self.conversation.give_to(id)
         self.conversation.branch = self._first_branch = as_text(
             as_dict(meta.get("git")).get("branch")
         )
@@ -154,7 +163,7 @@ class _Rollout:
         self._settle(meta)
         self._turn_id = ""
         self._totals: object = None  # of the tokens so far
-        self._is_subagent = "subagent" in as_dict(meta.get("source"))
+        self._is_subagent = "subagent" in source
         self._parent = as_text(meta.get("forked_from_id"))
         self._started = parse_time(meta.get("timestamp")) or 0
         self._owner = id  # the parent, while its history is being replayed
@@ -180,24 +189,24 @@ class _Rollout:
     def continues_with(self, id: str, timestamp: object) -> bool:
         """Whether a further header belongs to this session, not to a file appended to it."""
         at = parse_time(timestamp) or 0
-        if id == self.conversation.id:
+        if id == self._session:
             return True
         is_fork = bool(self._parent) or self._is_subagent
         if not is_fork or (self._occurrences and (id != self._parent or at < self._started)):
             return False
-        if not self._occurrences and self._owner == self.conversation.id:
+        if not self._occurrences and self._owner == self._session:
             self._owner, self._replay_started = id, at
         self._ancestors.append(id)
         return True
 
     def read(self, envelope: str, payload: Json, timestamp: object) -> Iterator[Record]:
-        if self._owner != self.conversation.id and self._ends_replay(payload, timestamp):
+        if self._owner != self._session and self._ends_replay(payload, timestamp):
             yield from self._release()
-            self._owner = self.conversation.id
+            self._owner = self._session
             self.conversation.branch = self._first_branch  # the replayed checkouts are older
         self._turn_id = as_text(payload.get("turn_id")) or self._turn_id
-        if self._is_subagent and self._owner == self.conversation.id:
-            self.conversation.metadata = {"agent": "subagent"}
+        if self._is_subagent and self._owner == self._session:
+            self.conversation.metadata = self.conversation.metadata or {"agent": "subagent"}
         for record in self._dispatch(envelope, payload, timestamp):
             while self._renamed:
                 yield Withdrawn(self._renamed.pop())
@@ -210,7 +219,7 @@ class _Rollout:
         yield from self.conversation.finish()
 
     def _ends_replay(self, payload: Json, timestamp: object) -> bool:
-        turn, session = as_text(payload.get("turn_id")), self.conversation.id
+        turn, session = as_text(payload.get("turn_id")), self._session
         if _TIME_ORDERED_ID.fullmatch(turn) and _TIME_ORDERED_ID.fullmatch(session):
             return turn > session
         return (parse_time(timestamp) or 0) - self._replay_started >= _REPLAY_MICROSECONDS
@@ -261,7 +270,7 @@ class _Rollout:
             yield from self._tokens(as_dict(event.get("info")), timestamp)
         elif kind in ENDINGS:
             yield from self._at(timestamp)
-            yield from self._calls.ending(event, is_replayed=self._owner != self.conversation.id)
+            yield from self._calls.ending(event, is_replayed=self._owner != self._session)
         elif kind == "thread_name_updated":
             name = as_text(event.get("thread_name"))
             yield from self.conversation.title(self._id("title", name), name)
@@ -278,7 +287,7 @@ class _Rollout:
             for _ in range(min(count, len(self._turns))):
                 ids = self._turns.pop()
                 # What a fork drops of its parent's history still stands in the parent.
-                yield from (Abandoned(id) for id in ids if id.startswith(self.conversation.id))
+                yield from (Abandoned(id) for id in ids if id.startswith(self._session))
         else:
             if kind == "task_started":
                 self._last_reply = ("", "")
@@ -403,16 +412,20 @@ class _Rollout:
             summary = self.conversation.say(id, "system", name, "summary")
             yield from (_COPY, Withdrawn(id)) if is_repeat else summary
             return
-        yield from self.conversation.prompt(id, self._prompter, _whole_prompt(texts))
+        if self._is_review:
+            yield Ignored("copy of a session, for an approval review")
+            yield from map(Withdrawn, ids_of(id, _whole_prompt(texts)))
+        else:
+            yield from self.conversation.prompt(id, self._prompter, _whole_prompt(texts))
 
     @property
     def _prompter(self) -> Role:
-        return "assistant" if self._is_subagent and self._owner == self.conversation.id else "user"
+        return "assistant" if self._is_subagent and self._owner == self._session else "user"
 
     def _id(self, kind: str, text: str) -> str:
         digest = derive_key(kind, text)
         id = _numbered(self._occurrences, f"{self._owner}/{digest}")
-        if len(self._ancestors) < 2 or self._owner == self.conversation.id:
+        if len(self._ancestors) < 2 or self._owner == self._session:
             return id
         # A fork of a fork. A turn belongs to the last session that was begun before it.
         ordered = filter(_TIME_ORDERED_ID.fullmatch, self._ancestors)

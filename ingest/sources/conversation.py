@@ -40,6 +40,7 @@ from ingest.sources.values import (
 RECALLED = Ignored("recalled memory")
 INJECTED = Ignored("injected text")
 _TEXTLESS = ("image", "image_url", "input_image", "input_audio", "redacted_thinking", "flag")
+_POSITIONS_AN_AGENT = 100_000
 _MOST_TOKENS = 10**12
 _PROSE = re.compile(r"\S\s+\S|[\u0e00-\u0eff\u3040-\u9fff]{2}")
 _TEXT_KEYS = ("text", "content", "message")
@@ -122,6 +123,11 @@ class Conversation:
         self._tools: dict[str, str | None] = {}  # by call id; None for a memory tool
         self._undecided: dict[str, list[Record]] = {}
         self._commands: dict[str, bool] = {}  # with no result yet: whether in the background
+
+    def give_to(self, agent: str) -> None:
+        """To a subagent under its parent's id. A range of its own keeps its messages together."""
+        self.metadata = {"agent": agent}
+        self.position = (10 + int(derive_key(agent), 16) % 20_000) * _POSITIONS_AN_AGENT
 
     def set_time(self, value: object) -> Iterator[Record]:
         """Date the next messages. Without a time of their own they take the one before."""

@@ -66,7 +66,7 @@ class Handover:
     def _account(self, digest: Digest) -> Iterator[Line]:
         """What matters most comes first, since the budget may end anywhere."""
         last = dict(islice(digest.requests(latest_first=True), 1))
-        opening = {span: text for span, text in islice(digest.requests(), 1) if not leans(text)}
+        opening = {s: text for s, text in islice(digest.from_the_opening(), 1) if not leans(text)}
         first = self._quoted("First request", opening.items(), even_stale=False)
         if goal := digest.goal():
             yield from self._quoted(_label_of_goal(goal[0]), [goal])

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import cache, cached_property
-from itertools import pairwise
+from itertools import chain, dropwhile, pairwise
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -27,7 +27,7 @@ from query.work.goals import main_goal
 from query.work.outcomes import judged, was_refused
 from query.work.pastes import is_template, own_words
 from query.work.plans import open_steps
-from query.work.prompts import goes_on, questions_by_answer
+from query.work.prompts import BARE_COMMAND, goes_on, questions_by_answer
 from query.work.setbacks import LONGEST_COMMAND, PARTS_READ, Setbacks, described
 
 LONGEST_REQUEST, LONGEST_ENDING = 240, 320
@@ -102,10 +102,16 @@ class Digest:
         prompts = reversed(self._prompts) if latest_first else self._prompts
         return filter(None, map(self._request, prompts))
 
+    def from_the_opening(self) -> Iterator[tuple[Span, str]]:
+        """The requests. A bare command opens the work only if no request in words follows."""
+        worded = dropwhile(lambda request: BARE_COMMAND.fullmatch(request[1]), self.requests())
+        first = next(worded, None)
+        return chain([first], worded) if first else self.requests()
+
     def goal(self) -> tuple[Span, str] | None:
         if not self.session.files:
             return None
-        requests = {span: text for span, text in self.requests() if span not in self._asked_by}
+        requests = {s: text for s, text in self.from_the_opening() if s not in self._asked_by}
         pairs = pairwise(span for span in self._own if span.kind != "title")
         turns = ((a, b) for a, b in pairs if a.kind == "message" and b.kind != "tool_result")
         unasked = {b for a, b in turns if self._has_gap(a, b)}

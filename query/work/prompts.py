@@ -24,7 +24,7 @@ _APPROVES = re.compile(
     re.I,
 )
 _HEADING = re.compile(r"^#{1,3} +", re.MULTILINE)
-_BARE_COMMAND = re.compile(r"/[\w:-]+")
+BARE_COMMAND = re.compile(r"/[\w:-]+")
 _WORD = re.compile(r"[^\W_]+")
 # A prompt of only these words lets the work go on, and does not say what the work is.
 _ASSENT = re.compile(
@@ -128,9 +128,9 @@ def title_of(reader: Reader, session: Session) -> str | None:
             text = own_words(whole)
         return " ".join(text.split())
 
-    if (first := text_of(tried[0])) and not _BARE_COMMAND.fullmatch(first):
+    if (first := text_of(tried[0])) and not BARE_COMMAND.fullmatch(first):
         return _cut(first)
-    later = filterfalse(_BARE_COMMAND.fullmatch, filter(None, map(text_of, tried[1:])))
+    later = filterfalse(BARE_COMMAND.fullmatch, filter(None, map(text_of, tried[1:])))
     # What follows an empty template mostly answers the questions that it made the assistant ask.
     return _cut(next((text for text in later if first or not goes_on(text)), first)) or None
 

@@ -165,6 +165,7 @@ def test_queued_notices_and_withdrawn_prompts_are_not_live(read):
         ("<system-reminder>be brief</system-reminder>", None),
         ("<ide_opened_file>a.py</ide_opened_file> fix this", "fix this"),
         ("fix this\n\n<system-reminder>\nx\n</system-reminder>\n", "fix this"),
+        ("<command-message>go</command-message>\n<command-name>/go</command-name>", "/go"),
         ("<command-name>/mcp</command-name>\n  <command-args></command-args>", None),
         ("<command-name>/plan</command-name><command-args>new kiln</command-args>", "new kiln"),
         ("[Request interrupted by user]", None),

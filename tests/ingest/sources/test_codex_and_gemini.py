@@ -90,10 +90,13 @@ def test_codex_subagent_replays_its_parent_without_doubling_it(read):
 
 
 @pytest.mark.parametrize("order", [1, -1])
-def test_nor_the_edit_of_a_script_that_it_does_not_replay(memory, tmp_path, order):
+def test_nor_its_parents_edits_and_requests(memory, tmp_path, order):
+    tokens = {"total_token_usage": {"input_tokens": 5}, "last_token_usage": {"input_tokens": 5}}
+    count = codex_line("event_msg", {"type": "token_count", "info": tokens})
     patch = {"type": "patch_apply_end", "call_id": "exec-1", "changes": {"/a.py": {"type": "add"}}}
     call, output = codex_script("await tools.apply_patch(patch)", "Script completed")
-    opening, event = codex_session(EXCHANGE, session="parent"), codex_line("event_msg", patch)
+    opening = [*codex_session(EXCHANGE, session="parent"), count]
+    event = codex_line("event_msg", patch)
     meta = {"id": "child", "forked_from_id": "parent", "source": {"subagent": {}}}
     replay = [line | {"timestamp": iso(5)} for line in (*opening, event)]
     parent = write_jsonl(tmp_path / "parent", [*opening, call, event, output])
@@ -102,6 +105,18 @@ def test_nor_the_edit_of_a_script_that_it_does_not_replay(memory, tmp_path, orde
         memory.mine(path)
     calls = memory.sql("SELECT conversation, changed FROM tool_calls")
     assert calls.rows == [["parent", ["/a.py"]]]
+    assert memory.sql('SELECT conversation, minute("at") FROM usage').rows == [["parent", 0]]
+
+
+def test_an_approval_review_joins_its_session_without_its_copy_of_it(memory, tmp_path):
+    source = {"subagent": {"other": "guardian"}}
+    header, *lines = codex_session([f"Assess this: {EXCHANGE}", "allow"], session="review")
+    header["payload"] |= {"parent_thread_id": "parent", "source": source}
+    parent = write_jsonl(tmp_path / "parent", codex_session(EXCHANGE, session="parent"))
+    memory.mine(write_jsonl(tmp_path / "review", [header, *lines]), parent)
+    stored = memory.sql("SELECT conversation, text FROM chunks ORDER BY position")
+    assert stored.rows == [["parent", text] for text in (*EXCHANGE, "allow")]
+    assert [quote.text for quote in memory.conversations("parent").ended] == EXCHANGE[1:]
 
 
 def test_codex_rollback_abandons_turns(read):

@@ -154,3 +154,18 @@ def test_a_removal_that_was_carried_out_is_not_outdated(memory, tmp_path):
     session.reply("Committed as `d566928` with message `refactor: remove recovery tree view`.")
     memory.mine(session.write(tmp_path))
     assert stopped(memory)[1] == f"- Task: {task}"
+
+
+def test_a_bare_command_is_a_request_but_the_task_only_if_no_other_follows(memory, tmp_path):
+    def command(name):
+        return f"<command-message>{name}</command-message>\n<command-name>/{name}</command-name>"
+
+    task = "The flue draws badly in cold weather."
+    worded = Coding("a").ask(command("load-notes")).reply("Loaded.").ask(task).edit("flue.py")
+    alone = Coding("b", minute=20, branch="lint").ask(command("mend-lint")).edit("door.py")
+    worded.edit("fan.py").ask(command("address-review")).edit("hinge.py")
+    memory.mine(worded.write(tmp_path), alone.write(tmp_path))
+    lines = [f"- Task: {task}", "- Last request: /address-review"]
+    assert stopped(memory, branch="main")[1:3] == lines
+    assert stopped(memory, branch="lint")[1] == "- Task: /mend-lint"
+    assert memory.blame("hinge.py").changes[0].request.text == "/address-review"
