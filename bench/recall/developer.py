@@ -109,14 +109,17 @@ def cases(*, held_out: bool) -> list[Case]:
 
 
 @cache
+def _message_of(checkout: Path, commit: str) -> str:
+    return _plain(git(checkout, "log", "-1", "--format=%B", commit))
+
+
 def answers(hit: Hit | Span, text: str, case: Case, work: Path) -> bool:
     if hit.wing != case.source and not (hit.source or "").endswith(case.source):
         return False
     text = _plain(text)
     for answer in case.answers:
         if answer.startswith("@") and hit.kind == "commit":
-            message = git(_checkout(work, case.source), "log", "-1", "--format=%B", answer[1:])
-            if text in _plain(message):
+            if text in _message_of(_checkout(work, case.source), answer[1:]):
                 return True
         elif _plain(answer) in text:
             return True
