@@ -75,7 +75,7 @@ _FAILS = re.compile(
     r"(?<![\d.])[1-9]\d* (?:failed|failing|fail|failures?|errors?)\b|\bFAIL"
     r"|\b(?:Failures|Errors): [1-9]"
 )
-_OWN_TALLY = re.compile(r"(?m)^ \d+ (?:fail|errors?)\r?$")  # Bun's outweighs what tests log
+_NUMBERED = re.compile(r"\b[A-Z][a-z]*[a-rt-z] \d+ failed\b")  # a test's log of "Task 2", no count
 _PREFIX = re.compile(r"^(?:(?:#\d+ )?\d+\.\d+|Output:) ")  # a build's seconds, a host's label
 _NAMED = re.compile(r"""['"`]([\w:=-]{2,})['"`]|(?<!\S)(--?\w[\w-]*)""")
 _MISTYPED = re.compile(
@@ -98,7 +98,7 @@ def has_passed(output: str) -> bool:
     """By a tally of tests after its last error: tests provoke errors on purpose."""
     output = _UNSEEN.sub("", output)
     tallies = list(_PASSES.finditer(output))
-    has_failures = _FAILS.search("\n".join(_OWN_TALLY.findall(output)) or output)
+    has_failures = _FAILS.search(_NUMBERED.sub("", output))
     return bool(tallies) and not has_failures and not error_in(output[tallies[-1].end() :])
 
 

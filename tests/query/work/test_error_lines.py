@@ -141,6 +141,15 @@ def test_what_go_says_of_its_optimisations_is_no_error():
     assert error_in(output + "./kiln.go:9:2: undefined: x") == "./kiln.go:9:2: undefined: x"
 
 
-@pytest.mark.parametrize("tally", [" 0 fail", " 1 fail", " 0 fail\n 1 error", " 1 fail\n 0 fail"])
+@pytest.mark.parametrize(
+    "tally",
+    [
+        " 0 fail",
+        " 1 fail",
+        " 0 fail\n 1 error",
+        "Tests 2 failed | 9 passed",
+        " 0 fail\n2 failed, 9 passed",
+    ],
+)
 def test_a_runners_own_tally_outweighs_what_its_tests_log(tally):
     assert has_passed(f"error: Item 3 failed\n\n 12 pass\n{tally}\n") == (tally == " 0 fail")
