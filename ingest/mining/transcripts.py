@@ -145,6 +145,7 @@ class _Progress:
     branches: dict[str, bool] = field(default_factory=dict)  # whether each key is abandoned
     resumed: dict[str, int] = field(default_factory=dict)
     withdrawn: set[str] = field(default_factory=set)
+    former: set[str] = field(default_factory=set)  # conversations that withdrawn ones were in
     own_keys: dict[str, str] = field(default_factory=dict)
     begun: dict[str, str] = field(default_factory=dict)  # each conversation's name in the log
     carriers: _Carriers = field(default_factory=_Carriers)
@@ -181,7 +182,7 @@ class TranscriptMiner:
             self._ever_abandoned.add(key)
             after = state.resumed.get(key)
             self._job.add(BranchSeen(key, abandoned, state.last_times, after, state.own_keys), run)
-        conversations = set(state.begun.values())
+        conversations = {*state.begun.values(), *state.former}
         for key in sorted(state.withdrawn):
             self._job.add(MessageWithdrawn(key, conversations), run, about=key)
         _add_counts(report.ignored, state.ignored)
@@ -260,6 +261,8 @@ class TranscriptMiner:
                     holders = {*state.begun.values(), other}
                     self._job.add(TitleDisowned(key, other_key, holders), run, about=key)
                 case Withdrawn():
+                    if record.was_in:
+                        state.former.add(self._field(record.was_in))
                     state.withdrawn.add(key := derive_key(transcript.format, record.id))
                     carriers.withdraw(key)
                 case Ignored():

@@ -449,4 +449,4 @@ def folder_of_memory(path: Path) -> str | None:
     return None
 
 
-SOURCE = _ClaudeCode.source("claude-code", 6, _recognises)
+SOURCE = _ClaudeCode.source("claude-code", 7, _recognises)

@@ -414,7 +414,8 @@ class _Rollout:
             return
         if self._is_review:
             yield Ignored("copy of a session, for an approval review")
-            yield from map(Withdrawn, ids_of(id, _whole_prompt(texts)))
+            for each in ids_of(id, _whole_prompt(texts)):
+                yield Withdrawn(each, was_in=self._session)
         else:
             yield from self.conversation.prompt(id, self._prompter, _whole_prompt(texts))
 
@@ -465,4 +466,4 @@ class _Codex(JsonFormat):
         yield from self._rollout.finish() if self._rollout else ()
 
 
-SOURCE = _Codex.source("codex", 6, _recognises)
+SOURCE = _Codex.source("codex", 7, _recognises)

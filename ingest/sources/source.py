@@ -73,6 +73,7 @@ class Withdrawn(Struct, frozen=True):
 
     id: str
     unless_with: str | None = None  # for a title: it stays in the conversation of this message
+    was_in: str | None = None  # the conversation that it had, if that is no longer its file's
 
 
 class Abandoned(Struct, frozen=True):

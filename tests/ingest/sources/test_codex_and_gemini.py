@@ -108,12 +108,21 @@ def test_nor_its_parents_edits_and_requests(memory, tmp_path, order):
     assert memory.sql('SELECT conversation, minute("at") FROM usage').rows == [["parent", 0]]
 
 
-def test_an_approval_review_joins_its_session_without_its_copy_of_it(memory, tmp_path):
-    source = {"subagent": {"other": "guardian"}}
+def review(kind="guardian"):
     header, *lines = codex_session([f"Assess this: {EXCHANGE}", "allow"], session="review")
-    header["payload"] |= {"parent_thread_id": "parent", "source": source}
+    header["payload"] |= {"parent_thread_id": "parent", "source": {"subagent": {"other": kind}}}
+    return [header, *lines]
+
+
+def test_a_reviews_copy_that_was_stored_as_a_subagents_prompt_is_retired(memory, tmp_path):
+    for kind, chunks in (("unknown", 2), ("guardian", 1)):
+        memory.mine(write_jsonl(tmp_path / "review", review(kind)))
+        assert memory.status().chunks == chunks
+
+
+def test_an_approval_review_joins_its_session_without_its_copy_of_it(memory, tmp_path):
     parent = write_jsonl(tmp_path / "parent", codex_session(EXCHANGE, session="parent"))
-    memory.mine(write_jsonl(tmp_path / "review", [header, *lines]), parent)
+    memory.mine(write_jsonl(tmp_path / "review", review()), parent)
     stored = memory.sql("SELECT conversation, text FROM chunks ORDER BY position")
     assert stored.rows == [["parent", text] for text in (*EXCHANGE, "allow")]
     assert [quote.text for quote in memory.conversations("parent").ended] == EXCHANGE[1:]
