@@ -114,7 +114,7 @@ def _calendar(fields: _Fields, today: date) -> DateSpan:
 
 def _on_weekday(fields: _Fields, today: date) -> DateSpan:
     """In "Monday, January 4", the weekday tells whether it is the coming one."""
-    coming = _calendar(fields, horizon(today, "present", is_day=True))
+    coming = _calendar(fields, horizon(today, "planned"))
     fits = _WEEKDAYS[coming.first.weekday()] == fields["weekday"][:3]
     return coming if fits else _calendar(fields, today)
 
@@ -133,7 +133,7 @@ def _short_year(fields: _Fields, today: date) -> DateSpan:
 
 def _part_of_year(fields: _Fields, today: date) -> DateSpan:
     month, length = _PARTS_OF_A_YEAR[fields["part"]]
-    return DateSpan(_calendar(fields | {"month": str(month)}, today).first, "month", length)
+    return DateSpan(_calendar(fields, today).first.replace(month=month), "month", length)
 
 
 def _quarter(fields: _Fields, today: date) -> DateSpan:
@@ -235,7 +235,11 @@ _NOT_A_COUNT = r"(?! ?(?:[kmg]i?b|bytes|bits|ms|px|rows|lines|tokens|files|steps
 # Any plural makes a count of "after 2000 requests".
 _NO_PLURAL = r"(?! (?!(?:does|versus|plus|this|besides|across|perhaps|always)\b)[a-z]{3,}s\b)"
 _NOT_THE_VERB = r"(?! (?:be|have|not|i|we|need|also|still|well|fail)\b)"
-_LAST_DAY = r"(?P<last>[0-9]{1,2})(?:st|nd|rd|th)?" + rf"(?! {_ANY_MONTH})(?:{_SOME_YEAR})?"
+# Without `_RECENT_YEAR`, whose words a text would then need.
+_LAST_DAY = (
+    rf"(?P<last>[0-9]{{1,2}})(?:st|nd|rd|th)?(?! {_ANY_MONTH})(?:,? (?P<year>[12][0-9]{{3}}))?"
+    f"{_NOT_A_COUNT}{_NO_PLURAL}"
+)
 _SENTENCE_FORMS: tuple[tuple[str, _Reader], ...] = (
     (rf"{_RECENT_YEAR}-w(?P<week>[0-9]{{2}})", _iso_week),
     (_ISO_DAY.replace(_YEAR, _RECENT_YEAR) + r"(?:t[0-9:.]+z?)?", _calendar),
@@ -245,13 +249,12 @@ _SENTENCE_FORMS: tuple[tuple[str, _Reader], ...] = (
     (rf"(?P<part>{'|'.join(_PARTS_OF_A_YEAR)})[ /-]"
      rf"(?:{_RECENT_YEAR}{_NOT_A_COUNT}{_NO_PLURAL}|(?P<year_step>last|this) year)", _part_of_year),
     (rf"{_MONTH} {_DAY}[–-]{_LAST_DAY}", _days_of_month),
-    (rf"(?:between|from) {_MONTH} {_DAY} (?:and|to|through|until) {_LAST_DAY}{_NOT_A_COUNT}"
-     + _NO_PLURAL, _days_of_month),
+    (rf"(?:between|from) {_MONTH} {_DAY} (?:and|to|through|until) {_LAST_DAY}", _days_of_month),
     (_DAY_MONTH + _SOME_YEAR, _calendar),
     (_MONTH_DAY + _SOME_YEAR, _calendar),
     (_MONTH + _SOME_YEAR, _calendar),
     (rf"{_MONTH} ['’](?P<short_year>[0-9]{{2}})(?!['’])", _short_year),
-    (rf"^{_RECENT_YEAR}{_GAP}{_MONTH}{_GAP}{_DAY}", _calendar),
+    (rf"{_RECENT_YEAR}{_GAP}{_MONTH}{_GAP}{_DAY}", _calendar),
     (rf"{_WEEKDAY},? (?:the )?{_DAY_MONTH}", _on_weekday),
     (rf"{_WEEKDAY},? {_MONTH_DAY}", _on_weekday),
     (rf"(?P<step>last|next) {_MONTH_DAY}{_NOT_A_COUNT}{_NO_PLURAL}", _calendar),
@@ -267,7 +270,6 @@ _SENTENCE_FORMS: tuple[tuple[str, _Reader], ...] = (
     (_NAMED_DAY, _named_day),
     (_AGO, _roughly_ago),
     (rf"this time last {_UNIT}", _roughly_ago),
-    (rf"{_WHEN}(?P<part>q[1-4])", _part_of_year),
     (rf"(?<!the ){_STEP} quarter(?! of\b)", _quarter),
     (rf"(?:last|past) {NUMBER} {_UNIT}s(?! of\b)", _up_to_today),
     (rf"(?:past|the last) {_UNIT}(?! of\b)", _up_to_today),
@@ -283,7 +285,6 @@ _NEEDED = {
     _NAMED_DAY: ("day", "night", "morrow", "morning"),
     "weekend": ("weekend",),
     "quarter(?!": ("quarter",),
-    "q[1-4]": ("q1", "q2", "q3", "q4"),
     _RECENT_YEAR: ("19", "20", "year"),
 }
 
@@ -342,7 +343,7 @@ class _Match(NamedTuple):
     @property
     def lacks_a_year(self) -> bool:
         fields = _fields(self.match).keys()
-        return bool(fields) and fields <= {"month", "day", "last", "part"}
+        return bool(fields) and fields <= {"month", "day", "last"}
 
     def span_by(self, latest: date) -> DateSpan:
         """In "March and June 2024", the year is also that of March."""
@@ -354,8 +355,9 @@ class _Match(NamedTuple):
     def span_in(self, tense: Tense, today: date) -> DateSpan:
         fields = _fields(self.match)
         with suppress(ValueError, OverflowError):
-            if fields.get("step") == "this" and "month" in fields and tense in ("past", "future"):
-                return _calendar({"month": fields["month"]}, horizon(today, tense, is_day=False))
+            is_far = self.span.first > horizon(today, "future")
+            if fields.get("step") == "this" and "month" in fields and tense == "past" and is_far:
+                return _calendar({"month": fields["month"]}, today)
             if _relation(self.match.string, self.match.start()) != "since":
                 return self.span_by(horizon(today, tense, is_day="day" in fields))
         return self.span
@@ -364,8 +366,8 @@ class _Match(NamedTuple):
         """As a range's end. A range that is about to end is more likely than last year's."""
         with suppress(ValueError, OverflowError):
             span = self.span_by(shifted(start.span.first, "year", 1) - timedelta(1))
-            is_near = span.first <= horizon(today, "unknown", is_day=span.unit == "day")
-            if is_near or not start.lacks_a_year:
+            is_near = span.first <= horizon(today, "present", is_day=span.unit == "day")
+            if is_near or "year" in _fields(start.match):
                 return span
         return self.span
 

@@ -4,31 +4,34 @@ import re
 from datetime import date, timedelta
 from typing import Literal
 
-Tense = Literal["past", "unknown", "present", "future"]
+Tense = Literal["past", "present", "planned", "future"]
 
-_DID = (
-    r"\w+[^e\W]ed|bought|broke|built|came|chose|found|gave|got|left|lost|made|met|paid|ran|said|saw"
-    r"|sent|sold|spent|told|took|went|won|wrote"
-)
+_NO_VERB_FOLLOWS = "".join(f"(?<!\\b{word} )" for word in ("is", "are", "be", "the", "a", "our"))
 _PAST = (
-    r"\b(?:did(?:n't)?|was|were|had|ha(?:s|ve) been|['’]ve been"
-    rf"|(?:i|we|you|he|she|they|who|what|that|which|ha(?:s|ve)|ve) (?:just |\w+ly )?(?:{_DID}))\b"
+    r"\b(?:did(?:n't)?|was|were|had|been|bought|broke|came|chose|found|gave|got|met|ran|said|saw"
+    rf"|told|took|went|wrote|{_NO_VERB_FOLLOWS}(?:\w+[^e\W]ed|built|made|paid|sent|sold|spent))\b"
 )
-_FUTURE = r"\b(?:will|shall|going to)\b"
-# How many days ahead a day and a month may begin. A memory is mostly asked about the past.
+_FUTURE = r"\b(?:will(?!['’]s)|shall|going to)\b"
+_PRESENT = r"\b(?:is|are|am|do|does|(?:what|who|it|that)['’]s|due|upcoming|starting)\b"
+# How many days ahead a day and a month may begin.
 _REACH: dict[Tense, tuple[int, int]] = {
     "past": (0, 0),
-    "unknown": (31, 0),
-    "present": (120, 120),
+    "present": (31, 0),
+    "planned": (92, 92),
     "future": (183, 183),
 }
 
 
-def tense_of(text: str, otherwise: Tense = "unknown") -> Tense:
-    """Of English in lower case. "When did we say it will ship?" is about the past."""
-    return "past" if re.search(_PAST, text) else "future" if re.search(_FUTURE, text) else otherwise
+def tense_of(text: str, otherwise: Tense = "past") -> Tense:
+    """Of English in lower case. A memory is mostly asked about the past, so that needs no sign."""
+    signs: dict[Tense, str] = {"past": _PAST, "future": _FUTURE, "present": _PRESENT}
+    return next((tense for tense, sign in signs.items() if re.search(sign, text)), otherwise)
 
 
-def horizon(today: date, tense: Tense, *, is_day: bool) -> date:
+def looks_ahead(text: str) -> bool:
+    return bool(re.search(_FUTURE, text.lower()))
+
+
+def horizon(today: date, tense: Tense, *, is_day: bool = True) -> date:
     """A date without a year is the latest that has begun by then."""
     return today + timedelta(_REACH[tense][not is_day])

@@ -37,7 +37,11 @@ class Inference:
         topic: Topic,
         vectors: VectorIndex | None = None,
         query: Vectors | None = None,
+        *,
+        ahead_to: int = 0,
     ) -> None:
+        """A change that is announced for after the asked time counts only up to `ahead_to`."""
+        self._horizon = max(reader.when.as_of, ahead_to)
         self._reader, self._topic, self._vectors, self._query = reader, topic, vectors, query
 
     def chains(self, ranked: Sequence[Span]) -> list[Chain]:
@@ -97,19 +101,23 @@ class Inference:
         while True:
             gone = {claim.span.key for claim in overruled}  # a chain may hold copies of claims
             chain = Chain(anchor, [c for c in claims if c.span.key not in gone], meaning)
-            wrong = ((old, self._void(old, new)) for old, new in pairwise(chain.steps))
-            old, struck = next((pair for pair in wrong if pair[1]), (None, []))
-            if old is None:
+            for old, new in pairwise(chain.steps):
+                if void := self._void(old, new):
+                    overruled += void
+                    if anchor in void:
+                        anchor = new.claim if old.claim in void else old.claim
+                    break
+            else:
                 chain.overruled += overruled
                 return chain
-            overruled += struck
-            anchor = old.claim if anchor in overruled else anchor
 
     def _void(self, old: Step, new: Step) -> list[Claim]:
-        """Those of the new step's claims that do not replace the old one now."""
+        """The claims that must go from between two steps."""
         if self._is_overruled(old, new):
             return new.claims
-        return [new.claim] * (new.claim.begins > self._reader.when.as_of)
+        if new.claim.begins > self._horizon:
+            return [new.claim]
+        return [old.claim] * (old.claim.begins > new.claim.begins)  # overtaken before it began
 
     def _is_overruled(self, old: Step, new: Step) -> bool:
         """By a dismissal, or by a fact which says that the old answer holds."""

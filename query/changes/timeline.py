@@ -70,6 +70,12 @@ def timeline(reader: Reader, question: Question) -> Timeline:
         answer.span.wing for answer in answers
     }:
         notices.append(f"it also changed in {', '.join(sorted(wings))}; name a wing to see that")
+    notices += [
+        f"a change is announced for {shown_time(claim.begins, 'day', reader.zone)}: {claim.span.id}"
+        for chain in chains
+        for claim in chain.overruled
+        if claim.begins > reader.when.as_of
+    ]
     return Timeline(
         steps=list(_steps(reader, answers)),
         facts=_facts(reader, topic, filters.wing),

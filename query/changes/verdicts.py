@@ -3,7 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from eventlog.times import FOREVER
 from projections.catalog.records import STATING_KINDS, Span
+from projections.dates.periods import find_dates
+from projections.dates.tenses import looks_ahead
 from projections.reader import Reader
 from projections.text.analysis import terms_of
 from query.changes.chain import Chain, Replacement
@@ -60,7 +63,9 @@ def infer(reader: Reader, question: Question, ranking: Ranking) -> Inferred:
     spans = [hit.span for hit in ranking.ranked]
     if topic.tense == "event" and not is_about_the_asker(topic.text):
         return Inferred([], {}, topic.is_question)
-    chains = Inference(reader, topic, question.vectors, ranking.query).chains(spans)
+    ahead_to = _looks_ahead_to(reader, topic.text)
+    inference = Inference(reader, topic, question.vectors, ranking.query, ahead_to=ahead_to)
+    chains = inference.chains(spans)
     verdicts = [v for chain in chains for v in _verdict(reader, chain, question)]
     replaced = {k: v for chain in chains for k, v in chain.replacements(question.about).items()}
     if not replaced and (topic.tense == "earlier" or not topic.is_question):
@@ -74,6 +79,14 @@ def infer(reader: Reader, question: Question, ranking: Ranking) -> Inferred:
             for answer in later_answers(reader, span, statement, question.about)[:1]:
                 replaced[span.key] = answer
     return Inferred(verdicts, replaced, topic.is_question)
+
+
+def _looks_ahead_to(reader: Reader, text: str) -> int:
+    """Whoever asks what will be, or what is new, wants what has only been announced."""
+    if looks_ahead(text) or "the new " in text:
+        return FOREVER
+    dates = find_dates(text, reader.zone, reader.when.as_of)
+    return max((date.period.start for date in dates), default=0)
 
 
 def _verdict(reader: Reader, chain: Chain, question: Question) -> Iterator[Verdict]:

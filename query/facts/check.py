@@ -11,7 +11,6 @@ from eventlog.errors import InvalidInputError
 from projections.catalog.records import Filters
 from projections.dates import spellings
 from projections.dates.periods import Period, find_periods, parse_period
-from projections.dates.tenses import Tense
 from projections.facts.graph import Graph
 from projections.facts.intervals import Bound, Interval
 from projections.facts.names import entity_id
@@ -45,6 +44,8 @@ _DISTANT_YEAR = re.compile(r"(?i)\b(?:in|since|during) ([12][0-9]{3})\b")  # sea
 _AT_PRESENT = r"(?i)\b(?:any ?more|now|today|these days)\b"
 _QUALIFIER = r"(?i) (?:for|in|on|at|to|with|as) "
 _CLAUSE_END = re.compile(r"[;(—]|, (?!\d{4})|\b(?:but|because|which|who|where|so|and (?!\d))")
+
+_MILDEST_FIRST = ("supported", "unknown", "contradicted")
 
 MOST_SENTENCES = 1000
 LONGEST_SENTENCE = 600
@@ -244,15 +245,18 @@ def _judge(
     context = f"{statement.before} {after.replace(duration[0], ' ') if duration else after}"
     if not duration and _OTHER_DURATION.search(after):
         return Judgement("unknown", "unclear", same)
-    tense: Tense = "past" if statement.is_past else "present"
-    periods = find_periods(context, zone, as_of, tense) or [
+    periods = find_periods(context, zone, as_of, "past") or [
         parse_period(year, zone, as_of) for year in _DISTANT_YEAR.findall(context)
     ]
     is_since = bool(periods and re.search(r"(?i)\bsince\b", context))
     if periods and not is_since:
         if statement.is_denial or re.search(r"(?i)\b(?:until|till|by|ago)\b", context):
             return Judgement("unknown", "unclear", same)
-        return _at_a_date(periods, same, rivals if is_exclusive else [])
+        # In the present tense, a date without a year may also be the coming one.
+        coming = [] if statement.is_past else find_periods(context, zone, as_of, "future")
+        excluding = rivals if is_exclusive else []
+        judged = [_at_a_date(each, same, excluding) for each in (periods, coming) if each]
+        return min(judged, key=lambda each: _MILDEST_FIRST.index(each.verdict))
     holding = [interval for interval in same if interval.holds(as_of)]
     others = [interval for interval in rivals if interval.holds(as_of)]
     if statement.is_denial:

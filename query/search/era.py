@@ -15,6 +15,7 @@ from eventlog import times
 from eventlog.events import key_of
 from projections.catalog.records import Filters, Span
 from projections.dates.periods import NamedDate, find_dates
+from projections.dates.tenses import looks_ahead
 from projections.reader import Reader
 from projections.visibility import AskedTime
 from query.facts.lookup import Fact
@@ -30,7 +31,6 @@ LATER_SHARE = 0.7  # of the score of the version of then, at most, for a later o
 COUNTERPART_SHARE = 0.5
 _COMPARED = 60  # of the best hits
 _LITERAL = re.compile(r"`[^`]*`")
-_AHEAD = re.compile(r"\b(?:will|shall|going to)\b", re.IGNORECASE)
 
 
 class Window(NamedTuple):
@@ -54,7 +54,7 @@ class Era(Struct, frozen=True):
         """An explicit as-of or known-at wins."""
         now, focus = when.as_of, _LITERAL.sub(" ", split_query(text)[0])
         dates = find_dates(focus, when.zone, now) if when.is_present else []
-        if _AHEAD.search(focus):  # then a past date is not what it asks about
+        if dates and looks_ahead(focus):  # then a past date is not what it asks about
             dates = [date for date in dates if date.period.end > now or date.relation == "since"]
         if not (dates := dates[:MOST_DATES]):
             return cls(now)

@@ -27,7 +27,7 @@ from tests.support.transcripts import write
             for name in ("2024-03-15-call.md", "call 2024_03_15.txt", "202403151430 call.md")
         ),
         *((n, "Hi", "2024-03-14T23:00") for n in ("2024/03/15.md", "March 15th, 2024.md")),
-        ("2024 March 15 call.md", "Hi", "2024-03-14T23:00"),
+        ("Call 2024 March 15.md", "Hi", "2024-03-14T23:00"),
         *((n, "Hi", None) for n in ("2025 budget Dec 30.md", "2024 review yesterday.md")),
         ("15.03.2024.md", "Hi", "2024-03-14T23:00"),
         ("a.md", "---\ndate: 2999-01-01\n---", None),

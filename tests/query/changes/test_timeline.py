@@ -134,7 +134,7 @@ def test_the_command_and_the_tool_agree(memory, mnemolog, tmp_path):
     [
         ("Starting April 20, the relay listens on port 7100.", "2025-04-20"),
         ("The relay listens on port 7100 from 1 May.", "2025-05-01"),
-        ("As of May the relay port is 7100.", "2025-05-01"),
+        ("From May the relay port is 7100.", "2025-05-01"),
         ("From Monday the relay listens on port 7100.", "2025-04-14"),
         ("Effective next week, the relay port is 7100.", "2025-04-14"),
         ("As of April 2, the relay listens on port 7100.", "2025-04-10"),
@@ -155,10 +155,16 @@ def test_an_announced_change_holds_from_its_date(memory, tmp_path, announcement,
 @pytest.mark.parametrize(
     ("question", "text"),
     [
-        ("which day is the fair?", "We moved the fair to a week beginning June 17."),
+        ("which day is the fair?", "Beginning June 17 the fair is on."),
         (PORT, "The relay listens on port 7100 from Monday to Friday."),
         (PORT, "The relay listens on port 7100, which is from Kai in July."),
         (PORT, "The relay listens on port 7100, from Monday's meeting."),
+        (PORT, "The relay listens on port 7100 from Monday-Friday."),
+        (PORT, "The relay listens on port 7100, apart from Sunday."),
+        (PORT, "The relay listens on port 7100, see the ticket from July."),
+        (PORT, "The relay listens on port 7100 instead of the 7000 from July 1."),
+        (PORT, "The relay listens on port 7100 and needs TLS starting July 1."),
+        (PORT, "As of August the relay listens on port 7100."),
         (PORT, "The relay moved to port 7100. From July 1 I am away."),
     ],
 )
@@ -166,3 +172,21 @@ def test_but_not_from_a_date_that_is_the_answer_or_about_something_else(question
     said = MESSAGE._replace(at=micros(150 * 24 * 60))  # on 1 June
     claim = Claim(said, text, topic_of(question, lambda *_: 1.0))
     assert claim.answers and claim.begins == said.at
+
+
+def test_whoever_looks_ahead_is_told_of_it(memory, tmp_path):
+    _, new = say(memory, tmp_path, SAID[0], "From May 1 the relay listens on port 7100.")
+    when = {"as_of": "2025-04-12"}
+    for question in ("which port will the relay listen on?", f"{PORT[:-1]} on May 2?"):
+        assert memory.search(question, **when).results[0].id == new
+    assert f"a change is announced for 2025-05-01: {new}" in memory.timeline(PORT, **when).notices
+    changes = memory.diff("2025-04-01", "2025-04-12").changes
+    assert [change.kind for change in changes].count("statement") == 1
+
+
+def test_one_that_is_overtaken_never_held(memory, tmp_path):
+    say(memory, tmp_path, SAID[0], "From 2025-12-01 the relay listens on port 7100.", SAID[2])
+    assert told(memory.timeline(PORT)) == [
+        (SAID[0], "2025-07-10", "inferred"),
+        (SAID[2], None, None),
+    ]

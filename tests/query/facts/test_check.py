@@ -104,7 +104,13 @@ def test_the_command_prints_the_fact(memory, mnemolog):
 
 
 @pytest.mark.parametrize(
-    "text", ["is 9090 from January 5", "is 8080 on January 4", "was 7070 on January 4"]
+    "text",
+    [
+        "is 9090 from January 5",
+        "is 8080 on January 4",
+        "was 7070 on January 4",
+        "is 7070 as of March",
+    ],
 )
 def test_a_date_without_a_year_goes_by_the_tense(memory, text):
     for port, start in (("7070", "2025-06"), ("8080", "2026-06"), ("9090", "2027-01-05")):
