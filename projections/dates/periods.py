@@ -116,7 +116,7 @@ def find_dates(text: str, zone: str, now: int, tense: Tense | None = None) -> li
     with suppress(InvalidInputError):
         today = times.to_local(now, zone).date()
         english, translated = in_english(" ".join(text.lower().split()))
-        tense = tense or ("past" if translated else tense_of(english))
+        tense = tense or tense_of(english)
         for span, relation, words in spellings.find_spans(english, today, tense):
             with suppress(ValueError):
                 words = " ".join([words, *translated])

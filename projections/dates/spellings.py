@@ -326,9 +326,10 @@ def find_spans(text: str, today: date, tense: Tense) -> list[FoundSpan]:
             span = span if is_choice else this.span_after(last, today)
             earlier = found[-1]._replace(span=last.span_by(span.first))
             if not is_choice and earlier.span.first < span.first:
-                words = text[last.match.start() : end]
-                found[-1], last = FoundSpan(_joined(earlier.span, span), "in", words), None
-                continue
+                with suppress(ValueError, OverflowError):  # it ends with the year 9999
+                    words = text[last.match.start() : end]
+                    found[-1], last = FoundSpan(_joined(earlier.span, span), "in", words), None
+                    continue
             found[-1] = earlier
         found.append(FoundSpan(span, _relation(text, start), text[start:end]))
         last = this

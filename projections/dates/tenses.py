@@ -4,7 +4,7 @@ import re
 from datetime import date, timedelta
 from typing import Literal
 
-Tense = Literal["past", "present", "planned", "future"]
+Tense = Literal["past", "unknown", "present", "planned", "future"]
 
 _NO_VERB_FOLLOWS = "".join(f"(?<!\\b{word} )" for word in ("is", "are", "be", "the", "a", "our"))
 _PAST = (
@@ -12,18 +12,19 @@ _PAST = (
     rf"|told|took|went|wrote|{_NO_VERB_FOLLOWS}(?:\w+[^e\W]ed|built|made|paid|sent|sold|spent))\b"
 )
 _FUTURE = r"\b(?:will(?!['’]s)|shall|going to)\b"
-_PRESENT = r"\b(?:is|are|am|do|does|(?:what|who|it|that)['’]s|due|upcoming|starting)\b"
+_PRESENT = r"\b(?:due|upcoming|starting|planned|scheduled)\b"  # "is" also asks about the past
 # How many days ahead a day and a month may begin.
 _REACH: dict[Tense, tuple[int, int]] = {
     "past": (0, 0),
+    "unknown": (0, 0),  # a memory is mostly asked about the past
     "present": (31, 0),
     "planned": (92, 92),
     "future": (183, 183),
 }
 
 
-def tense_of(text: str, otherwise: Tense = "past") -> Tense:
-    """Of English in lower case. A memory is mostly asked about the past, so that needs no sign."""
+def tense_of(text: str, otherwise: Tense = "unknown") -> Tense:
+    """Of English in lower case."""
     signs: dict[Tense, str] = {"past": _PAST, "future": _FUTURE, "present": _PRESENT}
     return next((tense for tense, sign in signs.items() if re.search(sign, text)), otherwise)
 

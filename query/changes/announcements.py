@@ -1,6 +1,6 @@
 """When a change that was announced beforehand begins: "from January 11, the limit is 4 GB".
 
-To put one off wrongly leaves a stale answer standing, so only the plainest wordings count.
+Only the plainest wordings count, since "from" mostly tells where something came from.
 """
 
 import re
@@ -15,27 +15,29 @@ _START = (
     r"(?!(?:\S+ ){1,3}(?:to|through|until|till|[–-]) |[a-z]+['’–-])(?=(?P<words>(?:\S+ ?){1,4}))"
 )
 _WEEKDAY = r"(?:mon|tues|wednes|thurs|fri|satur|sun)day(?!\w|,? (?:the )?\d|,? \w+ \d+\b(?!:))"
-_ALREADY = r"(?i)\b(?:now|already|currently|today|immediately)\b"
+_ALREADY = r"(?i)\b(?:now|already|currently|today|immediately|has run|(?:i|we) (?:set|put))\b"
+_TWO_CLAUSES = r"[;:] |\b(?:and|but|so) |(?<=\w), .*, "
+_DAY = 86_400 * 10**6
 
 
 def start_of(sentences: list[str], answer: list[Value], said_at: int, zone: str) -> int:
     """`said_at`, unless a date opens the sentence that gives the answer, or follows the answer."""
-    for sentence in (each.replace("’", "'") for each in sentences):
-        if answer and not any(value.clause.text in sentence for value in answer):
-            continue
-        for start in re.finditer(_START, sentence):
-            before = sentence[: start.start()].split()
-            is_its_own = not before or ("and" not in before and _ends_in(before, answer))
-            date = _date(start, said_at, zone) if is_its_own else None
-            # In "beginning May 5 the fair is on", the date is the answer itself.
-            if date and not _names(date.words, answer):
-                return max(said_at, date.period.start)
-    return said_at
+    plain = (each.replace("’", "'") for each in sentences)
+    sentence = next((s for s in plain if not answer or any(v.clause.text in s for v in answer)), "")
+    start = re.search(_START, sentence)
+    if not start or re.search(f"{_ALREADY}|{_TWO_CLAUSES}", sentence):
+        return said_at
+    before = sentence[: start.start()].split()
+    date = _date(start, said_at, zone) if not before or _ends_in(before, answer) else None
+    # In "beginning May 5 the fair is on", the date is the answer itself.
+    return max(said_at, date.period.start) if date and not _names(date.words, answer) else said_at
 
 
 def _ends_in(words: list[str], answer: list[Value]) -> bool:
+    """But in "moves to Thursday from Monday", what follows is the old answer."""
     has_unit = len(words) > 1 and words[-2][-1].isdigit()
-    return _names(" ".join(words[-1 - has_unit :]), answer)
+    rest = [value for value in answer if value.kind != "day"]
+    return not words[-1].endswith(",") and _names(" ".join(words[-1 - has_unit :]), rest)
 
 
 def _names(text: str, answer: list[Value]) -> bool:
@@ -45,12 +47,12 @@ def _names(text: str, answer: list[Value]) -> bool:
 
 def _date(start: re.Match[str], said_at: int, zone: str) -> NamedDate | None:
     cue, words = start["cue"].lower(), start["words"].lower()
-    tense = tense_of(start.string.lower(), "present")
-    if tense == "past" or re.search(_ALREADY, start.string):
+    if (tense := tense_of(start.string.lower(), "present")) == "past":
         return None
     may_look_back = cue == "as of" or (cue == "from" and start.start() > 0)  # "the one from May"
-    lead = "on" if words[0].isdigit() else "in"
-    lead = "next" if re.match(_WEEKDAY, words) and cue != "as of" else lead
     tense = "planned" if tense == "present" and not may_look_back else tense
+    lead = "on" if words[0].isdigit() else "in"
+    if re.match(_WEEKDAY, words) and cue != "as of":
+        lead, said_at = "next", said_at - _DAY  # which may be today
     dates = find_dates(f"{lead} {words}", zone, said_at, tense)
     return next((d for d in dates[:1] if words.startswith(d.words.removeprefix(f"{lead} "))), None)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import pairwise
 from typing import NamedTuple
 
 from projections.catalog.records import Span
@@ -52,14 +51,14 @@ class Chain:
                 else:
                     take(replace(claim, also=answer))
 
-    def replacements(self, until: int | None = None) -> dict[str, Replacement]:
-        """By the key of what is replaced."""
-        return {
-            claim.span.key: Replacement.of(new.claim)
-            for old, new in pairwise(self.steps)
-            if until is None or new.claim.begins <= until
-            for claim in old.claims
-        }
+    def replacements(self, until: int) -> dict[str, Replacement]:
+        """By the key of what is replaced. A later step may overtake one that was announced."""
+        found: dict[str, Replacement] = {}
+        for number, old in enumerate(self.steps[:-1], 1):
+            new = min((step.claim for step in self.steps[number:]), key=lambda claim: claim.begins)
+            if new.begins <= until:
+                found |= {claim.span.key: Replacement.of(new) for claim in old.claims}
+        return found
 
     def is_lesser(self, claim: Claim) -> bool:
         """Whether one of the others gives no answer, or fits the question worse."""

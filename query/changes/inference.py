@@ -37,11 +37,7 @@ class Inference:
         topic: Topic,
         vectors: VectorIndex | None = None,
         query: Vectors | None = None,
-        *,
-        ahead_to: int = 0,
     ) -> None:
-        """A change that is announced for after the asked time counts only up to `ahead_to`."""
-        self._horizon = max(reader.when.as_of, ahead_to)
         self._reader, self._topic, self._vectors, self._query = reader, topic, vectors, query
 
     def chains(self, ranked: Sequence[Span]) -> list[Chain]:
@@ -96,28 +92,19 @@ class Inference:
         return sorted(spans, key=lambda span: span.role == "assistant")[:FOLLOW_UPS]
 
     def _standing(self, anchor: Claim, claims: list[Claim], meaning: Meaning) -> Chain:
-        """Without the steps that somebody has overruled, or that have not begun."""
+        """Without the steps that somebody has overruled."""
         overruled: list[Claim] = []
         while True:
             gone = {claim.span.key for claim in overruled}  # a chain may hold copies of claims
             chain = Chain(anchor, [c for c in claims if c.span.key not in gone], meaning)
-            for old, new in pairwise(chain.steps):
-                if void := self._void(old, new):
-                    overruled += void
-                    if anchor in void:
-                        anchor = new.claim if old.claim in void else old.claim
-                    break
-            else:
+            wrong = next(
+                (pair for pair in pairwise(chain.steps) if self._is_overruled(*pair)), None
+            )
+            if wrong is None:
                 chain.overruled += overruled
                 return chain
-
-    def _void(self, old: Step, new: Step) -> list[Claim]:
-        """The claims that must go from between two steps."""
-        if self._is_overruled(old, new):
-            return new.claims
-        if new.claim.begins > self._horizon:
-            return [new.claim]
-        return [old.claim] * (old.claim.begins > new.claim.begins)  # overtaken before it began
+            overruled += wrong[1].claims
+            anchor = wrong[0].claim if anchor in overruled else anchor
 
     def _is_overruled(self, old: Step, new: Step) -> bool:
         """By a dismissal, or by a fact which says that the old answer holds."""

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from eventlog.times import FOREVER
 from projections.catalog.records import STATING_KINDS, Filters, Span
 from projections.reader import Reader
 from projections.text.analysis import terms_of
@@ -50,14 +49,14 @@ def later_answers(
 
 
 def turn_of(reader: Reader, span: Span, text: str) -> Turn | None:
-    """What this text replaced, or announced the end of."""
+    """What this text replaced."""
     sentences = [sentence for sentence in prose_of(span, text) if not sentence.endswith("?")]
     if len(sentences) > SHORT_TEXT:
         sentences = list(filter(CHANGE.is_in, sentences))[:MOST_SENTENCES]
     for old in _forerunners(reader, span, set(terms_of(" ".join(sentences))) - common_terms()):
         step = Step.of(old)
         if conflict_of([step], Claim(span, text, old.topic, step.terms)):
-            chain = Inference(reader, old.topic, ahead_to=FOREVER).following(old)
+            chain = Inference(reader, old.topic).following(old)
             for before, after in pairwise(chain.steps):
                 if after.claim.span.key == span.key:
                     return Turn(before.claim.span, before.claim.text, Replacement.of(after.claim))

@@ -70,12 +70,6 @@ def timeline(reader: Reader, question: Question) -> Timeline:
         answer.span.wing for answer in answers
     }:
         notices.append(f"it also changed in {', '.join(sorted(wings))}; name a wing to see that")
-    notices += [
-        f"a change is announced for {shown_time(claim.begins, 'day', reader.zone)}: {claim.span.id}"
-        for chain in chains
-        for claim in chain.overruled
-        if claim.begins > reader.when.as_of
-    ]
     return Timeline(
         steps=list(_steps(reader, answers)),
         facts=_facts(reader, topic, filters.wing),
@@ -95,7 +89,8 @@ def _without_dates(text: str, reader: Reader) -> str:
 def _steps(reader: Reader, answers: list[_Answer]) -> Iterator[TimelineStep]:
     texts = reader.texts([answer.span for answer in answers])
     starts = [answer.begins or answer.span.at for answer in answers[1:]]
-    for (span, words, _), following in zip(answers, [*starts, FOREVER], strict=False):
+    for number, (span, words, _) in enumerate(answers):
+        following = min(starts[number:], default=FOREVER)
         is_stated = span.valid_to <= min(following, reader.when.as_of)
         end = span.valid_to if is_stated else following
         yield TimelineStep(

@@ -5,8 +5,6 @@ from dataclasses import dataclass, replace
 
 from eventlog.times import FOREVER
 from projections.catalog.records import STATING_KINDS, Span
-from projections.dates.periods import find_dates
-from projections.dates.tenses import looks_ahead
 from projections.reader import Reader
 from projections.text.analysis import terms_of
 from query.changes.chain import Chain, Replacement
@@ -63,11 +61,10 @@ def infer(reader: Reader, question: Question, ranking: Ranking) -> Inferred:
     spans = [hit.span for hit in ranking.ranked]
     if topic.tense == "event" and not is_about_the_asker(topic.text):
         return Inferred([], {}, topic.is_question)
-    ahead_to = _looks_ahead_to(reader, topic.text)
-    inference = Inference(reader, topic, question.vectors, ranking.query, ahead_to=ahead_to)
-    chains = inference.chains(spans)
+    chains = Inference(reader, topic, question.vectors, ranking.query).chains(spans)
     verdicts = [v for chain in chains for v in _verdict(reader, chain, question)]
-    replaced = {k: v for chain in chains for k, v in chain.replacements(question.about).items()}
+    moment = question.about or reader.when.as_of
+    replaced = {k: v for chain in chains for k, v in chain.replacements(moment).items()}
     if not replaced and (topic.tense == "earlier" or not topic.is_question):
         followed = [
             s for s in spans[:FOLLOWED] if s.kind in STATING_KINDS and s.role != "assistant"
@@ -76,22 +73,13 @@ def infer(reader: Reader, question: Question, ranking: Ranking) -> Inferred:
         for span in followed:
             sentences = prose_of(span, texts[span.chunk])
             statement = max(sentences, key=lambda s: topic.cover(terms_of(s)), default="")
-            for answer in later_answers(reader, span, statement, question.about)[:1]:
+            for answer in later_answers(reader, span, statement, moment)[:1]:
                 replaced[span.key] = answer
     return Inferred(verdicts, replaced, topic.is_question)
 
 
-def _looks_ahead_to(reader: Reader, text: str) -> int:
-    """Whoever asks what will be, or what is new, wants what has only been announced."""
-    if looks_ahead(text) or "the new " in text:
-        return FOREVER
-    dates = find_dates(text, reader.zone, reader.when.as_of)
-    return max((date.period.start for date in dates), default=0)
-
-
 def _verdict(reader: Reader, chain: Chain, question: Question) -> Iterator[Verdict]:
-    about = question.about
-    steps = [step for step in chain.steps if not about or step.claim.begins <= about]
+    steps = [step for step in chain.steps if step.claim.begins <= (question.about or FOREVER)]
     wants_earlier = chain.topic.tense == "earlier" and len(steps) > 1
     # A commit gives its own reason and date, so neither an earlier nor a later one answers better.
     if steps and not (chain.anchor.span.kind == "commit" and asks_for_history(chain.topic.text)):

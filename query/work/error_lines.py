@@ -75,7 +75,8 @@ _FAILS = re.compile(
     r"(?<![\d.])[1-9]\d* (?:failed|failing|fail|failures?|errors?)\b|\bFAIL"
     r"|\b(?:Failures|Errors): [1-9]"
 )
-_NUMBERED = re.compile(r"\b[A-Z][a-z]*[a-rt-z] \d+ failed\b")  # a test's log of "Task 2", no count
+# A test may log "Task 2 failed". A count follows a plural, or has the passes beside it.
+_NUMBERED = re.compile(r"\b[A-Z][a-z]*[a-rt-z] \d+ failed\b(?!.*\d pass)")
 _PREFIX = re.compile(r"^(?:(?:#\d+ )?\d+\.\d+|Output:) ")  # a build's seconds, a host's label
 _NAMED = re.compile(r"""['"`]([\w:=-]{2,})['"`]|(?<!\S)(--?\w[\w-]*)""")
 _MISTYPED = re.compile(

@@ -217,7 +217,8 @@ def test_dates_in_a_query(query, expected):
 @pytest.mark.parametrize(
     ("query", "expected"),
     [
-        ("what is the port from January 5", "2027-01-05"),
+        ("what is due on January 5", "2027-01-05"),
+        ("where are my notes from January 12", "2026-01-12"),
         ("January 15 outage", "2026-01-15"),
         ("what is the reason that the deploy failed on January 15", "2026-01-15"),
         ("what's been decided on Jan 20", "2026-01-20"),
@@ -268,6 +269,10 @@ def test_dates_in_a_query(query, expected):
 def test_the_year_of_a_date_as_a_new_one_begins(query, expected):
     [period] = find_periods(query, "UTC", at("2027-01-02T10:00Z"))
     assert period.describe() == f"{expected} (UTC)"
+
+
+def test_a_range_to_the_calendars_end_gives_its_two_dates():
+    assert len(find_periods("from May 1 to this December", "UTC", at("9999-07-15T00:00Z"))) == 2
 
 
 @pytest.mark.parametrize("name", ["", "Mars/Base", "+25:00", "../zone", "Europe", "a\0b"])

@@ -136,6 +136,7 @@ def test_the_command_and_the_tool_agree(memory, mnemolog, tmp_path):
         ("The relay listens on port 7100 from 1 May.", "2025-05-01"),
         ("From May the relay port is 7100.", "2025-05-01"),
         ("From Monday the relay listens on port 7100.", "2025-04-14"),
+        ("From Thursday the relay listens on port 7100.", "2025-04-10"),
         ("Effective next week, the relay port is 7100.", "2025-04-14"),
         ("As of April 2, the relay listens on port 7100.", "2025-04-10"),
         ("We moved the relay to port 7100 as of May 1.", "2025-04-10"),
@@ -146,8 +147,9 @@ def test_an_announced_change_holds_from_its_date(memory, tmp_path, announcement,
     old, new = say(memory, tmp_path, SAID[0], announcement)
     assert [step.until_date for step in memory.timeline(PORT).steps] == [begins, None]
     first, second = memory.search(PORT, as_of="2025-04-12").results
-    is_ahead = begins > "2025-04-12"
-    assert (first.id, second.outdated) == ((old, False) if is_ahead else (new, True))
+    assert (first.id, second.outdated) == (new, begins <= "2025-04-12")
+    then = memory.search("which port did the relay listen on on 12 April 2025?").results[0]
+    assert then.id == (new if second.outdated else old)
     first, second = memory.search(PORT).results
     assert (first.id, second.replaced_at.date().isoformat()) == (new, begins)
 
@@ -164,6 +166,10 @@ def test_an_announced_change_holds_from_its_date(memory, tmp_path, announcement,
         (PORT, "The relay listens on port 7100, see the ticket from July."),
         (PORT, "The relay listens on port 7100 instead of the 7000 from July 1."),
         (PORT, "The relay listens on port 7100 and needs TLS starting July 1."),
+        (PORT, "The relay listens on port 7100, starting July 1 it needs TLS."),
+        (PORT, "From July 1 I am on leave, so remember that the relay listens on port 7100."),
+        (PORT, "From Tuesday call with Kai: the relay listens on port 7100."),
+        ("which day is standup?", "Standup moves to Thursday from Tuesday."),
         (PORT, "As of August the relay listens on port 7100."),
         (PORT, "The relay moved to port 7100. From July 1 I am away."),
     ],
@@ -174,19 +180,7 @@ def test_but_not_from_a_date_that_is_the_answer_or_about_something_else(question
     assert claim.answers and claim.begins == said.at
 
 
-def test_whoever_looks_ahead_is_told_of_it(memory, tmp_path):
-    _, new = say(memory, tmp_path, SAID[0], "From May 1 the relay listens on port 7100.")
-    when = {"as_of": "2025-04-12"}
-    for question in ("which port will the relay listen on?", f"{PORT[:-1]} on May 2?"):
-        assert memory.search(question, **when).results[0].id == new
-    assert f"a change is announced for 2025-05-01: {new}" in memory.timeline(PORT, **when).notices
-    changes = memory.diff("2025-04-01", "2025-04-12").changes
-    assert [change.kind for change in changes].count("statement") == 1
-
-
-def test_one_that_is_overtaken_never_held(memory, tmp_path):
+def test_one_that_is_overtaken_keeps_no_answer_standing(memory, tmp_path):
     say(memory, tmp_path, SAID[0], "From 2025-12-01 the relay listens on port 7100.", SAID[2])
-    assert told(memory.timeline(PORT)) == [
-        (SAID[0], "2025-07-10", "inferred"),
-        (SAID[2], None, None),
-    ]
+    assert [until for _, until, _ in told(memory.timeline(PORT))] == [*["2025-07-10"] * 2, None]
+    assert [hit.outdated for hit in memory.search(PORT, as_of="2025-08").results] == [0, 1, 1]
