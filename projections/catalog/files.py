@@ -71,6 +71,17 @@ class Files:
         times = {time for row in self._view.rows(sql, [key, *values]) for time in row}
         return sorted(time for time in times if time <= self._visibility.when.as_of)
 
+    def is_as_it_was(self, key: str, wing: str, then: int) -> bool:
+        """Whether a file has the text at the asked time that it had then."""
+        condition, values = self._ever_in(wing)
+        sql = f"SELECT part, text_hash, at, valid_to FROM spans WHERE key = ? AND {condition}"
+        rows = self._view.rows(sql, [key, *values])
+        before, now = (
+            {(part, text) for part, text, start, end in rows if start <= moment < end}
+            for moment in (then, self._visibility.when.as_of)
+        )
+        return bool(now) and before == now
+
     def _ever_in(self, wing: str) -> tuple[str, list[str | int]]:
         return self._visibility.scope(Filters(wing=wing, with_ended=True)).sql(indexed=False)
 

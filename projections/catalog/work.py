@@ -242,9 +242,10 @@ class Work:
         return self._calls(self._with_details(dict.fromkeys(found)))
 
     def commits(self, filters: Filters = ALL) -> list[Commit]:
-        """Newest first."""
+        """Newest first, and each once in a wing, which may hold two checkouts of it."""
         spans = self._first_parts(structs.replace(filters, kind=COMMIT))
-        return self._commits(self._with_details(reversed(spans)))
+        found = self._commits(self._with_details(reversed(spans)))
+        return list({(commit.span.wing, commit.commit): commit for commit in found}.values())
 
     def touching(self, name: str, filters: Filters = ALL) -> tuple[list[ToolCall], list[Commit]]:
         """Those that changed a file of this name, in any folder and any case. Oldest first."""

@@ -40,7 +40,8 @@ def _changes(reader: Reader, said: Span, names: list[str]) -> Iterator[tuple[str
     }
     edits = _edits(reader, names, Filters(wing=said.wing, since=said.at + 1))
     for name in names:
-        paths = [path for path in mined if _is_same(path, name)]
+        paths = [path for path, file in mined.items() if "/" in name and file.source == name]
+        paths = paths or [path for path in mined if _is_same(path, name)]
         paths = paths or list({path for _, path in edits if _is_same(path, name)})
         if len(paths) != 1:  # `index.js` may be any of several
             continue
@@ -51,7 +52,8 @@ def _changes(reader: Reader, said: Span, names: list[str]) -> Iterator[tuple[str
             # The first version after an edit only records it.
             between = Filters(wing=said.wing, since=before + 1, until=last + 1)
             recorded = _edits(reader, [name], between) if last > said.at else []
-            if last > said.at and not any(_is_same(path, paths[0]) for _, path in recorded):
+            is_new = last > said.at and not any(_is_same(path, paths[0]) for _, path in recorded)
+            if is_new and not reader.files.is_as_it_was(file.key, said.wing, said.at):
                 moments.append(last)
         if moments:
             yield file.source if file else name, max(moments)

@@ -108,6 +108,8 @@ def blame(
             else:
                 histories[place].edits.append(change.span)
     for history in histories.values():
+        # Two checkouts of one repository may have been mined.
+        history.commits[:] = {commit.commit: commit for commit in history.commits}.values()
         history.announced.update(_announced(reader, history))
     found = [each for history in histories.values() for each in _changes(reader, history, filters)]
     found.sort(key=lambda each: (each.span.at, each.span.position, each.span.key), reverse=True)

@@ -51,3 +51,15 @@ def test_a_later_edit_counts_without_a_mined_project(memory, tmp_path):
     assert changed(memory, "celadon", as_of=iso(1)) == {}
     memory.forget(memory.search("fire.py", kind="tool_call").results[0].id)
     assert changed(memory, "celadon") == {}
+
+
+def test_not_if_it_has_changed_back_and_a_whole_path_is_not_ambiguous(memory, tmp_path):
+    repository = Repository(tmp_path / "kiln")
+    files = ["cool.py", "tests/fire.py", "old/tests/fire.py"]
+    repository.commit("2024-01-01", dict.fromkeys(files, "one\n"))
+    repository.commit("2024-05-01", {"cool.py": "two\n", "tests/fire.py": "two\n"})
+    repository.commit("2024-07-01", {"cool.py": "one\n"})
+    memory.mine(repository.path, git_history=True)
+    memory.add("Celadon is set in cool.py and tests/fire.py.", wing="kiln", at="2024-03-01")
+    assert changed(memory, "celadon") == {"tests/fire.py": "2024-05-01"}
+    assert "cool.py" in changed(memory, "celadon", as_of="2024-06")

@@ -349,3 +349,20 @@ def test_a_file_that_was_amended_in_has_the_later_request(memory, tmp_path):
     memory.mine(first.write(tmp_path), later.edit("flue.py").write(tmp_path))
     requests = [memory.blame(file).changes[0].request.text for file in ("door.py", "flue.py")]
     assert requests == ["Paint the door.", "Stop the leak."]
+
+
+def test_a_commit_counts_once_though_a_worktree_was_mined_too(memory, tmp_path):
+    repository = Repository(tmp_path / "kiln")
+    repository.commit("2025-01-01", {"src/flue.py": "clay"})
+    repository.git("worktree", "add", "--detach", str(tmp_path / "wide"))
+    memory.mine(repository.path, tmp_path / "wide", git_history=True)
+    assert [file.commits for file in memory.blame("flue.py").files] == [1]
+    assert memory.sql("SELECT count(*) FROM commits").rows == [[1]]
+
+
+def test_namesakes_in_subfolders_that_were_mined_apart_stay_two_files(memory, tmp_path):
+    repository = Repository(tmp_path / "kiln")
+    for folder in ("src", "tests"):
+        repository.commit("2025-01-01", {f"{folder}/flue.py": folder})
+    memory.mine(repository.path / "src", repository.path / "tests", git_history=True)
+    assert files(memory.blame("flue.py")) == [("kiln", "src/flue.py"), ("kiln", "tests/flue.py")]
