@@ -10,6 +10,7 @@ from eventlog import times
 from eventlog.errors import InvalidInputError
 from projections.dates import spellings
 from projections.dates.languages import in_english
+from projections.dates.mentions import find_spans
 from projections.dates.spellings import AmbiguousDateError, DateSpan, Relation
 from projections.dates.tenses import Tense, tense_of
 
@@ -117,7 +118,7 @@ def find_dates(text: str, zone: str, now: int, tense: Tense | None = None) -> li
         today = times.to_local(now, zone).date()
         english, translated = in_english(" ".join(text.lower().split()))
         tense = tense or tense_of(english)
-        for span, relation, words in spellings.find_spans(english, today, tense):
+        for span, relation, words in find_spans(english, today, tense):
             with suppress(ValueError):
                 words = " ".join([words, *translated])
                 dates.append(NamedDate(_period(span, zone), relation, words))

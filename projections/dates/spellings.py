@@ -1,13 +1,12 @@
 """The ways people write calendar dates. No clocks or zones here: `periods` adds those."""
 
 import re
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable
 from datetime import date, timedelta
-from functools import cache, lru_cache
+from functools import cache
 from typing import Literal, NamedTuple, cast, get_args
 
-from projections.dates.tenses import Tense, horizon
+from projections.dates.tenses import horizon
 
 Unit = Literal["year", "month", "week", "day"]
 Relation = Literal["in", "before", "until", "since", "after"]
@@ -19,12 +18,6 @@ class DateSpan(NamedTuple):
     first: date
     unit: Unit
     length: int = 1
-
-
-class FoundSpan(NamedTuple):
-    span: DateSpan
-    relation: Relation
-    words: str
 
 
 class AmbiguousDateError(ValueError):
@@ -67,7 +60,7 @@ _GAP = r"(?:, ?|[ /-])"
 _LEADING_WEEKDAY = r"^(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?\.?,? (?=\S)"
 
 _Fields = dict[str, str]
-_Reader = Callable[[_Fields, date], DateSpan]
+Reader = Callable[[_Fields, date], DateSpan]
 
 
 def number_of(word: str) -> int:
@@ -90,7 +83,7 @@ def _around(day: date, unit: Unit) -> DateSpan:
     return DateSpan(first[unit], unit)
 
 
-def _calendar(fields: _Fields, today: date) -> DateSpan:
+def calendar(fields: _Fields, today: date) -> DateSpan:
     """Any of year, month and day. Without a year, the latest such date that has begun."""
     name = fields.get("month", "1")
     month = int(name) if name.isdigit() else _MONTHS.index(name[:3]) + 1
@@ -114,13 +107,13 @@ def _calendar(fields: _Fields, today: date) -> DateSpan:
 
 def _on_weekday(fields: _Fields, today: date) -> DateSpan:
     """In "Monday, January 4", the weekday tells whether it is the coming one."""
-    coming = _calendar(fields, horizon(today, "planned"))
+    coming = calendar(fields, horizon(today, "planned"))
     fits = _WEEKDAYS[coming.first.weekday()] == fields["weekday"][:3]
-    return coming if fits else _calendar(fields, today)
+    return coming if fits else calendar(fields, today)
 
 
 def _days_of_month(fields: _Fields, today: date) -> DateSpan:
-    first = _calendar(fields, today).first
+    first = calendar(fields, today).first
     if (last := first.replace(day=int(fields["last"]))) <= first:
         raise ValueError("no range")
     return DateSpan(first, "day", last.day - first.day + 1)
@@ -128,12 +121,12 @@ def _days_of_month(fields: _Fields, today: date) -> DateSpan:
 
 def _short_year(fields: _Fields, today: date) -> DateSpan:
     year = today.year + 10 - (today.year + 10 - int(fields["short_year"])) % 100
-    return _calendar(fields | {"year": str(year)}, today)
+    return calendar(fields | {"year": str(year)}, today)
 
 
 def _part_of_year(fields: _Fields, today: date) -> DateSpan:
     month, length = _PARTS_OF_A_YEAR[fields["part"]]
-    return DateSpan(_calendar(fields, today).first.replace(month=month), "month", length)
+    return DateSpan(calendar(fields, today).first.replace(month=month), "month", length)
 
 
 def _quarter(fields: _Fields, today: date) -> DateSpan:
@@ -188,7 +181,7 @@ def _weekday(fields: _Fields, today: date) -> DateSpan:
     return DateSpan(shifted(today, "day", ahead), "day")
 
 
-def _last_weekend(_fields: _Fields, today: date) -> DateSpan:
+def _last_weekend(fields_of: _Fields, today: date) -> DateSpan:
     return DateSpan(shifted(today, "day", -today.weekday() - 2), "day", 2)
 
 
@@ -200,83 +193,80 @@ _NAMED_DAY = rf"(?P<name>{'|'.join(_NAMED_DAYS)}|today|this morning)"
 _AGO = rf"{NUMBER} {_UNIT}s? ago"
 
 # A whole value, such as an option or a spreadsheet cell. A date without a year is not guessed at.
-_VALUE_FORMS: tuple[tuple[str, _Reader], ...] = (
-    (_ISO_DAY, _calendar),
-    (rf"{_YEAR}(?:[-/](?P<month>[0-9]{{1,2}}))?", _calendar),
-    (r"(?P<year>[0-9]{4})(?P<month>[0-9]{2})(?P<day>[0-9]{2})", _calendar),
+_VALUE_FORMS: tuple[tuple[str, Reader], ...] = (
+    (_ISO_DAY, calendar),
+    (rf"{_YEAR}(?:[-/](?P<month>[0-9]{{1,2}}))?", calendar),
+    (r"(?P<year>[0-9]{4})(?P<month>[0-9]{2})(?P<day>[0-9]{2})", calendar),
     (r"(?P<year>[0-9]{4})-?w(?P<week>[0-9]{2})(?:-?(?P<day>[1-7]))?", _iso_week),
     (_EITHER_ORDER, _either_order),
-    (r"(?P<month>[0-9]{1,2})[-/.](?P<year>[0-9]{4})", _calendar),
-    (rf"(?:the )?{_DAY_MONTH}{_GAP}?{_YEAR}", _calendar),
-    (rf"{_MONTH_DAY}{_GAP}{_YEAR}", _calendar),
-    (rf"{_MONTH}{_GAP}{_YEAR}", _calendar),
-    (rf"{_YEAR}{_GAP}{_MONTH}(?:{_GAP}{_DAY})?", _calendar),
+    (r"(?P<month>[0-9]{1,2})[-/.](?P<year>[0-9]{4})", calendar),
+    (rf"(?:the )?{_DAY_MONTH}{_GAP}?{_YEAR}", calendar),
+    (rf"{_MONTH_DAY}{_GAP}{_YEAR}", calendar),
+    (rf"{_MONTH}{_GAP}{_YEAR}", calendar),
+    (rf"{_YEAR}{_GAP}{_MONTH}(?:{_GAP}{_DAY})?", calendar),
     (rf"(?:the )?{_NAMED_DAY}", _named_day),
     (_AGO, _day_ago),
     (rf"{_STEP} {_UNIT}", _stepped),
     (rf"{_STEP} {_WEEKDAY}", _weekday),
-    (rf"{_STEP} {_MONTH}", _calendar),
+    (rf"{_STEP} {_MONTH}", calendar),
 )
 
 # Inside a sentence. The first form to match a stretch of text takes it.
 _RECENT_YEAR = r"(?P<year>(?:19|20)[0-9]{2})"
 _SOME_YEAR = rf"(?:,? of |{_GAP})(?:{_RECENT_YEAR}|(?P<year_step>last|this|next) year)"
-_RELATIONS: dict[str, Relation] = {
+RELATIONS: dict[str, Relation] = {
     "before": "before", "prior to": "before", "until": "until", "till": "until",
     "since": "since", "after": "after",
 }  # fmt: skip
-_RELATION = rf"({'|'.join(_RELATIONS)}) "
-_PART_OF = r"(?:the )?(?:(?:early|late|mid|(?:end|start|beginning|middle) of)[ -])?"
-_WHEN = rf"(?:in|during|{'|'.join(_RELATIONS)}|throughout|early|late|mid|(?:as|end|start) of)[ -]"
-_LINK = r",? (?:and|or|to|through|until|till|vs\.?|versus) |, | ?– ?| - "
-_RANGE = r"to|through|til|[–-]"
-_BETWEEN = r"\bbetween(?: the)?(?: \S+)?$"
+_WHEN = rf"(?:in|during|{'|'.join(RELATIONS)}|throughout|early|late|mid|(?:as|end|start) of)[ -]"
 _NOT_A_COUNT = r"(?! ?(?:[kmg]i?b|bytes|bits|ms|px|rows|lines|tokens|files|steps|seconds)\b)"
 # Any plural makes a count of "after 2000 requests".
 _NO_PLURAL = r"(?! (?!(?:does|versus|plus|this|besides|across|perhaps|always)\b)[a-z]{3,}s\b)"
+_QUARTER = r"quarter(?! of\b)"
 _NOT_THE_VERB = r"(?! (?:be|have|not|i|we|need|also|still|well|fail)\b)"
 # Without `_RECENT_YEAR`, whose words a text would then need.
 _LAST_DAY = (
     rf"(?P<last>[0-9]{{1,2}})(?:st|nd|rd|th)?(?! {_ANY_MONTH})(?:,? (?P<year>[12][0-9]{{3}}))?"
     f"{_NOT_A_COUNT}{_NO_PLURAL}"
 )
-_SENTENCE_FORMS: tuple[tuple[str, _Reader], ...] = (
+_SENTENCE_FORMS: tuple[tuple[str, Reader], ...] = (
     (rf"{_RECENT_YEAR}-w(?P<week>[0-9]{{2}})", _iso_week),
-    (_ISO_DAY.replace(_YEAR, _RECENT_YEAR) + r"(?:t[0-9:.]+z?)?", _calendar),
+    (_ISO_DAY.replace(_YEAR, _RECENT_YEAR) + r"(?:t[0-9:.]+z?)?", calendar),
     (_EITHER_ORDER.replace("(?P<year>[0-9]{4})", _RECENT_YEAR), _either_order),
-    (rf"{_RECENT_YEAR}-(?P<month>0[1-9]|1[0-2])", _calendar),
-    (rf"(?:{_WHEN})(?P<month>0?[1-9]|1[0-2])[/.]{_RECENT_YEAR}", _calendar),
+    (rf"{_RECENT_YEAR}-(?P<month>0[1-9]|1[0-2])", calendar),
+    (rf"(?:{_WHEN})(?P<month>0?[1-9]|1[0-2])[/.]{_RECENT_YEAR}", calendar),
     (rf"(?P<part>{'|'.join(_PARTS_OF_A_YEAR)})[ /-]"
      rf"(?:{_RECENT_YEAR}{_NOT_A_COUNT}{_NO_PLURAL}|(?P<year_step>last|this) year)", _part_of_year),
     (rf"{_MONTH} {_DAY}[–-]{_LAST_DAY}", _days_of_month),
     (rf"(?:between|from) {_MONTH} {_DAY} (?:and|to|through|until) {_LAST_DAY}", _days_of_month),
-    (_DAY_MONTH + _SOME_YEAR, _calendar),
-    (_MONTH_DAY + _SOME_YEAR, _calendar),
-    (_MONTH + _SOME_YEAR, _calendar),
+    (_DAY_MONTH + _SOME_YEAR, calendar),
+    (_MONTH_DAY + _SOME_YEAR, calendar),
+    (_MONTH + _SOME_YEAR, calendar),
     (rf"{_MONTH} ['’](?P<short_year>[0-9]{{2}})(?!['’])", _short_year),
-    (rf"{_RECENT_YEAR}{_GAP}{_MONTH}{_GAP}{_DAY}", _calendar),
+    (rf"{_RECENT_YEAR}{_GAP}{_MONTH}{_GAP}{_DAY}", calendar),
     (rf"{_WEEKDAY},? (?:the )?{_DAY_MONTH}", _on_weekday),
     (rf"{_WEEKDAY},? {_MONTH_DAY}", _on_weekday),
-    (rf"(?P<step>last|next) {_MONTH_DAY}{_NOT_A_COUNT}{_NO_PLURAL}", _calendar),
-    (rf"(?:(?:on|by|since|until|before|after) (?:the )?|(?![0-9]+ may\b)){_DAY_MONTH}", _calendar),
-    (_MONTH_DAY + _NOT_A_COUNT, _calendar),
-    (rf"(?:{_WHEN}|(?:month|week|beginning|middle) of ){_MONTH}", _calendar),
+    (rf"(?P<step>last|next) {_MONTH_DAY}{_NOT_A_COUNT}{_NO_PLURAL}", calendar),
+    (rf"(?:(?:on|by|since|until|before|after) (?:the )?|(?![0-9]+ may\b)){_DAY_MONTH}", calendar),
+    (_MONTH_DAY + _NOT_A_COUNT, calendar),
+    (rf"(?:{_WHEN}|(?:month|week|beginning|middle) of ){_MONTH}", calendar),
     (rf"(?:from|between) {_MONTH}(?= (?:to|and|until|through) {_ANY_MONTH})",
-     _calendar),
-    (rf"between {_RECENT_YEAR}(?= and (?:19|20)[0-9]{{2}}\b{_NOT_A_COUNT}{_NO_PLURAL})", _calendar),
-    (rf"(?!this (?:may|mar)){_STEP} {_MONTH}{_NOT_THE_VERB}", _calendar),
+     calendar),
+    (rf"between {_RECENT_YEAR}(?= and (?:19|20)[0-9]{{2}}\b{_NOT_A_COUNT}{_NO_PLURAL})", calendar),
+    (rf"(?!this (?:may|mar)){_STEP} {_MONTH}{_NOT_THE_VERB}", calendar),
     (rf"(?:{_WHEN}|year |(?:spring|summer|autumn|fall|winter)(?: of)? ){_RECENT_YEAR}"
-     + _NOT_A_COUNT + _NO_PLURAL, _calendar),
+     + _NOT_A_COUNT + _NO_PLURAL, calendar),
     (_NAMED_DAY, _named_day),
     (_AGO, _roughly_ago),
     (rf"this time last {_UNIT}", _roughly_ago),
-    (rf"(?<!the ){_STEP} quarter(?! of\b)", _quarter),
+    (rf"(?<!the ){_STEP} {_QUARTER}", _quarter),
     (rf"(?:last|past) {NUMBER} {_UNIT}s(?! of\b)", _up_to_today),
     (rf"(?:past|the last) {_UNIT}(?! of\b)", _up_to_today),
     (rf"(?!\w+ day){_STEP} {_UNIT}(?! of\b)", _stepped),
     (r"(?:last|past) weekend(?! of\b)", _last_weekend),
     (rf"(?:{_STEP}|on) {_WEEKDAY}(?! of\b| before\b|,? (?:the )?[0-9]|,? {_ANY_MONTH})", _weekday),
 )  # fmt: skip
+BARE_YEAR, BARE_MONTH = _RECENT_YEAR + _NOT_A_COUNT, _MONTH + _NOT_THE_VERB
 # For a part of a form, the words of which a text must have one to match it.
 _NEEDED = {
     _MONTH: _MONTHS,
@@ -284,18 +274,18 @@ _NEEDED = {
     _WEEKDAY: ("day",),
     _NAMED_DAY: ("day", "night", "morrow", "morning"),
     "weekend": ("weekend",),
-    "quarter(?!": ("quarter",),
+    _QUARTER: ("quarter",),
     _RECENT_YEAR: ("19", "20", "year"),
 }
 
 
 @cache
-def _compiled(form: str) -> re.Pattern[str]:
+def compiled(form: str) -> re.Pattern[str]:
     """Compiled on first use: most commands never meet most forms."""
     return re.compile(rf"(?<![\w/])(?<!\w[.-])(?:{form})(?![\w/]|[.:-][0-9])")
 
 
-def _fields(match: re.Match[str]) -> _Fields:
+def fields_of(match: re.Match[str]) -> _Fields:
     return {name: value for name, value in match.groupdict().items() if value}
 
 
@@ -306,113 +296,12 @@ def read_span(text: str, today: date) -> DateSpan | None:
     """
     text = re.sub(_LEADING_WEEKDAY, "", text)
     for form, read in _VALUE_FORMS:
-        if match := _compiled(form).fullmatch(text):
-            return read(_fields(match), today)
+        if match := compiled(form).fullmatch(text):
+            return read(fields_of(match), today)
     return None
 
 
-@lru_cache(maxsize=8)  # a search reads its question twice
-def find_spans(text: str, today: date, tense: Tense) -> list[FoundSpan]:
-    """The dates named within `text` (lower case, single spaces), in order. A range is one."""
-    found: list[FoundSpan] = []
-    last: _Match | None = None
-    for this in _matches(text, today):
-        this = this._replace(span=this.span_in(tense, today))
-        span, (start, end) = this.span, this.match.span()
-        link = text[last.match.end() : start] if last else ""
-        if last and re.fullmatch(_LINK, link):
-            lead = text[: last.match.start()] + last.match[0].split()[0]
-            is_choice = not re.search(_RANGE, link) and not re.search(_BETWEEN, lead)
-            span = span if is_choice else this.span_after(last, today)
-            earlier = found[-1]._replace(span=last.span_by(span.first))
-            if not is_choice and earlier.span.first < span.first:
-                with suppress(ValueError, OverflowError):  # it ends with the year 9999
-                    words = text[last.match.start() : end]
-                    found[-1], last = FoundSpan(_joined(earlier.span, span), "in", words), None
-                    continue
-            found[-1] = earlier
-        found.append(FoundSpan(span, _relation(text, start), text[start:end]))
-        last = this
-    return found
-
-
-class _Match(NamedTuple):
-    match: re.Match[str]
-    read: _Reader
-    span: DateSpan
-
-    @property
-    def lacks_a_year(self) -> bool:
-        fields = _fields(self.match).keys()
-        return bool(fields) and fields <= {"month", "day", "last"}
-
-    def span_by(self, latest: date) -> DateSpan:
-        """In "March and June 2024", the year is also that of March."""
-        with suppress(ValueError):
-            if self.lacks_a_year:
-                return self.read(_fields(self.match), latest)
-        return self.span
-
-    def span_in(self, tense: Tense, today: date) -> DateSpan:
-        fields = _fields(self.match)
-        with suppress(ValueError, OverflowError):
-            is_far = self.span.first > horizon(today, "future")
-            if fields.get("step") == "this" and "month" in fields and tense == "past" and is_far:
-                return _calendar({"month": fields["month"]}, today)
-            if _relation(self.match.string, self.match.start()) != "since":
-                return self.span_by(horizon(today, tense, is_day="day" in fields))
-        return self.span
-
-    def span_after(self, start: "_Match", today: date) -> DateSpan:
-        """As a range's end. A range that is about to end is more likely than last year's."""
-        with suppress(ValueError, OverflowError):
-            span = self.span_by(shifted(start.span.first, "year", 1) - timedelta(1))
-            is_near = span.first <= horizon(today, "present", is_day=span.unit == "day")
-            if is_near or "year" in _fields(start.match):
-                return span
-        return self.span
-
-
-def _matches(text: str, today: date) -> list[_Match]:
-    found: list[_Match] = []
-    taken = bytearray(len(text))
-    # Compiling is most of the cost, so a form is tried only if the text has a word that it needs.
+def forms_for(text: str) -> list[tuple[str, Reader]]:
+    """Those that a sentence has the words for, since compiling one is most of the cost."""
     absent = [part for part, words in _NEEDED.items() if not any(word in text for word in words)]
-    for form, read in _SENTENCE_FORMS:
-        if any(part in form for part in absent):
-            continue
-        for match in _compiled(form).finditer(text):
-            start, end = match.span()
-            if any(taken[start:end]):
-                continue
-            taken[start:end] = b"\1" * (end - start)
-            with suppress(ValueError, OverflowError):
-                found.append(_Match(match, read, read(_fields(match), today)))
-    found.sort(key=lambda each: each.match.start())
-    return [each for one in found for each in _with_second(one, text, taken, today)]
-
-
-def _with_second(one: _Match, text: str, taken: bytearray, today: date) -> Iterator[_Match]:
-    """After "in 2022 and" or "from March to", a bare year or month is a date too."""
-    yield one
-    if one.span.unit in ("year", "month") and (link := re.match(_LINK, text[one.match.end() :])):
-        form = _RECENT_YEAR + _NOT_A_COUNT if one.span.unit == "year" else _MONTH + _NOT_THE_VERB
-        match = _compiled(form).match(text, one.match.end() + link.end())
-        if match and not taken[match.start()]:
-            yield from _with_second(
-                _Match(match, _calendar, _calendar(_fields(match), today)), text, taken, today
-            )
-
-
-def _joined(first: DateSpan, last: DateSpan) -> DateSpan:
-    if first.unit == last.unit == "year":
-        return DateSpan(first.first, "year", last.first.year - first.first.year + last.length)
-    after = shifted(last.first, last.unit, last.length)
-    return DateSpan(first.first, "day", (after - first.first).days)
-
-
-def _relation(text: str, start: int) -> Relation:
-    """By the word that leads up to the date at `start`, which some forms include."""
-    own = re.match(_RELATION, text[start:])
-    match = own or re.search(rf"\b{_RELATION}{_PART_OF}$", text[max(start - 40, 0) : start])
-    return _RELATIONS[match[1]] if match else "in"
+    return [each for each in _SENTENCE_FORMS if not any(part in each[0] for part in absent)]

@@ -4,7 +4,7 @@ import re
 from datetime import date, timedelta
 from typing import Literal
 
-Tense = Literal["past", "unknown", "present", "planned", "future"]
+Tense = Literal["past", "unknown", "near", "planned", "future"]
 
 _NO_VERB_FOLLOWS = "".join(f"(?<!\\b{word} )" for word in ("is", "are", "be", "the", "a", "our"))
 _PAST = (
@@ -12,12 +12,12 @@ _PAST = (
     rf"|told|took|went|wrote|{_NO_VERB_FOLLOWS}(?:\w+[^e\W]ed|built|made|paid|sent|sold|spent))\b"
 )
 _FUTURE = r"\b(?:will(?!['’]s)|shall|going to)\b"
-_PRESENT = r"\b(?:due|upcoming|starting|planned|scheduled)\b"  # "is" also asks about the past
+_NEAR = r"\b(?:due|upcoming|starting|planned|scheduled)\b"  # "is" also asks about the past
 # How many days ahead a day and a month may begin.
 _REACH: dict[Tense, tuple[int, int]] = {
     "past": (0, 0),
     "unknown": (0, 0),  # a memory is mostly asked about the past
-    "present": (31, 0),
+    "near": (31, 0),
     "planned": (92, 92),
     "future": (183, 183),
 }
@@ -25,7 +25,7 @@ _REACH: dict[Tense, tuple[int, int]] = {
 
 def tense_of(text: str, otherwise: Tense = "unknown") -> Tense:
     """Of English in lower case."""
-    signs: dict[Tense, str] = {"past": _PAST, "future": _FUTURE, "present": _PRESENT}
+    signs: dict[Tense, str] = {"past": _PAST, "future": _FUTURE, "near": _NEAR}
     return next((tense for tense, sign in signs.items() if re.search(sign, text)), otherwise)
 
 

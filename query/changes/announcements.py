@@ -47,10 +47,10 @@ def _names(text: str, answer: list[Value]) -> bool:
 
 def _date(start: re.Match[str], said_at: int, zone: str) -> NamedDate | None:
     cue, words = start["cue"].lower(), start["words"].lower()
-    if (tense := tense_of(start.string.lower(), "present")) == "past":
+    if (tense := tense_of(start.string.lower(), "near")) == "past":
         return None
     may_look_back = cue == "as of" or (cue == "from" and start.start() > 0)  # "the one from May"
-    tense = "planned" if tense == "present" and not may_look_back else tense
+    tense = "planned" if tense == "near" and not may_look_back else tense
     lead = "on" if words[0].isdigit() else "in"
     if re.match(_WEEKDAY, words) and cue != "as of":
         lead, said_at = "next", said_at - _DAY  # which may be today
