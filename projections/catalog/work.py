@@ -245,7 +245,7 @@ class Work:
         """Newest first, and each once in a wing, which may hold two checkouts of it."""
         spans = self._first_parts(structs.replace(filters, kind=COMMIT))
         found = self._commits(self._with_details(reversed(spans)))
-        return list({(commit.span.wing, commit.commit): commit for commit in found}.values())
+        return list({(each.span.wing, each.commit, *each.paths): each for each in found}.values())
 
     def touching(self, name: str, filters: Filters = ALL) -> tuple[list[ToolCall], list[Commit]]:
         """Those that changed a file of this name, in any folder and any case. Oldest first."""

@@ -12,7 +12,8 @@ _PAST = (
     rf"|told|took|went|wrote|{_NO_VERB_FOLLOWS}(?:\w+[^e\W]ed|built|made|paid|sent|sold|spent))\b"
 )
 _FUTURE = r"\b(?:will(?!['’]s)|shall|going to)\b"
-_NEAR = r"\b(?:due|upcoming|starting|planned|scheduled)\b"  # "is" also asks about the past
+# "Is" alone also asks about the past.
+_NEAR = r"\b(?:upcoming|(?:is|are) (?:due(?! to\b)|starting|planned|scheduled))\b"
 # How many days ahead a day and a month may begin.
 _REACH: dict[Tense, tuple[int, int]] = {
     "past": (0, 0),

@@ -23,8 +23,8 @@ class Replacement(NamedTuple):
     at: int
 
     @classmethod
-    def of(cls, claim: Claim) -> "Replacement":
-        return cls(claim.span, claim.text, claim.begins)
+    def of(cls, step: Step) -> "Replacement":
+        return cls(step.claim.span, step.claim.text, step.begins)
 
 
 class Chain:
@@ -55,7 +55,7 @@ class Chain:
         """By the key of what is replaced. A later step may overtake one that was announced."""
         found: dict[str, Replacement] = {}
         for number, old in enumerate(self.steps[:-1], 1):
-            new = min((step.claim for step in self.steps[number:]), key=lambda claim: claim.begins)
+            new = min(self.steps[number:], key=lambda step: step.begins)
             if new.begins <= until:
                 found |= {claim.span.key: Replacement.of(new) for claim in old.claims}
         return found

@@ -43,8 +43,8 @@ def later_answers(
         claims.append(Claim(span, sentence, topic))
     for claim in (claim for claim in claims if not claim.is_hedged):
         steps = Inference(reader, claim.topic).following(claim).steps[1:]
-        if steps := [step for step in steps if until is None or step.claim.begins <= until]:
-            return [Replacement.of(step.claim) for step in steps]
+        if steps := [step for step in steps if until is None or step.begins <= until]:
+            return [Replacement.of(step) for step in steps]
     return []
 
 
@@ -59,7 +59,7 @@ def turn_of(reader: Reader, span: Span, text: str) -> Turn | None:
             chain = Inference(reader, old.topic).following(old)
             for before, after in pairwise(chain.steps):
                 if after.claim.span.key == span.key:
-                    return Turn(before.claim.span, before.claim.text, Replacement.of(after.claim))
+                    return Turn(before.claim.span, before.claim.text, Replacement.of(after))
     return None
 
 

@@ -34,6 +34,14 @@ class Step:
         return [self.claim, *self.repeats]
 
     @property
+    def begins(self) -> int:
+        """An announced change may be made early. An assistant may only be saying it back."""
+        later = (claim for claim in self.repeats if not claim.is_assistants)
+        is_announced = self.claim.begins > self.claim.span.at
+        made = (claim.begins for claim in later if is_announced and claim.tells_of_change)
+        return max(self.claim.span.at, min((self.claim.begins, *made)))
+
+    @property
     def terms(self) -> frozenset[str]:
         return frozenset().union(*(value.terms for value in self.answer))
 

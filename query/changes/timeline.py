@@ -104,8 +104,10 @@ def _steps(reader: Reader, answers: list[_Answer]) -> Iterator[TimelineStep]:
 
 def _with_notes(reader: Reader, chain: Chain, wing: str | None) -> list[_Answer]:
     """The chain's steps, and what they superseded or were superseded by."""
-    claims = (step.claim for step in chain.steps)
-    answers = {claim.span.key: _Answer(claim.span, claim.text, claim.begins) for claim in claims}
+    answers = {
+        step.claim.span.key: _Answer(step.claim.span, step.claim.text, step.begins)
+        for step in chain.steps
+    }
     older, waiting = reader.superseded(), [answer.span for answer in answers.values()]
     for span in waiting:
         keys = {*older.get(span.key, ()), span.replaced_by or span.key} - answers.keys()

@@ -79,7 +79,7 @@ def infer(reader: Reader, question: Question, ranking: Ranking) -> Inferred:
 
 
 def _verdict(reader: Reader, chain: Chain, question: Question) -> Iterator[Verdict]:
-    steps = [step for step in chain.steps if step.claim.begins <= (question.about or FOREVER)]
+    steps = [step for step in chain.steps if step.begins <= (question.about or FOREVER)]
     wants_earlier = chain.topic.tense == "earlier" and len(steps) > 1
     # A commit gives its own reason and date, so neither an earlier nor a later one answers better.
     if steps and not (chain.anchor.span.kind == "commit" and asks_for_history(chain.topic.text)):

@@ -40,8 +40,7 @@ def _changes(reader: Reader, said: Span, names: list[str]) -> Iterator[tuple[str
     }
     edits = _edits(reader, names, Filters(wing=said.wing, since=said.at + 1))
     for name in names:
-        paths = [path for path, file in mined.items() if "/" in name and file.source == name]
-        paths = paths or [path for path in mined if _is_same(path, name)]
+        paths = [path for path in mined if _is_same(path, name)]
         paths = paths or list({path for _, path in edits if _is_same(path, name)})
         if len(paths) != 1:  # `index.js` may be any of several
             continue

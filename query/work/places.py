@@ -122,7 +122,7 @@ def _joined(
     known: dict[_Tracked, Place] = {}
     for path, file in files.items():  # those of commits come first
         if any(is_inside(path, root) for root in roots):
-            known.setdefault(file, guesses[path]._replace(path=file.path))
+            known.setdefault(file, guesses[path])
         for wing in wings[path]:
             if (file.root, wing) in began_in:
                 known.setdefault(file, Place(wing, file.path))

@@ -184,3 +184,9 @@ def test_one_that_is_overtaken_keeps_no_answer_standing(memory, tmp_path):
     say(memory, tmp_path, SAID[0], "From 2025-12-01 the relay listens on port 7100.", SAID[2])
     assert [until for _, until, _ in told(memory.timeline(PORT))] == [*["2025-07-10"] * 2, None]
     assert [hit.outdated for hit in memory.search(PORT, as_of="2025-08").results] == [0, 1, 1]
+
+
+def test_one_that_is_made_early_holds_from_then(memory, tmp_path):
+    made = "The relay now listens on port 7100."
+    say(memory, tmp_path, SAID[0], "From 2025-12-01 the relay listens on port 7100.", made)
+    assert memory.timeline(PORT).steps[0].until_date == "2025-07-10"

@@ -53,9 +53,9 @@ def test_a_later_edit_counts_without_a_mined_project(memory, tmp_path):
     assert changed(memory, "celadon") == {}
 
 
-def test_not_if_it_has_changed_back_and_a_whole_path_is_not_ambiguous(memory, tmp_path):
+def test_not_if_it_has_changed_back(memory, tmp_path):
     repository = Repository(tmp_path / "kiln")
-    files = ["cool.py", "tests/fire.py", "old/tests/fire.py"]
+    files = ["cool.py", "tests/fire.py"]
     repository.commit("2024-01-01", dict.fromkeys(files, "one\n"))
     repository.commit("2024-05-01", {"cool.py": "two\n", "tests/fire.py": "two\n"})
     repository.commit("2024-07-01", {"cool.py": "one\n"})

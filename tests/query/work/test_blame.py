@@ -360,9 +360,9 @@ def test_a_commit_counts_once_though_a_worktree_was_mined_too(memory, tmp_path):
     assert memory.sql("SELECT count(*) FROM commits").rows == [[1]]
 
 
-def test_namesakes_in_subfolders_that_were_mined_apart_stay_two_files(memory, tmp_path):
+def test_but_keeps_its_paths_in_each_of_two_subfolders(memory, tmp_path):
     repository = Repository(tmp_path / "kiln")
-    for folder in ("src", "tests"):
-        repository.commit("2025-01-01", {f"{folder}/flue.py": folder})
-    memory.mine(repository.path / "src", repository.path / "tests", git_history=True)
-    assert files(memory.blame("flue.py")) == [("kiln", "src/flue.py"), ("kiln", "tests/flue.py")]
+    repository.commit("2025-01-01", {"a/flue.py": "clay", "b/door.py": "iron"})
+    memory.mine(repository.path / "a", repository.path / "b", git_history=True)
+    paths = memory.sql("SELECT unnest(paths) FROM commits ORDER BY 1")
+    assert paths.rows == [["door.py"], ["flue.py"]]
