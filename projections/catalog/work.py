@@ -242,7 +242,7 @@ class Work:
         return self._calls(self._with_details(dict.fromkeys(found)))
 
     def commits(self, filters: Filters = ALL) -> list[Commit]:
-        """Newest first, and each once in a wing, which may hold two checkouts of it."""
+        """Newest first. Of the copies that two checkouts leave in a wing, one."""
         spans = self._first_parts(structs.replace(filters, kind=COMMIT))
         found = self._commits(self._with_details(reversed(spans)))
         return list({(each.span.wing, each.commit, *each.paths): each for each in found}.values())

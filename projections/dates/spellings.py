@@ -181,7 +181,7 @@ def _weekday(fields: _Fields, today: date) -> DateSpan:
     return DateSpan(shifted(today, "day", ahead), "day")
 
 
-def _last_weekend(fields_of: _Fields, today: date) -> DateSpan:
+def _last_weekend(_fields: _Fields, today: date) -> DateSpan:
     return DateSpan(shifted(today, "day", -today.weekday() - 2), "day", 2)
 
 

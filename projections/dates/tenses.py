@@ -13,7 +13,7 @@ _PAST = (
 )
 _FUTURE = r"\b(?:will(?!['’]s)|shall|going to)\b"
 # "Is" alone also asks about the past.
-_NEAR = r"\b(?:upcoming|(?:is|are) (?:due(?! to\b)|starting|planned|scheduled))\b"
+_NEAR = r"\b(?:upcoming|(?:is|are|what['’]s) (?:due(?! to\b)|starting|planned|scheduled))\b"
 # How many days ahead a day and a month may begin.
 _REACH: dict[Tense, tuple[int, int]] = {
     "past": (0, 0),

@@ -14,9 +14,10 @@ _START = (
     r"(?i)\b(?P<cue>as of|starting|beginning|effective|from) (?:(?:from|on|in|the(?= \d)) )*"
     r"(?!(?:\S+ ){1,3}(?:to|through|until|till|[–-]) |[a-z]+['’–-])(?=(?P<words>(?:\S+ ?){1,4}))"
 )
-_WEEKDAY = r"(?:mon|tues|wednes|thurs|fri|satur|sun)day(?!\w|,? (?:the )?\d|,? \w+ \d+\b(?!:))"
+_DAY_NAME = "(?:mon|tues|wednes|thurs|fri|satur|sun)day"
+_WEEKDAY = rf"{_DAY_NAME}(?!\w|,? (?:the )?\d|,? \w+ \d+\b(?!:))"
 _ALREADY = r"(?i)\b(?:now|already|currently|today|immediately|has run|(?:i|we) (?:set|put))\b"
-_TWO_CLAUSES = r"[;:] |\b(?:and|but|so) |(?<=\w), .*, "
+_TWO_CLAUSES = r"[;:] |\b(?:and|but|so) |(?<=\w)(?<!day), (?!\d{4}\b).*, "  # not a date's commas
 _DAY = 86_400 * 10**6
 
 
@@ -30,7 +31,14 @@ def start_of(sentences: list[str], answer: list[Value], said_at: int, zone: str)
     before = sentence[: start.start()].split()
     date = _date(start, said_at, zone) if not before or _ends_in(before, answer) else None
     # In "beginning May 5 the fair is on", the date is the answer itself.
-    return max(said_at, date.period.start) if date and not _names(date.words, answer) else said_at
+    if not date or (answer and all(_names(date.words, [value]) for value in answer)):
+        return said_at
+    return max(said_at, date.period.start)
+
+
+def is_done(text: str) -> bool:
+    """Else a repeat of an announcement is only a reminder."""
+    return bool(re.search(_ALREADY, text)) or tense_of(text.lower()) == "past"
 
 
 def _ends_in(words: list[str], answer: list[Value]) -> bool:
@@ -55,4 +63,7 @@ def _date(start: re.Match[str], said_at: int, zone: str) -> NamedDate | None:
     if re.match(_WEEKDAY, words) and cue != "as of":
         lead, said_at = "next", said_at - _DAY  # which may be today
     dates = find_dates(f"{lead} {words}", zone, said_at, tense)
-    return next((d for d in dates[:1] if words.startswith(d.words.removeprefix(f"{lead} "))), None)
+    if not dates:
+        return None
+    found = re.escape(dates[0].words.removeprefix(f"{lead} "))
+    return dates[0] if re.match(rf"(?:{_DAY_NAME},? )?{found}", words) else None

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from projections.text.analysis import terms_of
+from query.changes.announcements import is_done
 from query.changes.claims import Claim
 from query.changes.grammar import NEGATION, REMOVAL, is_episode
 from query.changes.values import QUANTITIES, Value, is_left
@@ -37,8 +38,7 @@ class Step:
     def begins(self) -> int:
         """An announced change may be made early. An assistant may only be saying it back."""
         later = (claim for claim in self.repeats if not claim.is_assistants)
-        is_announced = self.claim.begins > self.claim.span.at
-        made = (claim.begins for claim in later if is_announced and claim.tells_of_change)
+        made = (claim.begins for claim in later if claim.tells_of_change and is_done(claim.text))
         return max(self.claim.span.at, min((self.claim.begins, *made)))
 
     @property

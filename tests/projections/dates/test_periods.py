@@ -219,7 +219,9 @@ def test_dates_in_a_query(query, expected):
     [
         ("what is due on January 5", "2027-01-05"),
         ("where are my notes from January 12", "2026-01-12"),
+        ("what's due on January 5", "2027-01-05"),
         ("errors starting January 15, due to the outage", "2026-01-15"),
+        ("the outage is due to the deploy on January 15", "2026-01-15"),
         ("January 15 outage", "2026-01-15"),
         ("what is the reason that the deploy failed on January 15", "2026-01-15"),
         ("what's been decided on Jan 20", "2026-01-20"),

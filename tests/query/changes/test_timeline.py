@@ -134,6 +134,8 @@ def test_the_command_and_the_tool_agree(memory, mnemolog, tmp_path):
     [
         ("Starting April 20, the relay listens on port 7100.", "2025-04-20"),
         ("The relay listens on port 7100 from 1 May.", "2025-05-01"),
+        ("From 1 May 2025 the relay listens on port 7100.", "2025-05-01"),
+        ("From Friday, May 2, 2025, the relay listens on port 7100.", "2025-05-02"),
         ("From May the relay port is 7100.", "2025-05-01"),
         ("From Monday the relay listens on port 7100.", "2025-04-14"),
         ("From Thursday the relay listens on port 7100.", "2025-04-10"),
@@ -158,6 +160,7 @@ def test_an_announced_change_holds_from_its_date(memory, tmp_path, announcement,
     ("question", "text"),
     [
         ("which day is the fair?", "Beginning June 17 the fair is on."),
+        ("which day is the fair?", "Beginning June 17, 2025, the fair is on."),
         (PORT, "The relay listens on port 7100 from Monday to Friday."),
         (PORT, "The relay listens on port 7100, which is from Kai in July."),
         (PORT, "The relay listens on port 7100, from Monday's meeting."),
@@ -186,7 +189,16 @@ def test_one_that_is_overtaken_keeps_no_answer_standing(memory, tmp_path):
     assert [hit.outdated for hit in memory.search(PORT, as_of="2025-08").results] == [0, 1, 1]
 
 
-def test_one_that_is_made_early_holds_from_then(memory, tmp_path):
-    made = "The relay now listens on port 7100."
-    say(memory, tmp_path, SAID[0], "From 2025-12-01 the relay listens on port 7100.", made)
-    assert memory.timeline(PORT).steps[0].until_date == "2025-07-10"
+@pytest.mark.parametrize(
+    ("later", "begins"),
+    [
+        ("The relay now listens on port 7100.", "2025-07-10"),
+        ("We moved the relay to port 7100.", "2025-07-10"),
+        ("Reminder: the relay moves to port 7100 on December 1.", "2025-12-01"),
+        ("The relay will move to port 7100.", "2025-12-01"),
+        ("We agreed that the relay listens on port 7100.", "2025-12-01"),
+    ],
+)
+def test_one_that_is_made_early_holds_from_then(memory, tmp_path, later, begins):
+    say(memory, tmp_path, SAID[0], "From 2025-12-01 the relay listens on port 7100.", later)
+    assert memory.timeline(PORT).steps[0].until_date == begins

@@ -148,6 +148,7 @@ def test_what_go_says_of_its_optimisations_is_no_error():
         " 1 fail",
         " 0 fail\n 1 error",
         "Tests 2 failed | 9 passed",
+        "Suite 2 failed | 9 passed",
         " 0 fail\n2 failed, 9 passed",
     ],
 )
