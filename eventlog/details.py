@@ -35,6 +35,7 @@ class Details(Struct, frozen=True, kw_only=True, omit_defaults=True):
     command: str | None = None  # a shell's; on a user's message, the slash command
     paths: tuple[str, ...] = ()  # joined to `cwd` where that is known, with forward slashes
     edited: tuple[str, ...] = ()  # those of `paths` that the call writes or deletes
+    renames: tuple[tuple[str, str], ...] = ()  # a commit's, as in `CommitDetails`
     result: str | None = None  # the key of the message that holds its output
     earlier_results: tuple[str, ...] = ()  # if that came in parts, of which `result` is the last
     failed: bool | None = None  # None until an outcome is known
@@ -64,6 +65,7 @@ class CommitDetails(Struct, omit_defaults=True):
     commit: str
     project: str
     paths: list[str]
+    renames: tuple[tuple[str, str], ...] = ()  # the old and the new path, both among `paths`
     # The path whose history the user asked for; absent if a refresh stored the commit.
     within: str | None = None
 

@@ -84,9 +84,12 @@ def blame_lines(blame: Blame) -> Iterator[str]:
     for file in blame.files:
         counts = f"{counted(file.edits, 'edit')}, {counted(file.commits, 'commit')}"
         yield f"{bold(one_line(file.path))} in {one_line(file.wing)}: {counts}"
+        if file.earlier_paths:
+            yield dim(f"earlier {one_line(', '.join(file.earlier_paths))}")
     for change in blame.changes:
+        says_where = len(blame.files) > 1 or change.path != blame.files[0].path
         yield ""
-        yield from _touch_lines(change, says_where=len(blame.files) > 1)
+        yield from _touch_lines(change, says_where=says_where)
 
 
 def _touch_lines(change: Touch, *, says_where: bool) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -136,12 +136,12 @@ class CommitMiner:
             if self.job.options.is_refresh
             else self.job.cleaner.field(printable(inside or "."))
         )
-        is_shallow = git.is_shallow(root)
+        is_shallow, renames = git.is_shallow(root), git.renames(root, new)
         for done, logged in enumerate(git.logged_commits(root, new), 1):
             if is_shallow and logged.is_first:  # git takes it to have added every file
                 logged = logged._replace(paths=[])
             self.job.advance("commits", done, len(new))
-            if seen := self._seen(logged, within):
+            if seen := self._seen(logged, renames.get(logged.commit.id, ()), within):
                 deed = seen.whole.speaker, seen.whole.position, seen.whole.revision
                 size = len(seen.whole.text) + len(seen.whole.extra or "")
                 self.job.add(seen._replace(first_number=deeds[deed]), None, size)
@@ -167,15 +167,22 @@ class CommitMiner:
                 self.job.add(_Reachability(commit.key, reachable=True))
         return foreign
 
-    def _seen(self, logged: git.LoggedCommit, within: str | None) -> _CommitSeen | None:
+    def _seen(
+        self, logged: git.LoggedCommit, renames: Iterable[tuple[bytes, bytes]], within: str | None
+    ) -> _CommitSeen | None:
         job, project, (id, at) = self.job, self.project, logged.commit
-        files = [project.root / os.fsdecode(path) for path in logged.paths]
-        captured = [file for file in files if not job.options.is_paused(file.parent, at)]
+        files = {path: project.root / os.fsdecode(path) for path in logged.paths}
+        captured = {p: f for p, f in files.items() if not job.options.is_paused(f.parent, at)}
         is_paused = job.options.is_paused(project.root, at)
         self.has_gaps |= is_paused or len(captured) < len(files)
-        paths = [job.cleaner.field(project.relative(f)) for f in captured if self.admits(f)]
+        admitted = (pair for pair in captured.items() if self.admits(pair[1]))
+        paths = {path: job.cleaner.field(project.relative(file)) for path, file in admitted}
         if is_paused or (files and not paths):
             return None
+        named = tuple(
+            (paths[old], paths[new]) for old, new in renames if {old, new} <= paths.keys()
+        )
+        details = CommitDetails(id, project.name, list(paths.values()), named, within)
         # A memory has at least one character, and git allows an empty message.
         cleaned = job.cleaner.clean(logged.message.decode(errors=STRAY_BYTES).rstrip("\n") or "\n")
         author = job.cleaner.field(logged.author.decode(errors=STRAY_BYTES))[:MAX_NAME_LENGTH]
@@ -194,6 +201,6 @@ class CommitMiner:
             valid_from=at,
             redactions=cleaned.redactions,
             aliases=(id,),
-            extra=msgspec.json.encode(CommitDetails(id, project.name, paths, within)).decode(),
+            extra=msgspec.json.encode(details).decode(),
         )
         return _CommitSeen(whole, cleaned, 0)

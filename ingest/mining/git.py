@@ -28,6 +28,10 @@ _SETTINGS = (
 )
 _LOG = "log -z --first-parent -m --raw --no-abbrev --no-renames --no-color --relative"
 _MESSAGES = "log -z --raw --no-renames --no-color --relative --no-walk=unsorted --stdin"
+_RENAMES = (
+    "log -z --name-status --find-renames -l1000 --diff-filter=R --no-color --relative "
+    "--no-walk=unsorted --stdin --format=%H"
+)
 _BLOCK = 2**16
 _LAST_SECOND = 253_402_214_400  # of the year 9999, in any zone
 
@@ -145,6 +149,20 @@ def logged_commits(root: Path, ids: Sequence[str]) -> Iterator[LoggedCommit]:
         logged = LoggedCommit(commit, _seconds(written), not parents, author, next(fields), [])
     if logged:
         yield logged
+
+
+def renames(root: Path, ids: Sequence[str]) -> dict[str, list[tuple[bytes, bytes]]]:
+    """By commit, the old and the new paths. Git compares contents, so it stops at the first that
+    a partial clone lacks."""
+    found: dict[str, list[tuple[bytes, bytes]]] = {}
+    with suppress(InvalidInputError):
+        fields = git_fields(root, *_RENAMES.split(), ids=ids) if ids else iter(())
+        for field in fields:
+            if field.lstrip().startswith(b"R"):
+                next(reversed(found.values())).append((next(fields, b""), next(fields, b"")))
+            else:
+                found[field.decode().strip()] = []
+    return found
 
 
 def _seconds(date: str) -> int:

@@ -54,6 +54,7 @@ class Commit(NamedTuple):
     author: str | None
     paths: tuple[str, ...]  # relative to `root`
     root: str  # where the project was on the machine that mined it
+    renames: tuple[tuple[str, str], ...] = ()  # the old and the new path
 
     @property
     def written_at(self) -> int:
@@ -303,7 +304,7 @@ class Work:
         commits = []
         for span, details in found:
             root, _, commit = (span.source or "").rpartition("!")
-            commits.append(Commit(span, commit, span.speaker, details.paths, root))
+            commits.append(Commit(span, commit, span.speaker, details.paths, root, details.renames))
         return commits
 
     # Tokens

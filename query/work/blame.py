@@ -17,14 +17,14 @@ from projections.catalog.work import Commit, ToolCall
 from projections.reader import Reader
 from query.answers import DatedAnswer, joined_parts, shown_time, unknown_names
 from query.work.error_lines import error_in
+from query.work.lineage import SECOND, Lineage, lineages
 from query.work.outcomes import outputs_of
 from query.work.pastes import is_template, is_typed, own_words, pasted_runs
-from query.work.places import Place, meant, paths_named, places_of
+from query.work.places import Place
 from query.work.prompts import has_gap, plan_in, prompt_behind, prompts_behind
 
-_SECOND = 1_000_000  # a commit's time has no fractions
-_LONGEST_COMMAND = 600 * _SECOND  # tests and hooks may run before git takes the time
-_LONGEST_UNCOMMITTED = 86_400 * _SECOND
+_LONGEST_COMMAND = 600 * SECOND  # tests and hooks may run before git takes the time
+_LONGEST_UNCOMMITTED = 86_400 * SECOND
 _COMMITTING = re.compile(r"\bgit\b.{0,200}\bcommit\b")
 _ASKS_TO_COMMIT = re.compile(
     r"\W*(?:(?:ok|okay|yes|good|great|please|now|just|can you|let's|go ahead and|git)\W+)*commit\b",
@@ -51,7 +51,7 @@ class Touch(Struct, frozen=True, kw_only=True):
     kind: Literal["conversation", "commit"]
     id: str  # of the last edit, or of the commit's message
     wing: str
-    path: str
+    path: str  # as it was then
     at: datetime
     date: str
     conversation: str | None  # of a commit, the one that it came from
@@ -67,6 +67,7 @@ class Touch(Struct, frozen=True, kw_only=True):
 class BlamedFile(Struct, frozen=True, kw_only=True):
     wing: str
     path: str
+    earlier_paths: list[str]  # the latest first
     edits: int
     commits: int
 
@@ -79,11 +80,7 @@ class Blame(DatedAnswer, frozen=True):
 
 
 class _History(NamedTuple):
-    """Of one file, oldest first."""
-
-    place: Place
-    edits: list[Span]
-    commits: list[Commit]
+    file: Lineage
     announced: dict[str, Span]  # the edits that their host committed, by the short hash
 
 
@@ -97,40 +94,33 @@ class _Change(NamedTuple):
 def blame(
     reader: Reader, path: str, here: str | None, filters: Filters, limit: int, offset: int
 ) -> Blame:
-    calls, commits = reader.work.touching(path, filters)
-    places = places_of(path, calls, commits)
-    histories = {place: _History(place, [], [], {}) for place in sorted(meant(path, here, places))}
-    changes: list[ToolCall | Commit] = [*calls, *commits]
-    for change in changes:
-        for place in {places[full] for full in paths_named(path, change)} & histories.keys():
-            if isinstance(change, Commit):
-                histories[place].commits.append(change)
-            else:
-                histories[place].edits.append(change.span)
-    for history in histories.values():
-        # Two checkouts of one repository may have been mined.
-        history.commits[:] = {commit.commit: commit for commit in history.commits}.values()
-        history.announced.update(_announced(reader, history))
-    found = [each for history in histories.values() for each in _changes(reader, history, filters)]
+    files, others = lineages(reader, path, here, filters)
+    histories = [_History(file, dict(_announced(reader, file))) for file in files]
+    found = [each for history in histories for each in _changes(reader, history, filters)]
     found.sort(key=lambda each: (each.span.at, each.span.position, each.span.key), reverse=True)
-    others = sorted(set(places.values()) - histories.keys())
     return Blame(
         path=path,
         files=[
-            BlamedFile(wing=place.wing, path=place.path, edits=len(edits), commits=len(made))
-            for place, edits, made, _ in histories.values()
+            BlamedFile(
+                wing=file.place.wing,
+                path=file.place.path,
+                earlier_paths=file.earlier_paths,
+                edits=len(file.edits),
+                commits=len(file.commits),
+            )
+            for file in files
         ],
         changes=[_touch(reader, each, filters) for each in found[offset : offset + limit]],
         truncated=len(found) > offset + limit,
         read_as=reader.when.read_as,
-        notices=_notices(path, list(histories), others)
-        + ([] if places else unknown_names(reader, filters)),
+        notices=_notices(path, files, others)
+        + ([] if files or others else unknown_names(reader, filters)),
     )
 
 
-def _announced(reader: Reader, history: _History) -> Iterator[tuple[str, Span]]:
+def _announced(reader: Reader, file: Lineage) -> Iterator[tuple[str, Span]]:
     """Aider dates only a session's start, but names the commit that it makes of each edit."""
-    for edit in (edit for edit in history.edits if history.commits and edit.inferred):
+    for edit in (edit for edit in file.edits if file.commits and edit.inferred):
         later = reader.work.around(edit, 0, _EDITS_AT_ONCE).spans
         note = next((span for span in later if span.kind != "tool_call"), None)
         if note and note.role != "user" and (made := _MADE.search(joined_parts(reader, note))):
@@ -139,11 +129,11 @@ def _announced(reader: Reader, history: _History) -> Iterator[tuple[str, Span]]:
 
 def _changes(reader: Reader, history: _History, filters: Filters) -> Iterator[_Change]:
     runs = defaultdict(list)
-    prompts = prompts_behind(reader, history.edits, filters)
-    for edit, prompt in zip(history.edits, prompts, strict=True):
+    prompts = prompts_behind(reader, history.file.edits, filters)
+    for edit, prompt in zip(history.file.edits, prompts, strict=True):
         runs[edit.conversation, prompt and prompt.key].append(edit)
     yield from (_Change(edits[-1], history, len(edits)) for edits in runs.values())
-    yield from (_Change(commit.span, history, commit=commit) for commit in history.commits)
+    yield from (_Change(commit.span, history, commit=commit) for commit in history.file.commits)
 
 
 def _touch(reader: Reader, change: _Change, filters: Filters) -> Touch:
@@ -158,7 +148,7 @@ def _touch(reader: Reader, change: _Change, filters: Filters) -> Touch:
         kind="commit" if commit else "conversation",
         id=span.id,
         wing=span.wing,
-        path=history.place.path,
+        path=history.file.paths[span.key],
         at=times.to_datetime(span.at),
         date=shown_time(span.at, None, reader.zone),
         conversation=cause.conversation if cause else None,
@@ -184,7 +174,7 @@ def _cause(
         return latest, is_guess
     original = cause_by(attrgetter("written_at"))
     # If nothing had edited the file by then, an amendment brought it in.
-    return original if not latest or original[0] in history.edits else (latest, is_guess)
+    return original if not latest or original[0] in history.file.edits else (latest, is_guess)
 
 
 def _cause_by(
@@ -196,9 +186,11 @@ def _cause_by(
     time_of: Callable[[Commit], int],
 ) -> tuple[Span | None, bool]:
     at = time_of(commit)
-    earlier = [time for time in map(time_of, history.commits) if time < at]
-    first = bisect_right(history.edits, max(earlier), key=lambda edit: edit.at) if earlier else 0
-    edits = [edit for edit in history.edits[first:] if edit.at < at + _SECOND]
+    earlier = [time for time in map(time_of, history.file.commits) if time < at]
+    first = (
+        bisect_right(history.file.edits, max(earlier), key=lambda edit: edit.at) if earlier else 0
+    )
+    edits = [edit for edit in history.file.edits[first:] if edit.at < at + SECOND]
     edits = [edit for edit in edits if edit not in history.announced.values()]
     is_recent = bool(edits) and at - edits[-1].at <= _LONGEST_UNCOMMITTED
     if call := _committing_call(reader, commit, at, message, filters):
@@ -223,7 +215,7 @@ def _committing_call(
     whole_subject = re.compile(
         rf"[\"'\n]\s*{words}\s*[\"'\n\\]|(?:-\w*m ?|--message[= ]){words}(?![^\s;&|])"
     )
-    just_before = structs.replace(filters, since=at - _LONGEST_COMMAND, until=at + _SECOND)
+    just_before = structs.replace(filters, since=at - _LONGEST_COMMAND, until=at + SECOND)
     for call in reversed(list(reader.work.calls(just_before))):
         if call.command and _COMMITTING.search(call.command):
             output = "".join(joined_parts(reader, part) for part in outputs_of(reader, call))
@@ -245,7 +237,8 @@ def _prompt(reader: Reader, span: Span) -> Prompt:
     return Prompt(id=span.id, text=text, at=times.to_datetime(span.at))
 
 
-def _notices(path: str, shown: Sequence[Place], others: Sequence[Place]) -> list[str]:
+def _notices(path: str, files: Sequence[Lineage], others: Sequence[Place]) -> list[str]:
+    shown = [file.place for file in files]
     if not (shown or others):
         return [
             "no stored edit or commit names such a file; reading one does not count, commits "
@@ -253,7 +246,8 @@ def _notices(path: str, shown: Sequence[Place], others: Sequence[Place]) -> list
         ]
     if len(shown) > 1:
         return [f"{path} fits {len(shown)} files: {_listed(shown)}; give more of it, or a wing"]
-    return [f"other files of that name were changed: {_listed(others)}"] * bool(others)
+    gone = [f"{f.place.path} was renamed to {f.renamed_to}" for f in files if f.renamed_to]
+    return gone + [f"other files of that name were changed: {_listed(others)}"] * bool(others)
 
 
 def _listed(places: Sequence[Place]) -> str:

@@ -1,0 +1,123 @@
+"""The edits and commits of the files that a typed path means, also under their earlier names."""
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from projections.catalog.paths import name_hash, normalised
+from projections.catalog.records import Filters, Span
+from projections.catalog.work import Commit, ToolCall
+from projections.reader import Reader
+from query.work.places import Place, meant, paths_named, places_of
+
+SECOND = 1_000_000  # a commit's time has no fractions
+
+
+@dataclass
+class Lineage:
+    """Of one file, oldest first."""
+
+    place: Place
+    edits: list[Span] = field(default_factory=list)
+    commits: list[Commit] = field(default_factory=list)
+    paths: dict[str, str] = field(default_factory=dict)  # what it was called, by a change's key
+    earlier_paths: list[str] = field(default_factory=list)  # the latest first
+    renamed_to: str | None = None  # if that is the last that happened at this path
+
+
+class _Namesakes(NamedTuple):
+    places: dict[str, Place]  # by full path
+    changes: dict[Place, list[ToolCall | Commit]]  # the commits come last
+
+
+def lineages(
+    reader: Reader, typed: str, here: str | None, filters: Filters
+) -> tuple[list[Lineage], list[Place]]:
+    """Also gives the other files of that name."""
+    tracer = _Tracer(reader, filters)
+    places, changes = tracer.namesakes(typed)
+    traced = {place: tracer.trace(place, typed) for place in sorted(meant(typed, here, places))}
+    others = []
+    for place in sorted(changes):
+        own = {(place, change.span.key) for change in changes[place]}
+        if any(own <= covered for other, (_, covered) in traced.items() if other != place):
+            traced.pop(place, None)  # it is only where another one used to be
+        elif place not in traced:
+            others.append(place)
+    return [lineage for lineage, _ in traced.values()], others
+
+
+@dataclass
+class _Tracer:
+    reader: Reader
+    filters: Filters
+    _by_name: dict[int, _Namesakes] = field(default_factory=dict)
+
+    def namesakes(self, name: str) -> _Namesakes:
+        if name_hash(name) not in self._by_name:
+            calls, commits = self.reader.work.touching(name, self.filters)
+            found = _Namesakes(places_of(name, calls, commits), defaultdict(list))
+            changes: list[ToolCall | Commit] = [*calls, *commits]
+            for change in changes:
+                for place in {found.places[full] for full in paths_named(name, change)}:
+                    found.changes[place].append(change)
+            self._by_name[name_hash(name)] = found
+        return self._by_name[name_hash(name)]
+
+    def trace(self, place: Place, name: str) -> tuple[Lineage, set[tuple[Place, str]]]:
+        """With the places and keys of all the changes that it takes in."""
+        lineage, covered = Lineage(place), set[tuple[Place, str]]()
+        edits: dict[str, Span] = {}
+        commits: dict[str, Commit] = {}  # two checkouts of one repository may have been mined
+        own = self.namesakes(name).changes[place]
+        waiting = [(place, own)]
+        for then, changes in waiting:
+            for change in reversed(changes):
+                if (then, change.span.key) in covered:
+                    continue
+                covered.add((then, change.span.key))
+                lineage.paths.setdefault(change.span.key, then.path)
+                if isinstance(change, Commit):
+                    commits.setdefault(change.commit, change)
+                    waiting += self._before(change, then)
+                else:
+                    edits[change.span.key] = change.span
+        lineage.edits = sorted(edits.values(), key=_order)
+        lineage.commits = sorted(commits.values(), key=lambda commit: _order(commit.span))
+        earlier = (then.path for then, _ in waiting if then != place)
+        lineage.earlier_paths = list(dict.fromkeys(earlier))
+        if isinstance(last := max(own, key=lambda change: _order(change.span)), Commit):
+            new_names = (new for old, new in last.renames if self._is_at(place, last, old))
+            lineage.renamed_to = next(new_names, None)
+        return lineage, covered
+
+    def _before(
+        self, commit: Commit, place: Place
+    ) -> Iterator[tuple[Place, list[ToolCall | Commit]]]:
+        """If the commit brought a file there: where from, and its changes until then."""
+        for old, new in commit.renames:
+            if self._is_at(place, commit, new):
+                places, changes = self.namesakes(old)
+                if former := places.get(_full(commit, old)):
+                    yield former, [each for each in changes[former] if _is_by(each, commit)]
+
+    def _is_at(self, place: Place, commit: Commit, path: str) -> bool:
+        is_namesake = name_hash(path) == name_hash(place.path)
+        return is_namesake and self.namesakes(path).places.get(_full(commit, path)) == place
+
+
+def _full(commit: Commit, path: str) -> str:
+    return normalised(posixpath.join(commit.root, path))
+
+
+def _is_by(change: ToolCall | Commit, rename: Commit) -> bool:
+    """A rebase gives its commits one date, and only their authors' dates keep the order."""
+    if isinstance(change, Commit):
+        return (change.span.at, change.written_at) <= (rename.span.at, rename.written_at)
+    return change.span.at < rename.span.at + SECOND
+
+
+def _order(span: Span) -> tuple[int, int, str]:
+    return span.at, span.position, span.key
