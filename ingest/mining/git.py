@@ -114,6 +114,13 @@ def commit_named(root: Path, name: str) -> Commit | None:
     return None
 
 
+def last_switch(root: Path) -> int:
+    """When another branch or commit was last checked out, if the reflog tells."""
+    search = ("log", "-1", "--walk-reflogs", "--basic-regexp", "--grep-reflog=^checkout: moving")
+    entry = "".join(git_words(root, *search, "--date=unix", "--format=%gd", "HEAD", "--"))
+    return _seconds(entry.partition("@{")[2].removesuffix("}")) * 1_000_000
+
+
 def continues(root: Path, earlier: str, head: str) -> bool:
     """Whether `earlier` is among the first parents of `head`."""
     between = git_words(root, "rev-list", "--first-parent", "--ignore-missing", head, f"^{earlier}")

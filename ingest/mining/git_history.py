@@ -27,6 +27,7 @@ from ingest.mining.project_files import (
     text_of,
     without_content,
 )
+from ingest.mining.side_branch import SideBranch
 from ingest.mining.walker import Walk
 from ingest.sources.registry import detect, is_companion
 from ingest.sources.source import SourceFile
@@ -83,9 +84,10 @@ class HistoryMiner:
     project: Project
     wing: str
     prose: bool  # whether text and Markdown may be transcripts
+    branch: SideBranch
     _left_out: Counter[str] = field(default_factory=Counter)
     _is_whole: bool = True  # nothing was left for a later mine
-    _has_gaps: bool = False  # a refresh left out what was committed while capture was off
+    _has_gaps: bool = False  # a refresh left out something that `mine` would store
 
     def mine(self, path: Path, walk: Walk) -> None:
         """Comes after `walk` has been through the present state of `path`."""
@@ -169,17 +171,15 @@ class HistoryMiner:
                 self._is_whole = False
             elif later and change.commit.at >= later[-1].commit.at:
                 self._left_out["replaced by a commit with the same or an earlier date"] += 1
-            elif self._is_paused(change):
+            elif self.job.options.is_refresh and self._is_for_mine_alone(change):
                 self._has_gaps = True
             else:
                 later.append(change)
         return timelines
 
-    def _is_paused(self, change: git.CommittedFile) -> bool:
-        options, root = self.job.options, self.project.root
-        return options.is_refresh and options.is_paused(
-            (root / os.fsdecode(change.path)).parent, change.commit.at
-        )
+    def _is_for_mine_alone(self, change: git.CommittedFile) -> bool:
+        folder, commit = (self.project.root / os.fsdecode(change.path)).parent, change.commit
+        return self.job.options.is_paused(folder, commit.at) or self.branch.brought(commit)
 
     def _add(self, versions: Iterator[FileSeen]) -> None:
         group = _PastVersions()

@@ -42,6 +42,7 @@ from ingest.mining.project_files import (
 )
 from ingest.mining.read_ahead import ReadAhead
 from ingest.mining.router import Router
+from ingest.mining.side_branch import SideBranch
 from ingest.mining.transcripts import TranscriptMiner
 from ingest.mining.walker import Unreadable, Walk, is_part_of_store
 from ingest.operation import Operation
@@ -82,6 +83,7 @@ class _Scan:
     project: Project
     wing: str  # of the files that it adds
     commits: CommitTimes
+    branch: SideBranch
     prose: bool  # whether text and Markdown may be transcripts
     named: bool  # whether the user named this very file
     reach: str | None
@@ -182,6 +184,7 @@ class Miner:
                 project,
                 self._router.wing_of(project),
                 commits,
+                SideBranch(project.root),
                 prose,
                 named=not is_folder,
                 reach=Reach.of(path, project, self._options),
@@ -194,7 +197,7 @@ class Miner:
             from ingest.mining.git_history import HistoryMiner
 
             try:
-                HistoryMiner(self._job, project, scan.wing, prose).mine(path, walk)
+                HistoryMiner(self._job, project, scan.wing, prose, scan.branch).mine(path, walk)
             except (InvalidInputError, OSError) as error:
                 self._job.fail(path, f"its history could not be read to the end: {error}")
 
@@ -408,6 +411,8 @@ class Miner:
         content = run.path.read_bytes()
         text = text_of(run, content, is_code=not scan.prose)
         commit = scan.commits.of(run.path.relative_to(scan.project.root).as_posix(), content)
+        if commit and self._options.is_refresh and scan.branch.began_before(commit):
+            commit = None
         folder = folder_of_memory(run.path) if scan.prose else None
         wing = self._router.wing_at(folder) if folder else scan.wing
         version = structs.replace(
