@@ -21,7 +21,7 @@ from query.work.lineage import SECOND, Lineage, lineages
 from query.work.outcomes import outputs_of
 from query.work.pastes import is_template, is_typed, own_words, pasted_runs
 from query.work.places import Place
-from query.work.prompts import has_gap, plan_in, prompt_behind, prompts_behind
+from query.work.prompts import has_gap, plan_in, prompt_behind, prompts_behind, with_command
 
 _LONGEST_COMMAND = 600 * SECOND  # tests and hooks may run before git takes the time
 _LONGEST_UNCOMMITTED = 86_400 * SECOND
@@ -234,6 +234,7 @@ def _prompt(reader: Reader, span: Span) -> Prompt:
         text = _GAP.join(filter(None, (own_words(text), *commands[-1:], error)))
     if len(text) > 2 * _PROMPT_END + len(_GAP):
         text = text[:_PROMPT_END] + _GAP + text[-_PROMPT_END:]
+    text = with_command(text, reader.work.details([span])[span.key])
     return Prompt(id=span.id, text=text, at=times.to_datetime(span.at))
 
 

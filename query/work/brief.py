@@ -27,7 +27,7 @@ from query.work.goals import main_goal
 from query.work.outcomes import judged, was_refused
 from query.work.pastes import is_template, own_words
 from query.work.plans import open_steps
-from query.work.prompts import BARE_COMMAND, goes_on, questions_by_answer
+from query.work.prompts import BARE_COMMAND, goes_on, questions_by_answer, with_command
 from query.work.setbacks import LONGEST_COMMAND, PARTS_READ, Setbacks, described
 
 LONGEST_REQUEST, LONGEST_ENDING = 240, 320
@@ -129,9 +129,11 @@ class Digest:
 
     def _request(self, span: Span) -> tuple[Span, str] | None:
         words = self._words(span)
-        is_the_only_one = words and len(self._prompts) == 1
-        if is_the_only_one or any(map(_asks_something, sentences_of(words))):
+        if any(map(_asks_something, sentences_of(words))):
             return span, excerpt(words, LONGEST_REQUEST)
+        if words and len(self._prompts) == 1:
+            typed = with_command(words, self.session.details[span.key])
+            return span, excerpt(typed, LONGEST_REQUEST)
         return None
 
     @cached_property

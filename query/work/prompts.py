@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, partial
 from itertools import filterfalse, islice
 
+from eventlog.details import Details
 from projections.catalog.records import Filters, Span
 from projections.catalog.work import Session, ToolCall
 from projections.reader import Reader
@@ -113,6 +114,12 @@ def opening_plans(reader: Reader, spans: Iterable[Span]) -> Iterator[tuple[Span,
     return ((span, plan) for span in spans if (plan := handed_plan(reader, span)))
 
 
+def with_command(text: str, details: Details) -> str:
+    """Of `/review 167` only the arguments are the message, and they may mean nothing alone."""
+    command = details.command or ""
+    return text if text.startswith(command) else f"{command} {text}".rstrip()
+
+
 def title_of(reader: Reader, session: Session) -> str | None:
     """The one that its host gave it, else how the user began."""
     prompts = (span for span in session.spans if (span.kind, span.role) == ("message", "user"))
@@ -129,7 +136,7 @@ def title_of(reader: Reader, session: Session) -> str | None:
         return " ".join(text.split())
 
     if (first := text_of(tried[0])) and not BARE_COMMAND.fullmatch(first):
-        return _cut(first)
+        return _cut(with_command(first, session.details[tried[0].key]))
     later = filterfalse(BARE_COMMAND.fullmatch, filter(None, map(text_of, tried[1:])))
     # What follows an empty template mostly answers the questions that it made the assistant ask.
     return _cut(next((text for text in later if first or not goes_on(text)), first)) or None
@@ -158,7 +165,15 @@ def _request_among(
     reader: Reader, wing: str | None, conversation: str | None, prompts: Sequence[Span]
 ) -> Span | None:
     texts = reader.texts(prompts)
-    telling = (p for p in prompts if not all(map(_PICK.fullmatch, _telling(texts[p.chunk]))))
+
+    def is_telling(prompt: Span) -> bool:
+        words = list(_telling(texts[prompt.chunk]))
+        if not all(map(_PICK.fullmatch, words)):
+            return True
+        # "/review 12" picks nothing, but "/code go ahead" only agrees.
+        return bool(words and reader.work.details([prompt])[prompt.key].command)
+
+    telling = filter(is_telling, prompts)
     if prompt := next((each for each in telling if not _answers_a_tool(reader, each)), None):
         approved = plan_approved_by(reader, prompt, texts[prompt.chunk])
         return approved[0] if approved else prompt

@@ -169,3 +169,14 @@ def test_a_bare_command_is_a_request_but_the_task_only_if_no_other_follows(memor
     assert stopped(memory, branch="main")[1:3] == lines
     assert stopped(memory, branch="lint")[1] == "- Task: /mend-lint"
     assert memory.blame("hinge.py").changes[0].request.text == "/address-review"
+
+
+def test_a_commands_arguments_are_quoted_with_its_name(memory, tmp_path):
+    typed = "<command-name>/review</command-name><command-args>12</command-args>"
+    later = Coding("a").ask("Paint the door.").edit("door.py").ask(typed)
+    later.ask(typed.replace("review", "code").replace("12", "go ahead")).edit("hinge.py")
+    alone = Coding("b", minute=20).ask(typed).edit("flue.py")
+    memory.mine(later.write(tmp_path), alone.write(tmp_path))
+    assert stopped(memory)[1] == "- Task: /review 12"
+    assert memory.conversations().conversations[0].title == "/review 12"
+    assert memory.blame("hinge.py").changes[0].request.text == "/review 12"
