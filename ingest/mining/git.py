@@ -29,7 +29,7 @@ _SETTINGS = (
 _LOG = "log -z --first-parent -m --raw --no-abbrev --no-renames --no-color --relative"
 _MESSAGES = "log -z --raw --no-renames --no-color --relative --no-walk=unsorted --stdin"
 _RENAMES = (
-    "log -z --name-status --find-renames -l1000 --diff-filter=R --no-color --relative "
+    "log -z --name-status --find-renames -l400 --diff-filter=R --no-color --relative "
     "--no-walk=unsorted --stdin --format=%H"
 )
 _BLOCK = 2**16

@@ -35,7 +35,8 @@ from ingest.text.chunker import Cleaned
 from projections.catalog.items import versions_of
 
 READER_VERSION = 1  # raise it to have every history read again
-_WITH_GAPS = " but for pauses"
+# What a refresh left out, and `mine` would store.
+_PAUSES, _A_BRANCH = " but for pauses", " but for a branch's past"
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 
 
@@ -87,7 +88,7 @@ class HistoryMiner:
     branch: SideBranch
     _left_out: Counter[str] = field(default_factory=Counter)
     _is_whole: bool = True  # nothing was left for a later mine
-    _has_gaps: bool = False  # a refresh left out something that `mine` would store
+    _gaps: str = ""
 
     def mine(self, path: Path, walk: Walk) -> None:
         """Comes after `walk` has been through the present state of `path`."""
@@ -106,8 +107,8 @@ class HistoryMiner:
         place, recipe = path / ".git", self._recipe([*cut_at, *walk.rules_met()])
         with self.job.store.reading() as view:
             read_with, read_to = view.fingerprints(place).get(os.fsencode(place), ("", ""))
-        self._has_gaps = self.job.options.is_refresh and read_with == recipe + _WITH_GAPS
-        is_same = read_with == recipe or self._has_gaps
+        self._gaps = self._lasting(read_with.removeprefix(recipe))
+        is_same = read_with == recipe + self._gaps
         if is_same and read_to == head.id:
             return
         goes_on = is_same and git.continues(root, read_to, head.id)
@@ -115,8 +116,12 @@ class HistoryMiner:
         for reason, count in self._left_out.items():
             notices.append(f"past versions left out of {name}: {count:,} {reason}")
         if self._is_whole and not self.job.options.dry_run:
-            recipe += _WITH_GAPS * self._has_gaps
-            self.job.store.catalog.remember_files([(place, recipe, head.id)])
+            self.job.store.catalog.remember_files([(place, recipe + self._gaps, head.id)])
+
+    def _lasting(self, gaps: str) -> str:
+        """A branch's past becomes the project's when the main line moves on to it."""
+        lasts = gaps == _PAUSES or (gaps == _A_BRANCH and self.branch.is_checked_out)
+        return gaps if lasts and self.job.options.is_refresh else ""
 
     def _recipe(self, rules: list[str]) -> str:
         options, has_documents = self.job.options, bool(find_spec("pypdf"))
@@ -131,7 +136,7 @@ class HistoryMiner:
         named = Walk(root, project=root, store=job.store.path, own_rules=True)
         commits = CommitMiner(job, self.project, self.wing, cache(named.admits))
         foreign = commits.mine(head.id, None if (path / ".git").exists() else inside)
-        self._has_gaps |= commits.has_gaps
+        self._gaps = self._gaps or _PAUSES * commits.has_gaps
         changes = list(git.file_changes(root, inside, f"{since}..{head.id}" if since else head.id))
 
         def admits(file: Path) -> bool:
@@ -171,15 +176,19 @@ class HistoryMiner:
                 self._is_whole = False
             elif later and change.commit.at >= later[-1].commit.at:
                 self._left_out["replaced by a commit with the same or an earlier date"] += 1
-            elif self.job.options.is_refresh and self._is_for_mine_alone(change):
-                self._has_gaps = True
+            elif self.job.options.is_refresh and self.branch.brought(change.commit):
+                self._gaps = _A_BRANCH
+            elif self._is_paused(change):
+                self._gaps = self._gaps or _PAUSES
             else:
                 later.append(change)
         return timelines
 
-    def _is_for_mine_alone(self, change: git.CommittedFile) -> bool:
-        folder, commit = (self.project.root / os.fsdecode(change.path)).parent, change.commit
-        return self.job.options.is_paused(folder, commit.at) or self.branch.brought(commit)
+    def _is_paused(self, change: git.CommittedFile) -> bool:
+        options, root = self.job.options, self.project.root
+        return options.is_refresh and options.is_paused(
+            (root / os.fsdecode(change.path)).parent, change.commit.at
+        )
 
     def _add(self, versions: Iterator[FileSeen]) -> None:
         group = _PastVersions()

@@ -411,8 +411,8 @@ class Miner:
         content = run.path.read_bytes()
         text = text_of(run, content, is_code=not scan.prose)
         commit = scan.commits.of(run.path.relative_to(scan.project.root).as_posix(), content)
-        if commit and self._options.is_refresh and scan.branch.began_before(commit):
-            commit = None
+        is_visited = commit and self._options.is_refresh and scan.branch.began_before(commit)
+        commit = None if is_visited else commit
         folder = folder_of_memory(run.path) if scan.prose else None
         wing = self._router.wing_at(folder) if folder else scan.wing
         version = structs.replace(
@@ -424,7 +424,8 @@ class Miner:
         if (version.root, version.project) not in self._projects:
             self._projects.append((version.root, version.project))
         seen = FileSeen.of(version, text, self._job.cleaner)
-        if not (commit and self._options.git_history):  # which dates a note's oldest version
+        is_in_history = commit and self._options.git_history  # which dates a note's oldest version
+        if not (is_in_history or is_visited):
             seen = seen._replace(stated=stated_date(run.path, text, self._job))
         self._job.add(seen._replace(stays=self._options.is_refresh), run, len(text), version.key)
 

@@ -14,7 +14,7 @@ from ingest.mining import git
 
 _MAIN_LINES = [
     f"refs/{where}/{name}"
-    for where in ("heads", "remotes/*")
+    for where in ("head[s]", "remotes/*")  # a name without a wildcard would also match `main/x`
     for name in ("HEAD", "main", "master", "trunk", "develop")
 ]
 
@@ -34,6 +34,13 @@ class SideBranch:
         return self.began_before(commit) and commit.id not in self._main_commits
 
     @cached_property
+    def is_checked_out(self) -> bool:
+        with suppress(InvalidInputError):
+            head = git.commit_named(self._root, "HEAD")
+            return bool(head and self._tips and head.id not in self._tips)
+        return False
+
+    @cached_property
     def _tips(self) -> list[str]:
         return git.git_words(self._root, "for-each-ref", "--format=%(objectname)", *_MAIN_LINES)
 
@@ -45,7 +52,6 @@ class SideBranch:
     @cached_property
     def _switched_at(self) -> int:
         with suppress(InvalidInputError):
-            head = git.commit_named(self._root, "HEAD")
-            if head and self._tips and head.id not in self._tips:
+            if self.is_checked_out:
                 return git.last_switch(self._root)
         return times.BEGINNING

@@ -30,6 +30,8 @@ class Lineage:
 class _Namesakes(NamedTuple):
     places: dict[str, Place]  # by full path
     changes: dict[Place, list[ToolCall | Commit]]  # the commits come last
+    came_from: dict[tuple[Place, str], str]  # by the key of the commit that brought it there
+    went_to: dict[tuple[Place, str], str]
 
 
 def lineages(
@@ -37,16 +39,33 @@ def lineages(
 ) -> tuple[list[Lineage], list[Place]]:
     """Also gives the other files of that name."""
     tracer = _Tracer(reader, filters)
-    places, changes = tracer.namesakes(typed)
-    traced = {place: tracer.trace(place, typed) for place in sorted(meant(typed, here, places))}
-    others = []
-    for place in sorted(changes):
-        own = {(place, change.span.key) for change in changes[place]}
-        if any(own <= covered for other, (_, covered) in traced.items() if other != place):
+    named = tracer.namesakes(typed)
+    shown = sorted(meant(typed, here, named.places))
+    traced = {place: tracer.trace(place, typed) for place in shown}
+    others, left = [], _left(reader, named, filters)
+    for place in sorted(named.changes):
+        own = {(place, change.span.key) for change in named.changes[place]}
+        successors = (covered for other, (_, covered) in traced.items() if other != place)
+        if place in left and any(own <= covered for covered in successors):
             traced.pop(place, None)  # it is only where another one used to be
-        elif place not in traced:
+        elif place in traced:
+            traced[place][0].renamed_to = left.get(place)
+        else:
             others.append(place)
     return [lineage for lineage, _ in traced.values()], others
+
+
+def _left(reader: Reader, named: _Namesakes, filters: Filters) -> dict[Place, str]:
+    """The new paths of those that were last renamed. Not of one that is still there, since the
+    commit may be on a branch that was never merged."""
+    found = {}
+    for place, changes in named.changes.items():
+        last = max((change.span for change in changes), key=_order)
+        if new := named.went_to.get((place, last.key)):
+            found[place] = new
+    stored = reader.files.named([place.path.lower() for place in found], filters) if found else []
+    present = {(span.wing, span.source) for span in stored}
+    return {place: new for place, new in found.items() if place not in present}
 
 
 @dataclass
@@ -56,23 +75,16 @@ class _Tracer:
     _by_name: dict[int, _Namesakes] = field(default_factory=dict)
 
     def namesakes(self, name: str) -> _Namesakes:
-        if name_hash(name) not in self._by_name:
-            calls, commits = self.reader.work.touching(name, self.filters)
-            found = _Namesakes(places_of(name, calls, commits), defaultdict(list))
-            changes: list[ToolCall | Commit] = [*calls, *commits]
-            for change in changes:
-                for place in {found.places[full] for full in paths_named(name, change)}:
-                    found.changes[place].append(change)
-            self._by_name[name_hash(name)] = found
-        return self._by_name[name_hash(name)]
+        if (wanted := name_hash(name)) not in self._by_name:
+            self._by_name[wanted] = _namesakes(name, *self.reader.work.touching(name, self.filters))
+        return self._by_name[wanted]
 
     def trace(self, place: Place, name: str) -> tuple[Lineage, set[tuple[Place, str]]]:
         """With the places and keys of all the changes that it takes in."""
         lineage, covered = Lineage(place), set[tuple[Place, str]]()
         edits: dict[str, Span] = {}
         commits: dict[str, Commit] = {}  # two checkouts of one repository may have been mined
-        own = self.namesakes(name).changes[place]
-        waiting = [(place, own)]
+        waiting = [(place, self.namesakes(name).changes[place])]
         for then, changes in waiting:
             for change in reversed(changes):
                 if (then, change.span.key) in covered:
@@ -88,24 +100,31 @@ class _Tracer:
         lineage.commits = sorted(commits.values(), key=lambda commit: _order(commit.span))
         earlier = (then.path for then, _ in waiting if then != place)
         lineage.earlier_paths = list(dict.fromkeys(earlier))
-        if isinstance(last := max(own, key=lambda change: _order(change.span)), Commit):
-            new_names = (new for old, new in last.renames if self._is_at(place, last, old))
-            lineage.renamed_to = next(new_names, None)
         return lineage, covered
 
     def _before(
         self, commit: Commit, place: Place
     ) -> Iterator[tuple[Place, list[ToolCall | Commit]]]:
         """If the commit brought a file there: where from, and its changes until then."""
-        for old, new in commit.renames:
-            if self._is_at(place, commit, new):
-                places, changes = self.namesakes(old)
-                if former := places.get(_full(commit, old)):
-                    yield former, [each for each in changes[former] if _is_by(each, commit)]
+        if old := self.namesakes(place.path).came_from.get((place, commit.span.key)):
+            named = self.namesakes(old)
+            if former := named.places.get(_full(commit, old)):
+                yield former, [each for each in named.changes[former] if _is_by(each, commit)]
 
-    def _is_at(self, place: Place, commit: Commit, path: str) -> bool:
-        is_namesake = name_hash(path) == name_hash(place.path)
-        return is_namesake and self.namesakes(path).places.get(_full(commit, path)) == place
+
+def _namesakes(name: str, calls: list[ToolCall], commits: list[Commit]) -> _Namesakes:
+    found = _Namesakes(places_of(name, calls, commits), defaultdict(list), {}, {})
+    changes: list[ToolCall | Commit] = [*calls, *commits]
+    for change in changes:
+        for place in {found.places[full] for full in paths_named(name, change)}:
+            found.changes[place].append(change)
+    for commit in commits:
+        for old, new in commit.renames:
+            if there := found.places.get(_full(commit, new)):
+                found.came_from[there, commit.span.key] = old
+            if there := found.places.get(_full(commit, old)):
+                found.went_to[there, commit.span.key] = new
+    return found
 
 
 def _full(commit: Commit, path: str) -> str:

@@ -12,7 +12,7 @@ def repo(tmp_path):
     made = Repository(tmp_path / "kiln")
     made.commit("2023-01-10", {"a.md": "port 1", "old.md": "port old"})
     made.git("switch", "-c", "release", date="2023-04-01")
-    made.commit("2023-04-10", {"a.md": "port 1 mended", "fix.md": "port fix"})
+    made.commit("2023-04-10", {"a.md": "port 1 mended", "2023-04-10-fix.md": "port fix"})
     made.git("switch", "main", date="2023-04-11")
     made.commit("2023-03-10", {"a.md": "port 2", "old.md": None})
     return made
@@ -33,6 +33,7 @@ def visit(memory, repo, *target):
 def test_a_visit_leaves_the_past_as_it_was(memory, repo, git_history, how):
     if how == "merged since":
         repo.git("merge", "-s", "ours", "release", "-m", "merge", date="2023-06-01")
+    repo.git("branch", "develop/mend", "release")
     home = "kiln-2" if how == "main under another name" else "main"
     if home != "main":
         repo.git("branch", "-m", home)
@@ -47,7 +48,7 @@ def test_a_visit_leaves_the_past_as_it_was(memory, repo, git_history, how):
 def test_its_commits_are_stored_and_a_mine_by_hand_stores_its_past_too(memory, repo):
     memory.mine(repo.path, git_history=True)
     visit(memory, repo, "release")
-    assert memory.blame("fix.md").files[0].commits == 1
+    assert memory.blame("2023-04-10-fix.md").files[0].commits == 1
     memory.mine(repo.path, git_history=True)
     assert "port fix" in texts(memory, "2023-05")
 
@@ -64,8 +65,22 @@ def test_work_on_a_branch_and_what_the_main_line_gained_keep_their_dates(memory,
     assert [patch.path for patch in memory.show(made).patches] == ["a.md"]
 
 
-def test_so_does_what_is_pulled_into_the_main_line_after_a_switch(memory, repo):
+@pytest.mark.parametrize("name", ["main", "no-main-line"])
+def test_so_does_what_is_pulled_into_the_main_line_after_a_switch(memory, repo, name):
+    repo.git("branch", "-m", name)
     memory.mine(repo.path)
     repo.commit("2023-04-01", {"a.md": "port 3"})
     memory.refresh(repo.path)
     assert texts(memory, "2023-04") == {"port 3"}
+
+
+def test_a_branch_that_the_main_line_moves_on_to_gets_its_past(memory, repo):
+    memory.mine(repo.path, git_history=True)
+    repo.git("switch", "-c", "wider")
+    repo.commit("2023-05-10", {"a.md": "port 3"})
+    repo.git("switch", "main")
+    visit(memory, repo, "wider")
+    assert texts(memory, "2023-06") == {"port 2"}
+    repo.git("branch", "-f", "main")
+    visit(memory, repo, "main")
+    assert texts(memory, "2023-06") == {"port 3"}

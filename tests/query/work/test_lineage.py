@@ -55,9 +55,13 @@ def test_one_that_was_moved_is_one_file(memory, repo, folders, typed):
     assert (len(blame.changes), blame.notices) == (1 + len(folders), [])
 
 
-def test_a_new_file_at_the_old_path_is_another(memory, repo):
+@pytest.mark.parametrize("is_rebased", [False, True])
+def test_a_new_file_at_the_old_path_is_another(memory, repo, tmp_path, is_rebased):
     rename(repo, "2024-02-01", "src/flue.py", "lib/flue.py")
     repo.commit("2024-03-01", {"src/flue.py": "a stub"}, "anew")
+    if is_rebased:
+        repo.git("rebase", "--force-rebase", "HEAD~2", date="2024-04-01")
+    memory.mine(Coding("late", cwd=str(repo.path)).edit("src/flue.py").write(tmp_path))
     memory.mine(repo.path, git_history=True)
     blame = memory.blame("lib/flue.py")
     assert told(blame) == [("to lib/flue.py", "lib/flue.py"), ("begin", "src/flue.py")]
@@ -87,3 +91,13 @@ def test_a_partial_clone_keeps_its_commits_though_git_cannot_compare(memory, rep
     repo.git("clone", "--filter=blob:none", repo.path.as_uri(), str(tmp_path / "oven"))
     assert memory.mine(tmp_path / "oven", git_history=True).commits == 2
     assert told(memory.blame("vent.py")) == [("to src/vent.py", "src/vent.py")]
+
+
+def test_a_rename_on_a_branch_that_was_only_visited_hides_no_file(memory, repo):
+    repo.git("switch", "-c", "tidy")
+    rename(repo, "2024-02-01", "src/flue.py", "lib/flue.py")
+    memory.mine(repo.path, git_history=True)
+    repo.git("switch", "main")
+    memory.mine(repo.path, git_history=True)
+    assert "src/flue.py" in [file.path for file in memory.blame("flue.py").files]
+    assert "renamed" not in str(memory.blame("src/flue.py").notices)
