@@ -32,6 +32,7 @@ _RENAMES = (
     "log -z --name-status --find-renames -l400 --diff-filter=R --no-color --relative "
     "--no-walk=unsorted --stdin --format=%H"
 )
+_SWITCH = "^(checkout: moving|reset: moving to ([^H]|H[^E]))"  # a stash resets to HEAD
 _BLOCK = 2**16
 _LAST_SECOND = 253_402_214_400  # of the year 9999, in any zone
 
@@ -115,8 +116,8 @@ def commit_named(root: Path, name: str) -> Commit | None:
 
 
 def last_switch(root: Path) -> int:
-    """When another branch or commit was last checked out, if the reflog tells."""
-    search = ("log", "-1", "--walk-reflogs", "--basic-regexp", "--grep-reflog=^checkout: moving")
+    """When another branch or commit was last checked out or reset to, if the reflog tells."""
+    search = ("log", "-1", "--walk-reflogs", "--extended-regexp", f"--grep-reflog={_SWITCH}")
     entry = "".join(git_words(root, *search, "--date=unix", "--format=%gd", "HEAD", "--"))
     return _seconds(entry.partition("@{")[2].removesuffix("}")) * 1_000_000
 

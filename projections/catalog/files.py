@@ -45,12 +45,13 @@ class Files:
         return (item for item in map(self._visibility.item, keys) if item and item.versions)
 
     def named(self, names: Sequence[str], filters: Filters) -> list[Span]:
-        """The chunks of the files with these lower-case paths in their projects."""
+        """The chunks of the files with these paths in their projects, in any case of A to Z."""
         where = (
             "key IN (SELECT key FROM file_names CROSS JOIN files USING (project, key) "
             f"WHERE name_hash {IN_LIST} AND lower(source) {IN_LIST})"
         )
-        values = [listed(map(name_hash, names)), listed(names)]
+        lowered = (name.encode().lower().decode() for name in names)  # as SQLite does it
+        values = [listed(map(name_hash, names)), listed(lowered)]
         return self._visibility.spans(filters, where, values)
 
     def called(self, paths: Iterable[str], wing: str) -> list[FileName]:

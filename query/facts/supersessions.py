@@ -24,8 +24,7 @@ def supersessions(reader: Reader, spans: Iterable[Span]) -> dict[str, Supersessi
     for interval in sorted(graph.intervals(events), key=lambda interval: interval.start.at):
         subject, _, _, wing = interval.triple
         if wing and (key := keys.get((subject, wing))) and interval.holds(graph.as_of):
-            path = interval.support[0].object.encode().lower().decode()  # as SQLite lowers it
-            chunks = reader.files.named([path], Filters(wing=wing))
+            chunks = reader.files.named([interval.support[0].object], Filters(wing=wing))
             first = min(chunks, key=lambda span: span.position, default=None)
             found[key] = Supersession(interval.start.at, first)
     return found

@@ -90,13 +90,19 @@ class _Change(NamedTuple):
     edits: int = 0
     commit: Commit | None = None
 
+    @property
+    def path(self) -> str:
+        return self.history.file.paths[self.span.key]
+
 
 def blame(
     reader: Reader, path: str, here: str | None, filters: Filters, limit: int, offset: int
 ) -> Blame:
     files, others = lineages(reader, path, here, filters)
     histories = [_History(file, dict(_announced(reader, file))) for file in files]
-    found = [each for history in histories for each in _changes(reader, history, filters)]
+    changes = (each for history in histories for each in _changes(reader, history, filters))
+    # A file that was moved in one checkout and not in another has its past under both.
+    found = list({(each.span.key, each.path): each for each in changes}.values())
     found.sort(key=lambda each: (each.span.at, each.span.position, each.span.key), reverse=True)
     return Blame(
         path=path,
@@ -148,7 +154,7 @@ def _touch(reader: Reader, change: _Change, filters: Filters) -> Touch:
         kind="commit" if commit else "conversation",
         id=span.id,
         wing=span.wing,
-        path=history.file.paths[span.key],
+        path=change.path,
         at=times.to_datetime(span.at),
         date=shown_time(span.at, None, reader.zone),
         conversation=cause.conversation if cause else None,

@@ -63,7 +63,7 @@ def _left(reader: Reader, named: _Namesakes, filters: Filters) -> dict[Place, st
         last = max((change.span for change in changes), key=_order)
         if new := named.went_to.get((place, last.key)):
             found[place] = new
-    stored = reader.files.named([place.path.lower() for place in found], filters) if found else []
+    stored = reader.files.named([place.path for place in found], filters) if found else []
     present = {(span.wing, span.source) for span in stored}
     return {place: new for place, new in found.items() if place not in present}
 

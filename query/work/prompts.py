@@ -117,7 +117,7 @@ def opening_plans(reader: Reader, spans: Iterable[Span]) -> Iterator[tuple[Span,
 def with_command(text: str, details: Details) -> str:
     """Of `/review 167` only the arguments are the message, and they may mean nothing alone."""
     command = details.command or ""
-    return text if text.startswith(command) else f"{command} {text}".rstrip()
+    return text if command in ("", text.partition(" ")[0]) else f"{command} {text}".rstrip()
 
 
 def title_of(reader: Reader, session: Session) -> str | None:
@@ -133,10 +133,10 @@ def title_of(reader: Reader, session: Session) -> str | None:
         text = reader.texts([span])[span.chunk]
         if opens_a_template(text) and is_template(whole := joined_parts(reader, span)):
             text = own_words(whole)
-        return " ".join(text.split())
+        return " ".join((text and with_command(text, session.details[span.key])).split())
 
     if (first := text_of(tried[0])) and not BARE_COMMAND.fullmatch(first):
-        return _cut(with_command(first, session.details[tried[0].key]))
+        return _cut(first)
     later = filterfalse(BARE_COMMAND.fullmatch, filter(None, map(text_of, tried[1:])))
     # What follows an empty template mostly answers the questions that it made the assistant ask.
     return _cut(next((text for text in later if first or not goes_on(text)), first)) or None
@@ -170,8 +170,9 @@ def _request_among(
         words = list(_telling(texts[prompt.chunk]))
         if not all(map(_PICK.fullmatch, words)):
             return True
-        # "/review 12" picks nothing, but "/code go ahead" only agrees.
-        return bool(words and reader.work.details([prompt])[prompt.key].command)
+        # "/review 12" picks nothing, but Aider's commands only choose a mode.
+        command = words and reader.work.details([prompt])[prompt.key].command
+        return bool(command) and reader.work.assistant(prompt) != "aider"
 
     telling = filter(is_telling, prompts)
     if prompt := next((each for each in telling if not _answers_a_tool(reader, each)), None):

@@ -58,6 +58,8 @@ def test_work_on_a_branch_and_what_the_main_line_gained_keep_their_dates(memory,
     repo.commit("2023-05-10", {"a.md": "port 3"})
     repo.git("switch", "-c", "wider", date="2023-06-01")
     made = repo.commit("2023-06-10", {"a.md": "port 4"})
+    (repo.path / "a.md").write_text("port 5")
+    repo.git("stash", date="2023-07-01")
     memory.refresh(repo.path)
     assert [texts(memory, f"2023-0{month}") for month in (4, 5, 6)] == [
         {f"port {number}"} for number in (2, 3, 4)
@@ -84,3 +86,11 @@ def test_a_branch_that_the_main_line_moves_on_to_gets_its_past(memory, repo):
     repo.git("branch", "-f", "main")
     visit(memory, repo, "main")
     assert texts(memory, "2023-06") == {"port 3"}
+
+
+def test_a_reset_to_another_branch_is_a_visit_too(memory, repo):
+    memory.mine(repo.path, git_history=True)
+    repo.git("switch", "-c", "scratch", date="2023-03-20")
+    repo.git("reset", "--hard", "release", date="2024-01-01")
+    memory.refresh(repo.path)
+    assert texts(memory, "2023-05") == {"port 2"}

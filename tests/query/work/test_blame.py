@@ -265,7 +265,7 @@ def test_aiders_commits_go_with_the_edits_after_which_it_names_them(memory, tmp_
 
     said += ["#### Build a flue.", "Built.", f"> Applied edit to a.py\n{commit('Build')}"]
     by_hand = f"> Committing a.py before applying edits.\n{commit('Tidy')}"
-    said += ["#### Make it wider.", "Widened."]
+    said += ["#### Make it wider.", "Which way, 1 or 2?\n\n#### /code 2\n\nWidened."]
     said.append(f"{by_hand}\n> Applied edit to a.py\n{commit('Widen')}")
     memory.mine(repository.path, git_history=True)
     memory.mine(write(repository.path / ".aider.chat.history.md", "\n\n".join(said) + "\n"))

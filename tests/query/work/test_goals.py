@@ -180,3 +180,7 @@ def test_a_commands_arguments_are_quoted_with_its_name(memory, tmp_path):
     assert stopped(memory)[1] == "- Task: /review 12"
     assert memory.conversations().conversations[0].title == "/review 12"
     assert memory.blame("hinge.py").changes[0].request.text == "/review 12"
+    bare = "<command-message>prime</command-message>\n<command-name>/prime</command-name>"
+    primed = Coding("c", minute=40).ask(bare).ask(typed.replace("12", "/reviews/a.md"))
+    memory.mine(primed.write(tmp_path))
+    assert memory.conversations().conversations[0].title == "/review /reviews/a.md"

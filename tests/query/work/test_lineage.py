@@ -94,10 +94,13 @@ def test_a_partial_clone_keeps_its_commits_though_git_cannot_compare(memory, rep
 
 
 def test_a_rename_on_a_branch_that_was_only_visited_hides_no_file(memory, repo):
+    repo.commit("2024-01-02", {"src/Öfen.py": "two kilns"}, "add")
     repo.git("switch", "-c", "tidy")
-    rename(repo, "2024-02-01", "src/flue.py", "lib/flue.py")
+    rename(repo, "2024-02-01", "src/Öfen.py", "lib/Öfen.py")
     memory.mine(repo.path, git_history=True)
     repo.git("switch", "main")
     memory.mine(repo.path, git_history=True)
-    assert "src/flue.py" in [file.path for file in memory.blame("flue.py").files]
-    assert "renamed" not in str(memory.blame("src/flue.py").notices)
+    blame = memory.blame("Öfen.py")
+    assert [file.path for file in blame.files] == ["lib/Öfen.py", "src/Öfen.py"]
+    assert told(blame).count(("add", "src/Öfen.py")) == 1
+    assert "renamed" not in str(memory.blame("src/Öfen.py").notices)
