@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 from eventlog.keys import derive_key
 from ingest.sources.checkouts import Checkouts
+from ingest.sources.codex_prompts import name_of, naming_of, prompt_in, whole_prompt
 from ingest.sources.codex_tools import ENDINGS, ToolCalls
 from ingest.sources.conversation import INJECTED, Conversation, as_count, ids_of, ignored, unknown
-from ingest.sources.injections import Tags
 from ingest.sources.json_stream import JsonFormat, JsonValue
-from ingest.sources.prompts import AGENT, EDITOR, HOST, Aside, Prompt, PromptTags
+from ingest.sources.prompts import AGENT, Aside, Prompt
 from ingest.sources.source import Abandoned, Ignored, Message, Record, Role, SourceFile, Withdrawn
 from ingest.sources.tool_calls import full_path
 from ingest.sources.tool_text import render
@@ -41,27 +41,8 @@ _SPEECH: dict[str, Role] = {
     "AgentMessage": "assistant",
     "Plan": "assistant",
 }
-_INJECTED_TAGS = (
-    *("environment_context", "user_instructions", "turn_aborted", "skill", "INSTRUCTIONS"),
-    *("subagent_notification", "user_action", "user_shell_command", "recommended_plugins"),
-)
-_NAMELESS = Tags(*_INJECTED_TAGS)
-_TAGS = PromptTags(
-    *_INJECTED_TAGS,
-    *("hook_prompt", "goal_context", "codex_internal_context", "skills_instructions"),
-    kept={"codex_delegation": AGENT, "heartbeat": HOST},
-)
 _IMAGE_MARK = re.compile(r"</?image\b[^>]*>")
 _FOLDER = re.compile(r"<cwd>([^<]+)</cwd>|Current working directory: (.+)")
-_IDE_REQUEST = "## My request for Codex:"
-_REQUEST = re.compile(r"## My request(?: for Codex)?: *[\r\n]*")
-_INIT_PROMPT = "Generate a file named AGENTS.md that serves as a contributor guide"
-# Codex addresses these to the model, in the user's role.
-_WARNINGS = (
-    "Warning: apply_patch was requested via ",
-    "Warning: The maximum number of unified exec processes",
-    "Warning: Your account was flagged for",
-)
 _SUMMARY_OPENINGS = (
     "Another language model started to solve this problem and produced a summary",
     "You were originally given instructions from a user over one or more turns",
@@ -90,45 +71,6 @@ def _recognises(file: SourceFile) -> bool:
         r.get("record_type") == "state" or (r.get("type") == "message" and "role" in r)
         for r in samples[1:]
     )
-
-
-def _name_of(text: str) -> str:
-    """What a prompt's id is made from, so this is fixed."""
-    if text.lstrip().startswith("# AGENTS.md"):
-        return ""
-    words = _NAMELESS.remove(text)
-    if words.lstrip().startswith("#") and _IDE_REQUEST in words:
-        return words.partition(_IDE_REQUEST)[2].lstrip(" ").lstrip("\r\n")
-    return words
-
-
-def _prompt_in(text: str) -> Prompt:
-    if text.lstrip().startswith("# AGENTS.md"):
-        return Prompt("", (), True)
-    words, asides, was_injected, _ = _TAGS.split(text)
-    if words.lstrip().startswith("#") and (request := _REQUEST.search(words)):
-        context = Aside(EDITOR, words[: request.start()].strip())
-        return Prompt(words[request.end() :], (*asides, context), was_injected)
-    if words.startswith(_INIT_PROMPT):
-        return Prompt("/init", (*asides, Aside(HOST, words)), was_injected)
-    if words.startswith(_WARNINGS):
-        return Prompt("", (*asides, Aside(HOST, words)), was_injected)
-    return Prompt(words, asides, was_injected)
-
-
-def _whole_prompt(texts: list[str]) -> Prompt:
-    prompts = [_prompt_in(each) for each in texts]
-    return Prompt(
-        content_text([each.words for each in prompts]),
-        tuple(aside for each in prompts for aside in each.asides),
-        any(each.was_injected for each in prompts),
-    )
-
-
-def _naming(role: Role, texts: list[str]) -> tuple[str, tuple[str, str]]:
-    """The words of a speech, and the kind and text that its id is made from."""
-    name = content_text([_name_of(each) for each in texts] if role == "user" else texts)
-    return name, (role if name else "notice", name.strip() or content_text(texts))
 
 
 def _unread(kind: str, what: str, value: Json) -> Ignored:
@@ -334,10 +276,10 @@ class _Rollout:
 
     def _superseded(self, copy: _Held, text: str) -> Iterator[Withdrawn]:
         """A mine may have fallen between an item and its event, which joins blocks otherwise."""
-        _, naming = _naming(copy.role, copy.texts)
-        if naming != _naming(copy.role, [text])[1]:
+        _, naming = naming_of(copy.role, copy.texts)
+        if naming != naming_of(copy.role, [text])[1]:
             key = f"{self._owner}/{derive_key(*naming)}"
-            prompt = _whole_prompt(copy.texts if copy.role == "user" else [])
+            prompt = whole_prompt(copy.texts if copy.role == "user" else [])
             yield from map(Withdrawn, ids_of(f"{key}/{self._occurrences[key] + 1}", prompt))
 
     def _message_item(self, item: Json, timestamp: object) -> Iterator[Record]:
@@ -361,10 +303,10 @@ class _Rollout:
         elif text.startswith("<user_shell_command>"):
             yield from self._at(timestamp)
             yield from self._calls.typed(text)
-        elif text.startswith("<subagent_notification>") and not _name_of(text):
+        elif text.startswith("<subagent_notification>") and not name_of(text):
             yield from self._at(timestamp)
-            yield from self.conversation.prompt(self._id("notice", text), "user", _prompt_in(text))
-        elif not any(map(_name_of, texts)):
+            yield from self.conversation.prompt(self._id("notice", text), "user", prompt_in(text))
+        elif not any(map(name_of, texts)):
             yield INJECTED
         elif self._has_prompt_events:
             yield _COPY
@@ -396,7 +338,7 @@ class _Rollout:
             yield from self._speak(role, texts, timestamp)
 
     def _speak(self, role: Role, texts: list[str], timestamp: object) -> Iterator[Record]:
-        text, (name, naming) = content_text(texts), _naming(role, texts)
+        text, (name, naming) = content_text(texts), naming_of(role, texts)
         id = self._id(*naming)
         yield from self.conversation.set_time(timestamp)
         self._last_reply = (id, text.strip()) if role == "assistant" else ("", "")
@@ -414,10 +356,10 @@ class _Rollout:
             return
         if self._is_review:
             yield Ignored("copy of a session, for an approval review")
-            for each in ids_of(id, _whole_prompt(texts)):
+            for each in ids_of(id, whole_prompt(texts)):
                 yield Withdrawn(each, was_in=self._session)
         else:
-            yield from self.conversation.prompt(id, self._prompter, _whole_prompt(texts))
+            yield from self.conversation.prompt(id, self._prompter, whole_prompt(texts))
 
     @property
     def _prompter(self) -> Role:
