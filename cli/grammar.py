@@ -60,11 +60,15 @@ class Invocation(typer.Context):
     def wants_json(self) -> bool:
         return bool(self.meta.get("json"))
 
+    @cached_property
+    def _zone(self) -> str:
+        return self.memory.settings.zone
+
     def day_of(self, moment: datetime) -> str:
         """On the store's clock."""
         from eventlog import times
 
-        return times.display(times.from_datetime(moment), "day", self.memory.settings.zone)
+        return times.display(times.from_datetime(moment), "day", self._zone)
 
     def without(self, *names: str) -> dict[str, Any]:
         """The other `params`, to pass on as they are."""

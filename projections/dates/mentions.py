@@ -20,7 +20,7 @@ from projections.dates.spellings import (
     forms_for,
     shifted,
 )
-from projections.dates.tenses import Tense, horizon
+from projections.dates.tenses import Tense, horizon, tense_of
 
 _RELATION = rf"({'|'.join(RELATIONS)}) "
 _PART_OF = r"(?:the )?(?:(?:early|late|mid|(?:end|start|beginning|middle) of)[ -])?"
@@ -36,11 +36,12 @@ class FoundSpan(NamedTuple):
 
 
 @lru_cache(maxsize=8)  # a search reads its question twice
-def find_spans(text: str, today: date, tense: Tense) -> list[FoundSpan]:
+def find_spans(text: str, today: date, tense: Tense | None) -> list[FoundSpan]:
     """The dates named within `text` (lower case, single spaces), in order. A range is one."""
     found: list[FoundSpan] = []
     last: _Match | None = None
     for this in _matches(text, today):
+        tense = tense or tense_of(text)  # most questions name no date
         this = this._replace(span=this.span_in(tense, today))
         span, (start, end) = this.span, this.match.span()
         link = text[last.match.end() : start] if last else ""

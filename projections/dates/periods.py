@@ -12,7 +12,7 @@ from projections.dates import spellings
 from projections.dates.languages import in_english
 from projections.dates.mentions import find_spans
 from projections.dates.spellings import AmbiguousDateError, DateSpan, Relation
-from projections.dates.tenses import Tense, tense_of
+from projections.dates.tenses import Tense
 
 Precision = Literal["year", "month", "week", "day", "instant"]
 
@@ -117,7 +117,6 @@ def find_dates(text: str, zone: str, now: int, tense: Tense | None = None) -> li
     with suppress(InvalidInputError):
         today = times.to_local(now, zone).date()
         english, translated = in_english(" ".join(text.lower().split()))
-        tense = tense or tense_of(english)
         for span, relation, words in find_spans(english, today, tense):
             with suppress(ValueError):
                 words = " ".join([words, *translated])

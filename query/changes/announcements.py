@@ -9,6 +9,7 @@ from projections.dates.periods import NamedDate, find_dates
 from projections.dates.tenses import tense_of
 from query.changes.grammar import Clause, Mood
 from query.changes.values import Value, values_in
+from query.search.question import DAY
 
 _START = (
     r"(?i)\b(?P<cue>as of|starting|beginning|effective|from) (?:(?:from|on|in|the(?= \d)) )*"
@@ -18,7 +19,6 @@ _DAY_NAME = "(?:mon|tues|wednes|thurs|fri|satur|sun)day"
 _WEEKDAY = rf"{_DAY_NAME}(?!\w|,? (?:the )?\d|,? \w+ \d+\b(?!:))"
 _ALREADY = r"(?i)\b(?:now|already|currently|today|immediately|has run|(?:i|we) (?:set|put))\b"
 _TWO_CLAUSES = r"[;:] |\b(?:and|but|so) |(?<=\w)(?<!day), (?!\d{4}\b).*, "  # not a date's commas
-_DAY = 86_400 * 10**6
 
 
 def start_of(sentences: list[str], answer: list[Value], said_at: int, zone: str) -> int:
@@ -61,7 +61,7 @@ def _date(start: re.Match[str], said_at: int, zone: str) -> NamedDate | None:
     tense = "planned" if tense == "near" and not may_look_back else tense
     lead = "on" if words[0].isdigit() else "in"
     if re.match(_WEEKDAY, words) and cue != "as of":
-        lead, said_at = "next", said_at - _DAY  # which may be today
+        lead, said_at = "next", said_at - DAY  # which may be today
     dates = find_dates(f"{lead} {words}", zone, said_at, tense)
     if not dates:
         return None

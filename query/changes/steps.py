@@ -37,6 +37,8 @@ class Step:
     @property
     def begins(self) -> int:
         """An announced change may be made early. An assistant may only be saying it back."""
+        if self.claim.begins == self.claim.span.at:
+            return self.claim.begins
         later = (claim for claim in self.repeats if not claim.is_assistants)
         made = (claim.begins for claim in later if claim.tells_of_change and is_done(claim.text))
         return max(self.claim.span.at, min((self.claim.begins, *made)))
