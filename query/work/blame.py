@@ -17,7 +17,7 @@ from projections.catalog.work import Commit, ToolCall
 from projections.reader import Reader
 from query.answers import DatedAnswer, joined_parts, shown_time, unknown_names
 from query.work.error_lines import error_in
-from query.work.lineage import SECOND, Lineage, lineages
+from query.work.lineage import SECOND, Lineage, lineages, order_of
 from query.work.outcomes import outputs_of
 from query.work.pastes import is_template, is_typed, own_words, pasted_runs
 from query.work.places import Place
@@ -103,7 +103,7 @@ def blame(
     changes = (each for history in histories for each in _changes(reader, history, filters))
     # A file that was moved in one checkout and not in another has its past under both.
     found = list({(each.span.key, each.path): each for each in changes}.values())
-    found.sort(key=lambda each: (each.span.at, each.span.position, each.span.key), reverse=True)
+    found.sort(key=lambda each: order_of(each.span), reverse=True)
     return Blame(
         path=path,
         files=[

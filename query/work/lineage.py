@@ -1,16 +1,15 @@
 """The edits and commits of the files that a typed path means, also under their earlier names."""
 
-import posixpath
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from projections.catalog.paths import name_hash, normalised
+from projections.catalog.paths import name_hash
 from projections.catalog.records import Filters, Span
 from projections.catalog.work import Commit, ToolCall
 from projections.reader import Reader
-from query.work.places import Place, meant, paths_named, places_of
+from query.work.places import Place, meant, path_from, paths_named, places_of
 
 SECOND = 1_000_000  # a commit's time has no fractions
 
@@ -60,7 +59,7 @@ def _left(reader: Reader, named: _Namesakes, filters: Filters) -> dict[Place, st
     commit may be on a branch that was never merged."""
     found = {}
     for place, changes in named.changes.items():
-        last = max((change.span for change in changes), key=_order)
+        last = max((change.span for change in changes), key=order_of)
         if new := named.went_to.get((place, last.key)):
             found[place] = new
     stored = reader.files.named([place.path for place in found], filters) if found else []
@@ -96,8 +95,8 @@ class _Tracer:
                     waiting += self._before(change, then)
                 else:
                     edits[change.span.key] = change.span
-        lineage.edits = sorted(edits.values(), key=_order)
-        lineage.commits = sorted(commits.values(), key=lambda commit: _order(commit.span))
+        lineage.edits = sorted(edits.values(), key=order_of)
+        lineage.commits = sorted(commits.values(), key=lambda commit: order_of(commit.span))
         earlier = (then.path for then, _ in waiting if then != place)
         lineage.earlier_paths = list(dict.fromkeys(earlier))
         return lineage, covered
@@ -108,7 +107,7 @@ class _Tracer:
         """If the commit brought a file there: where from, and its changes until then."""
         if old := self.namesakes(place.path).came_from.get((place, commit.span.key)):
             named = self.namesakes(old)
-            if former := named.places.get(_full(commit, old)):
+            if former := named.places.get(path_from(commit.root, old)):
                 yield former, [each for each in named.changes[former] if _is_by(each, commit)]
 
 
@@ -120,15 +119,11 @@ def _namesakes(name: str, calls: list[ToolCall], commits: list[Commit]) -> _Name
             found.changes[place].append(change)
     for commit in commits:
         for old, new in commit.renames:
-            if there := found.places.get(_full(commit, new)):
+            if there := found.places.get(path_from(commit.root, new)):
                 found.came_from[there, commit.span.key] = old
-            if there := found.places.get(_full(commit, old)):
+            if there := found.places.get(path_from(commit.root, old)):
                 found.went_to[there, commit.span.key] = new
     return found
-
-
-def _full(commit: Commit, path: str) -> str:
-    return normalised(posixpath.join(commit.root, path))
 
 
 def _is_by(change: ToolCall | Commit, rename: Commit) -> bool:
@@ -138,5 +133,5 @@ def _is_by(change: ToolCall | Commit, rename: Commit) -> bool:
     return change.span.at < rename.span.at + SECOND
 
 
-def _order(span: Span) -> tuple[int, int, str]:
+def order_of(span: Span) -> tuple[int, int, str]:
     return span.at, span.position, span.key

@@ -43,13 +43,18 @@ def _tracked(path: str, repositories: Iterable[Repository | None]) -> _Tracked |
     return found and _Tracked(found.root, _WORKTREE.sub("", relative_to(real, found.checkout)))
 
 
+def path_from(root: str, path: str) -> str:
+    """As the keys of `places_of` are spelt."""
+    return normalised(posixpath.join(root, path))
+
+
 def paths_named(name: str, change: ToolCall | Commit) -> list[str]:
     """The full paths of the files of that name that it changed."""
     root, paths = (
         (change.root, change.paths) if isinstance(change, Commit) else ("", change.changed)
     )
     wanted = name_hash(name)
-    return [normalised(posixpath.join(root, path)) for path in paths if name_hash(path) == wanted]
+    return [path_from(root, path) for path in paths if name_hash(path) == wanted]
 
 
 def places_of(name: str, calls: Sequence[ToolCall], commits: Sequence[Commit]) -> dict[str, Place]:

@@ -6,6 +6,8 @@ import subprocess
 
 import pytest
 
+from tests.support.stores import listing
+
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="it needs permissions")
 
 
@@ -20,10 +22,6 @@ def bound(memory, mnemolog, tmp_path, monkeypatch, home):
     mnemolog.argv = lambda *words: [*prefix, *argv(*words)]
     memory.add("kiln old")
     return mnemolog
-
-
-def listing(folder):
-    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
 def test_a_read_only_store_can_be_read_and_copied(memory, bound, tmp_path):

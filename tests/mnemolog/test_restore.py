@@ -16,7 +16,7 @@ from eventlog.hook_folder import HookFolder
 from eventlog.pauses import load_pauses
 from mnemolog import InvalidInputError, Memory, StorageError
 from mnemolog.settings import update_settings
-from tests.support.stores import cut, files_holding, flip, found, segment_files
+from tests.support.stores import cut, files_holding, flip, found, listing, segment_files
 from tests.support.transcripts import user, write, write_jsonl
 
 SECRET = "/p/secret-client"
@@ -56,10 +56,6 @@ def follow_advice(memory):
         assert main(found[0].command[1:]) == 0
         verbs.append(found[0].command[1])
     return verbs
-
-
-def listing(folder):
-    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
 @pytest.mark.parametrize(

@@ -117,3 +117,7 @@ def mine_as_the_first_release(memory, path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(registry, "_sources", lambda: older)
         memory.mine(path)
+
+
+def listing(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
