@@ -72,6 +72,7 @@ class CommitDetails(Struct, omit_defaults=True):
 
 NO_DETAILS = Details()
 _decode = msgspec.json.Decoder(Details).decode
+_decode_commit = msgspec.json.Decoder(CommitDetails).decode
 
 
 def details_in(extra: str | None) -> Details:
@@ -80,6 +81,14 @@ def details_in(extra: str | None) -> Details:
         return _decode(extra) if extra else NO_DETAILS
     except msgspec.DecodeError:
         return NO_DETAILS
+
+
+def commit_in(extra: str | None) -> CommitDetails | None:
+    """None for an import of another tool's."""
+    try:
+        return _decode_commit(extra or "")
+    except msgspec.DecodeError:
+        return None
 
 
 def distinct_requests(requests: Iterable[Request]) -> tuple[Request, ...]:

@@ -14,7 +14,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct, structs
 
-from eventlog.details import details_in
+from eventlog.details import commit_in, details_in
 from eventlog.errors import InvalidInputError, NotFoundError
 from eventlog.events import (
     ChunkAdded,
@@ -29,6 +29,8 @@ from ingest.erasure.imported_copies import imported_copies
 from ingest.imports.additions import EXCERPT
 from ingest.mining.job import printable
 from projections.catalog.items import fate_of, item_of, versions_of
+from projections.catalog.records import COMMIT
+from projections.catalog.roots import arrivals, project_roots, roots_by_project
 from projections.catalog.view import CatalogView
 from projections.facts.graph import Graph
 from projections.facts.intervals import FactEvent
@@ -248,6 +250,12 @@ class Search:
             paths += [os.path.abspath(path), str(path.resolve())]
         return {printable(path) for path in paths if path}
 
+    @cached_property
+    def _moved(self) -> dict[str, list[str]]:
+        """A project that has moved goes by each of its roots, wherever a file was mined."""
+        roots = roots_by_project(project_roots(self._view))
+        return {project: roots[project] for project in roots if arrivals(self._view, project)}
+
     def _is_source(self, source: str | None) -> bool:
         """Also if it lies in that folder or archive."""
         return source is not None and any(
@@ -257,10 +265,15 @@ class Search:
 
     def _is_from(self, payload: Payload) -> bool:
         if isinstance(payload, FileVersion):
-            path = os.path.join(payload.root, *payload.source.split("/"))
-            return self._is_source(payload.source) or self._is_source(path)
+            parts = payload.source.split("/")
+            roots = self._moved.get(payload.project, [payload.root])
+            paths = (os.path.join(root, *parts) for root in roots)
+            return any(map(self._is_source, (payload.source, *paths)))
         if not isinstance(payload, ChunkAdded):
             return False
+        made = commit_in(payload.extra) if payload.kind == COMMIT else None
+        if made and made.project in self._moved:
+            return any(self._is_source(f"{r}!{made.commit}") for r in self._moved[made.project])
         named = self._selection.conversation
         return self._is_source(payload.source) or (
             named is not None and payload.conversation == named.strip()

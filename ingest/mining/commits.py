@@ -12,7 +12,7 @@ import msgspec
 from msgspec import structs
 
 from eventlog import times
-from eventlog.details import CommitDetails
+from eventlog.details import CommitDetails, commit_in
 from eventlog.events import ChunkAdded, ChunkRestored, ChunkRetired
 from eventlog.keys import derive_key
 from ingest.batches import Effect, StoredState
@@ -26,7 +26,6 @@ from projections.catalog.records import COMMIT
 from projections.catalog.view import IN_LIST, CatalogView, listed
 
 _OF_PROJECT = "key IN (SELECT key FROM aliases) AND instr(payload, ?1)"
-_decode_details = msgspec.json.Decoder(CommitDetails).decode
 
 
 class _StoredCommit(NamedTuple):
@@ -70,8 +69,10 @@ def _headers(
     mark = b'"project":%b,"paths":' % msgspec.json.encode(project)
     for entry in view.standing(view.entries_where(condition, mark), times.FOREVER):
         match entry.payload:
-            case ChunkAdded(kind="commit", verb="mine", extra=str(extra)) as header:
-                yield header, _decode_details(extra)
+            case ChunkAdded(kind="commit", verb="mine") as header if made := commit_in(
+                header.extra
+            ):
+                yield header, made
 
 
 class _CommitSeen(NamedTuple):

@@ -25,6 +25,7 @@ from ingest.sources.locations import locations
 from ingest.sources.registry import is_companion
 from ingest.sources.source import SourceFile
 from ingest.text.chunker import Cleaner
+from projections.catalog.roots import project_roots
 from projections.labels.labeller import Labeller, is_prose
 from projections.labels.people import speaker_as_person
 from projections.labels.rooms import GENERAL
@@ -151,7 +152,7 @@ def _survey_project(
 ) -> tuple[FoundProject, dict[str, str]]:
     """Also the opening of each file."""
     with store.reading() as view:
-        project = project_of(folder, view.rows("SELECT root, project FROM projects"))
+        project = project_of(folder, project_roots(view))
     walk = Walk(folder, project=project.root, store=store.path)
     paths = list(islice((found for found in walk if isinstance(found, Path)), MOST_FILES + 1))
     openings = {}

@@ -36,11 +36,13 @@ from ingest.mining.project_files import (
     Project,
     Reach,
     SkipError,
+    holds_code,
     project_of,
     stated_date,
     text_of,
 )
 from ingest.mining.read_ahead import ReadAhead
+from ingest.mining.relocation import follow_moves
 from ingest.mining.router import Router
 from ingest.mining.side_branch import SideBranch
 from ingest.mining.transcripts import TranscriptMiner
@@ -53,8 +55,8 @@ from ingest.sources.registry import Transcript, is_companion, open_transcripts, 
 from ingest.sources.saved_outputs import is_saved_output
 from ingest.text.chunker import Cleaner
 from projections.catalog.database import checked
+from projections.catalog.roots import project_roots
 
-PROJECT_MARKERS = ("pyproject.toml", "package.json", "Cargo.toml", "go.mod", "pom.xml", "Makefile")
 # File systems stamp coarsely, so a file this fresh could change again without its times changing.
 SETTLING_NANOSECONDS = 20_000_000
 FILE_READERS = "3"  # raise it when files are read differently, so that all are read again
@@ -122,6 +124,7 @@ class Miner:
         options = self._options = job.options
         self._job, self._store, self._report = job, job.store, job.report
         self._files_read = 0
+        self._followed: set[Path] = set()
         self._remembered: dict[bytes, tuple[str, str]] = {}
         self._ahead = ReadAhead(job, SETTLING_NANOSECONDS)
         self._router = Router(self._store, options)
@@ -132,7 +135,7 @@ class Miner:
         )
         self._transcripts = TranscriptMiner(self._job, self._router, self._recipe)
         with self._store.reading() as view:
-            self._projects: list[tuple[str, str]] = view.rows("SELECT root, project FROM projects")
+            self._projects = project_roots(view)
             self._bookmarked = {name for (name,) in view.rows("SELECT file FROM bookmarks")}
 
     def mine(self, paths: Sequence[Path]) -> MineReport:
@@ -175,8 +178,12 @@ class Miner:
             return
         with self._store.reading() as view:
             self._remembered = view.fingerprints(path)
+        folder = path if is_folder else path.parent
+        if self._options.mode != "convos" and folder not in self._followed:
+            self._followed.add(folder)
+            follow_moves(self._job, folder, self._projects)
         project = project_of(path, self._projects)
-        prose = self._options.mode == "convos" or not (is_folder and _is_code(path))
+        prose = self._options.mode == "convos" or not (is_folder and holds_code(path))
         walk = Walk(path, project=project.root, store=self._store.path)
         with closing(CommitTimes(project.root)) as commits:
             scan = _Scan(
@@ -337,7 +344,7 @@ class Miner:
         """Outside a project it is likely a transcript that a later version will understand."""
         if scan.named:
             is_known = any(name == scan.project.name for _, name in self._projects)
-            if not (is_known or any(map(_is_code, run.path.parents))):
+            if not (is_known or any(map(holds_code, run.path.parents))):
                 raise InvalidInputError(UNKNOWN_JSON)
             return
         with self._store.reading() as view:
@@ -428,7 +435,3 @@ class Miner:
         if not (is_in_history or is_visited):
             seen = seen._replace(stated=stated_date(run.path, text, self._job))
         self._job.add(seen._replace(stays=self._options.is_refresh), run, len(text), version.key)
-
-
-def _is_code(folder: Path) -> bool:
-    return any(os.path.exists(folder / name) for name in (".git", *PROJECT_MARKERS))

@@ -1,7 +1,7 @@
 """Which project a file belongs to, and what its versions change in the log."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
@@ -21,15 +21,14 @@ from ingest.text.decoder import decode_text
 from ingest.text.documents import is_document, read_document
 from ingest.text.note_dates import note_date
 from ingest.text.redaction import REDACTION_MARK
+from projections.catalog.roots import has_files
+
+PROJECT_MARKERS = ("pyproject.toml", "package.json", "Cargo.toml", "go.mod", "pom.xml", "Makefile")
 
 
 class Project(NamedTuple):
     name: str  # unique among this machine's projects
     root: Path
-
-    @property
-    def folder_name(self) -> str:
-        return printable(self.root.name) or "root"
 
     def relative(self, path: Path) -> str:
         return printable(path.relative_to(self.root).as_posix())
@@ -72,26 +71,31 @@ def project_of(path: Path, known: Sequence[tuple[str, str]]) -> Project:
     """The project that a folder or a single file belongs to. `known` pairs roots with names."""
     folder = path if path.is_dir() else path.parent
     names = dict(known)
-    repository = repository_of(folder)
-    for root in (folder, *folder.parents):
+    for root in possible_roots(folder):
         if name := names.get(printable(root)):
             return Project(name, root)
-        if root == repository:
-            break
-    root = folder if path.is_dir() else repository or folder
-    project = Project("", root)
+    root = folder if path.is_dir() else repository_of(folder) or folder
+    name = plain = printable(root.name) or "root"
     # A project that moved, or that another machine mined, keeps its name and so its history.
     # Two that are here side by side must not replace each other's files.
-    taken = any(name == project.folder_name and _has_files(other) for other, name in known)
-    suffix = f"~{derive_key(printable(root))[:6]}" if taken else ""
-    return project._replace(name=project.folder_name + suffix)
+    mark = printable(root)
+    while any(name == taken and has_files(other) for other, taken in known):
+        mark = derive_key(mark)
+        name = f"{plain}~{mark[:6]}"
+    return Project(name, root)
 
 
-def _has_files(folder: str) -> bool:
-    try:
-        return bool(os.listdir(folder))
-    except OSError:
-        return False
+def possible_roots(folder: Path) -> Iterator[Path]:
+    """The nearest first, and none above its repository."""
+    repository = repository_of(folder)
+    for root in (folder, *folder.parents):
+        yield root
+        if root == repository:
+            break
+
+
+def holds_code(folder: Path) -> bool:
+    return any(os.path.exists(folder / name) for name in (".git", *PROJECT_MARKERS))
 
 
 def stated_date(path: Path, text: str, job: MineJob) -> int | None:

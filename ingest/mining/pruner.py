@@ -14,6 +14,7 @@ from ingest.mining.walker import Unreadable, Walk
 from ingest.operation import Operation
 from ingest.text.redaction import REDACTION_MARK
 from projections.catalog.records import Filters
+from projections.catalog.roots import project_roots
 from projections.catalog.view import CatalogView
 
 
@@ -43,11 +44,11 @@ def prune(operation: Operation, folder: Path | None, wing: str | None, *, dry_ru
             f"WHERE {condition} GROUP BY project, key",
             values,
         )
-        places = view.rows("SELECT project, root FROM projects")
+        places = project_roots(view)
     result = Pruned(without_source=total - sourced, other=sourced)
     # A project that moved, or that is synced, has several roots: one that is there comes last.
-    places.sort(key=lambda place: os.path.isdir(place[1]))
-    roots = {project: Path(root) for project, root in places}
+    places.sort(key=lambda place: os.path.isdir(place[0]))
+    roots = {project: Path(root) for root, project in places}
     walk_of = cache(_walk)
     gone: Counter[str] = Counter()
     for project, source, key, chunks in files:

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from eventlog.events import FileVersion
 from projections.catalog.items import Item, version_at
-from projections.catalog.paths import name_hash
+from projections.catalog.paths import name_hash, normalised
 from projections.catalog.records import EVER, Filters, Span
+from projections.catalog.roots import project_roots
 from projections.catalog.view import IN_LIST, listed
 from projections.visibility import Visibility
 
@@ -65,6 +66,11 @@ class Files:
         )
         return list(map(FileName._make, rows))
 
+    def paths(self, file: FileName) -> frozenset[str]:
+        """From its project's folder on, under each name that this has had."""
+        rows = self._view.rows("SELECT root FROM projects WHERE project = ?", [file.project])
+        return frozenset(f"{normalised(root).rpartition('/')[2]}/{file.source}" for (root,) in rows)
+
     def change_times(self, key: str, wing: str) -> list[int]:
         """When a file gained or lost text, up to the asked time, in order."""
         condition, values = self._ever_in(wing)
@@ -92,7 +98,7 @@ class Files:
         if path:
             tests.append("source = ?")
             values.append(str(path))
-            for root, project in self._view.rows("SELECT root, project FROM projects"):
+            for root, project in project_roots(self._view):
                 if path.is_relative_to(root):
                     tests.append("key IN (SELECT key FROM files WHERE project = ? AND source = ?)")
                     values += [project, path.relative_to(root).as_posix()]

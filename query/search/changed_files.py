@@ -1,6 +1,6 @@
 """Which of the files that a text names have changed since it was said."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 from msgspec import Struct, structs
@@ -34,24 +34,22 @@ def changed_since(reader: Reader, span: Span, text: str) -> list[ChangedFile]:
 
 
 def _changes(reader: Reader, said: Span, names: list[str]) -> Iterator[tuple[str, int]]:
-    mined = {
-        f"{file.project.partition('~')[0]}/{file.source}": file
-        for file in reader.files.called(names, said.wing)
-    }
+    mined = {reader.files.paths(file): file for file in reader.files.called(names, said.wing)}
     edits = _edits(reader, names, Filters(wing=said.wing, since=said.at + 1))
     for name in names:
-        paths = [path for path in mined if _is_same(path, name)]
-        paths = paths or list({path for _, path in edits if _is_same(path, name)})
-        if len(paths) != 1:  # `index.js` may be any of several
+        files = [paths for paths in mined if _is_among(name, paths)]
+        files = files or list({frozenset([path]) for _, path in edits if _is_same(path, name)})
+        if len(files) != 1:  # `index.js` may be any of several
             continue
-        edit = next((span for span, path in edits if _is_same(path, paths[0])), None)
+        [paths] = files
+        edit = next((span for span, path in edits if _is_among(path, paths)), None)
         moments = [edit.at] if edit and _is_later_work(reader, edit, said) else []
-        if file := mined.get(paths[0]):
+        if file := mined.get(paths):
             *_, before, last = BEGINNING, *reader.files.change_times(file.key, said.wing)
             # The first version after an edit only records it.
             between = Filters(wing=said.wing, since=before + 1, until=last + 1)
             recorded = _edits(reader, [name], between) if last > said.at else []
-            is_new = last > said.at and not any(_is_same(path, paths[0]) for _, path in recorded)
+            is_new = last > said.at and not any(_is_among(path, paths) for _, path in recorded)
             if is_new and not reader.files.is_as_it_was(file.key, said.wing, said.at):
                 moments.append(last)
         if moments:
@@ -60,6 +58,10 @@ def _changes(reader: Reader, said: Span, names: list[str]) -> Iterator[tuple[str
 
 def _edits(reader: Reader, names: list[str], filters: Filters) -> list[tuple[Span, str]]:
     return reader.work.changing(names, structs.replace(filters, kind="tool_call"), MOST_EDITS)
+
+
+def _is_among(path: str, paths: Iterable[str]) -> bool:
+    return any(_is_same(path, each) for each in paths)
 
 
 def _is_same(one: str, other: str) -> bool:

@@ -2,10 +2,9 @@
 
 from itertools import islice
 
-import msgspec
 from msgspec import Struct
 
-from eventlog.details import CommitDetails
+from eventlog.details import commit_in
 from eventlog.events import ChunkAdded, FileVersion
 from projections.catalog.items import Item
 from projections.reader import Reader
@@ -27,9 +26,7 @@ class Patch(Struct, frozen=True, kw_only=True):
 
 def patches_of(reader: Reader, header: ChunkAdded, wing: str) -> tuple[list[Patch], list[str]]:
     """With a notice, if some of its files are missing."""
-    try:
-        made = msgspec.json.decode(header.extra or "", type=CommitDetails)
-    except msgspec.DecodeError:  # an import of another tool's
+    if not (made := commit_in(header.extra)):
         return [], []
     known = {(f.project, f.source): f.key for f in reader.files.called(made.paths, wing)}
     keys = filter(None, (known.get((made.project, path)) for path in made.paths))
