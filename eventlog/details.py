@@ -18,6 +18,7 @@ class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
     output_tokens: int = 0  # thinking included
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
+    cache_write_1h_tokens: int = 0  # those of the writes that are kept for an hour
 
     @property
     def tokens(self) -> int:

@@ -272,6 +272,9 @@ class _ClaudeCode(JsonFormat):
                 output=usage.get("output_tokens"),
                 cache_read=usage.get("cache_read_input_tokens"),
                 cache_write=usage.get("cache_creation_input_tokens"),
+                cache_write_1h=as_dict(usage.get("cache_creation")).get(
+                    "ephemeral_1h_input_tokens"
+                ),
             )
 
     def _user_blocks(

@@ -219,6 +219,7 @@ class Conversation:
         output: object = 0,
         cache_read: object = 0,
         cache_write: object = 0,
+        cache_write_1h: object = 0,
     ) -> Iterator[Record]:
         """The tokens of one request, after its messages. `input` leaves out the cached ones.
 
@@ -232,6 +233,7 @@ class Conversation:
             output_tokens=as_count(output),
             cache_read_tokens=as_count(cache_read),
             cache_write_tokens=as_count(cache_write),
+            cache_write_1h_tokens=min(as_count(cache_write_1h), as_count(cache_write)),
         )
         if request.tokens:
             yield Usage(self.id, request)

@@ -217,6 +217,7 @@ def _usage(conversation: Conversation, id: str, holder: Json) -> Iterator[Record
         output=first_of(usage, "completion_tokens", "output_tokens"),
         cache_read=cached or usage.get("cache_read_input_tokens"),
         cache_write=usage.get("cache_creation_input_tokens"),
+        cache_write_1h=as_dict(usage.get("cache_creation")).get("ephemeral_1h_input_tokens"),
     )
 
 

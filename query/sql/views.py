@@ -95,6 +95,7 @@ USAGE = pa.schema(
         "model": TEXT,
         **dict.fromkeys(("input_tokens", "output_tokens"), INTEGER),
         **dict.fromkeys(("cache_read_tokens", "cache_write_tokens"), INTEGER),
+        "cache_write_1h_tokens": INTEGER,
     }
 )
 COMMITS = pa.schema(

@@ -57,6 +57,7 @@ def usage_rows(reader: Reader) -> Rows:
             "output_tokens": request.output_tokens,
             "cache_read_tokens": request.cache_read_tokens,
             "cache_write_tokens": request.cache_write_tokens,
+            "cache_write_1h_tokens": request.cache_write_1h_tokens,
         }
 
 

@@ -17,14 +17,17 @@ class Price(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     output: PerMillion
     cache_read: PerMillion | None = None
     cache_write: PerMillion | None = None
+    cache_write_1h: PerMillion | None = None  # else that of any write
 
     def of(self, request: Request) -> float | None:
         """None if it has tokens of a kind that has no price."""
+        for_an_hour = request.cache_write_1h_tokens if self.cache_write_1h is not None else 0
         kinds = (
             (request.input_tokens, self.input),
             (request.output_tokens, self.output),
             (request.cache_read_tokens, self.cache_read),
-            (request.cache_write_tokens, self.cache_write),
+            (request.cache_write_tokens - for_an_hour, self.cache_write),
+            (for_an_hour, self.cache_write_1h),
         )
         if any(tokens and price is None for tokens, price in kinds):
             return None

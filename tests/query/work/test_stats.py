@@ -101,6 +101,17 @@ def test_cost_comes_only_from_the_user_s_prices(worked):
             worked.stats()
 
 
+@pytest.mark.parametrize(("price", "cost"), [("", 10), (", cache_write_1h=3e6", 18)])
+def test_cache_writes_for_an_hour_may_have_their_own_price(memory, tmp_path, price, cost):
+    session = Coding("a").ask("Go.").reply("Done.", written=10)
+    kept = {"ephemeral_5m_input_tokens": 6, "ephemeral_1h_input_tokens": 4}
+    session.records[-1]["message"]["usage"]["cache_creation"] = kept
+    memory.mine(session.write(tmp_path))
+    set_prices(memory, f"[prices]\nopal-1 = {{input=0, output=0, cache_write=1e6{price}}}")
+    assert memory.stats().total.cost == cost
+    assert rows(memory, "SELECT cache_write_tokens, cache_write_1h_tokens FROM usage") == [[10, 4]]
+
+
 def test_only_a_star_is_special_in_the_name_of_a_price(memory, tmp_path):
     for model in ("opal-1", "opal-2[1m]"):
         memory.mine(Coding(model[:6], model=model).ask("Go.").reply("Done.").write(tmp_path))
