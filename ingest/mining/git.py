@@ -7,8 +7,9 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import cached_property
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -32,7 +33,6 @@ _RENAMES = (
     "log -z --name-status --find-renames -l400 --diff-filter=R --no-color --relative "
     "--no-walk=unsorted --stdin --format=%H"
 )
-_SWITCH = "^(checkout: moving|reset: moving to ([^H]|H[^E]))"  # a stash resets to HEAD
 _BLOCK = 2**16
 _LAST_SECOND = 253_402_214_400  # of the year 9999, in any zone
 
@@ -117,9 +117,19 @@ def commit_named(root: Path, name: str) -> Commit | None:
 
 def last_switch(root: Path) -> int:
     """When another branch or commit was last checked out or reset to, if the reflog tells."""
-    search = ("log", "-1", "--walk-reflogs", "--extended-regexp", f"--grep-reflog={_SWITCH}")
-    entry = "".join(git_words(root, *search, "--date=unix", "--format=%gd", "HEAD", "--"))
-    return _seconds(entry.partition("@{")[2].removesuffix("}")) * 1_000_000
+    log = ("log", "-z", "--walk-reflogs", "--date=unix", "--format=%H %gd %gs", "HEAD", "--")
+    with closing(git_fields(root, *log)) as lines:
+        entries = (line.decode(errors="replace").split(" ", 2) for line in lines)
+        for (id, when, *deed), before in pairwise(chain(entries, [[]])):
+            verb = "".join(deed).partition(":")[0]
+            # A reset that only takes commits back stays on the line.
+            if verb == "checkout" or (verb == "reset" and _lacks(root, before[:1], id)):
+                return _seconds(when.partition("@{")[2].removesuffix("}")) * 1_000_000
+    return 0
+
+
+def _lacks(root: Path, tips: Sequence[str], id: str) -> bool:
+    return id not in tips and bool(git_words(root, "rev-list", "-1", id, "--not", *tips, "--"))
 
 
 def continues(root: Path, earlier: str, head: str) -> bool:

@@ -94,3 +94,14 @@ def test_a_reset_to_another_branch_is_a_visit_too(memory, repo):
     repo.git("reset", "--hard", "release", date="2024-01-01")
     memory.refresh(repo.path)
     assert texts(memory, "2023-05") == {"port 2"}
+
+
+@pytest.mark.parametrize("target", ["HEAD~1", "@~", None])
+def test_taking_back_a_commit_is_no_visit(memory, repo, target):
+    memory.mine(repo.path, git_history=True)
+    repo.git("switch", "-c", "scratch", date="2023-03-20")
+    kept = repo.commit("2023-05-10", {"a.md": "port kept"})
+    repo.commit("2023-06-10", {"a.md": "port oops"})
+    repo.git("reset", "--hard", target or kept, date="2024-01-01")
+    memory.refresh(repo.path)
+    assert texts(memory, "2023-05") == {"port kept"}
