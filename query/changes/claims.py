@@ -22,7 +22,9 @@ FULL_COVER = 0.6  # of the topic's words, from which a sentence is about it
 _REFERS_BACK = re.compile(r"\b(?:it|its|ones?|them|that|instead|now)\b", re.I)
 _CHOICE = r"(?i:(?:\w+(?:\(.*\))?!?: )?(?:use|require|set|pin|default|target|prefer|adopt)\b)"
 # Two commits of one type are not for that about one thing.
-_COMMIT_TYPE = r"(?i)^(?:build|chore|ci|deps|docs?|feat|fix|perf|refactor|style|tests?)!?: +"
+_COMMIT_TYPE = (
+    r"(?i)^(?:build|chore|ci|deps|docs?|feat|fix|perf|refactor|style|tests?)(?:\((.*?)\))?!?: +"
+)
 _DONE = r"(?:I(?:'ve| have)?(?: now| also)? [a-z]+|[A-Z][a-z]+)ed\b[^.\n]* (?:to|with) "
 # Each has one group, for whose thing it is.
 _OTHER_SUBJECT = (
@@ -45,7 +47,7 @@ def prose_of(span: Span, text: str) -> list[str]:
     if span.kind == "commit":
         text = re.sub(r" \(#\d+\)$", "", text.partition("\n")[0]) * (span.part == 0)
         text *= CHANGE.is_in(text) or bool(re.match(_CHOICE, text))
-        text = re.sub(_COMMIT_TYPE, "", text)
+        text = re.sub(_COMMIT_TYPE, r"\1: ", text).removeprefix(": ")
     elif "\n" in text and span.role != "assistant":
         text = own_words(text)
     person = person_speaking(span, text)

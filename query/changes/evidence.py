@@ -120,6 +120,8 @@ def _is_outright(steps: Sequence[Step], new: Claim, conflict: Conflict) -> bool:
 def _is_plain(old: Step, new: Claim, conflict: Conflict) -> bool:
     """Only these count where no question says what matters in a statement."""
     topic = new.topic
+    if new.is_assistants and not new.is_whole:  # a report of work names much, and changes much
+        return False
     if conflict.kind == "gives up":
         return old.is_named_in(new) and new.tells_of_change and bool(old.names or new.cover)
     for value in conflict.values if conflict.kind != "new word" else ():

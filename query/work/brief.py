@@ -41,6 +41,7 @@ _LEAVES_WORK = re.compile(
     r"|want me to|sh(?:all|ould) i)\b",
     re.IGNORECASE,
 )
+_NOTHING_LEFT = re.compile(r"\W*(?:No|Nothing|None)(?: [\w-]+){0,5} remain(?:s|ing)?\W*$")
 _THANKS = re.compile(
     r"(?:thank|cheers)(?!.*(?:\?|\b(?:now|next|please|also|but)\b))", re.IGNORECASE
 )
@@ -222,7 +223,7 @@ class Digest:
         found = open_steps(self._reader, self.session)
         for span in (span for span, _ in self.ending if span.role == "assistant"):
             closing = sentences_of(self._text(span))[-CLOSING_SENTENCES:]
-            found += [(span, s) for s in closing if _LEAVES_WORK.search(s) and stands_alone(s)]
+            found += [(span, s) for s in closing if _leaves_work(s) and stands_alone(s)]
         return [(span, excerpt(text, LONGEST_REQUEST)) for span, text in found]
 
     @cached_property
@@ -264,6 +265,10 @@ class Digest:
 
     def _text(self, span: Span) -> str:
         return joined_parts(self._reader, span, PARTS_READ)
+
+
+def _leaves_work(sentence: str) -> bool:
+    return bool(_LEAVES_WORK.search(sentence)) and not _NOTHING_LEFT.match(sentence)
 
 
 def _asks_something(sentence: str) -> bool:

@@ -8,6 +8,7 @@ from mnemolog import InvalidInputError, NotFoundError
 from tests.support import histories
 from tests.support.coding import Coding
 from tests.support.queries import rows
+from tests.support.repositories import Repository
 from tests.support.transcripts import iso
 
 PLAN = [
@@ -272,3 +273,22 @@ def test_the_command_and_the_tool(worked, mnemolog):
     reply = Caller(worked).call(tool, {"id": "session-1"})
     prose = NATIVE.prose(reply)
     assert "fatal: no thermocouple" in prose and len(prose) < len(json.dumps(reply))
+
+
+@pytest.mark.parametrize(
+    ("reply", "is_left"),
+    [("No open threads remaining.", False), ("Two threads remain open.", True)],
+)
+def test_nothing_remaining_is_not_left(memory, tmp_path, reply, is_left):
+    memory.mine(Coding("s").ask("Answer the review.").reply(reply).write(tmp_path))
+    assert bool(memory.conversations("s").left) == is_left
+
+
+def test_the_work_that_carries_out_a_decision_does_not_replace_it(memory, tmp_path):
+    decision = "Use `glaze_source_batch` as the field, please."
+    report = "All is green. I ran the tests. Updated the field to use `load_cones()` now."
+    memory.mine(Coding("s").ask(decision).reply(report).write(tmp_path))
+    repository = Repository(tmp_path / "kiln")
+    repository.commit("2026-06-01", {"a.py": "x"}, "feat(firing): change the source batch field")
+    memory.mine(repository.path, git_history=True)
+    assert [(q.text, q.outdated) for q in memory.conversations("s").decided] == [(decision, False)]
