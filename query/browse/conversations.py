@@ -13,13 +13,13 @@ from msgspec import Struct, structs
 from eventlog import times
 from eventlog.errors import InvalidInputError, NotFoundError
 from projections.catalog.paths import is_absolute, normalised
-from projections.catalog.records import Filters, Span
+from projections.catalog.records import Filters, Span, place_of
 from projections.catalog.work import Session
 from projections.reader import Reader
 from query.answers import DatedAnswer, shown_time, unknown_names
 from query.context.hindsight import outdated
 from query.work.brief import ChangedFile, Digest, Offer, Quote
-from query.work.prompts import opening_plans, title_of
+from query.work.prompts import handed_plans, title_of
 from query.work.setbacks import FailedCommand
 
 # A format, the name of its file where several programs write that format, and the command.
@@ -104,7 +104,8 @@ def brief_of(reader: Reader, given: str, filters: Filters) -> Brief:
         by, how = (stale.by[0].id, "inferred") if stale.by else (None, "stated")
         return structs.replace(quote, outdated=True, replaced_by=by, replaced_how=how)
 
-    asked = quotes([*opening_plans(reader, session.spans), *digest.requests()])
+    requests = [*handed_plans(reader, session.spans), *digest.requests()]
+    asked = quotes(sorted(requests, key=lambda request: place_of(request[0])))
     whole: dict[str, list[Any]] = {
         "asked": asked,
         "decided": digest.decisions(),

@@ -23,7 +23,7 @@ from query.context.quotations import (
 )
 from query.work.directives import Directive, directives_in, is_tentative
 from query.work.pastes import own_words
-from query.work.prompts import opening_plans
+from query.work.prompts import handed_plans
 
 CANDIDATES = 60
 RECENT_PROMPTS = 250
@@ -53,7 +53,7 @@ class Shortlist:
     def beginnings(self) -> list[Span]:
         """What people said or approved lately. A plan may be all that a conversation was given."""
         attached = self._latest(("attachment",), ALL, PROMPTS)
-        plans = (span for span, _ in opening_plans(self._reader, attached))
+        plans = (span for span, _ in handed_plans(self._reader, attached))
         return sorted([*self.prompts, *plans], key=_newest_first)
 
     @cached_property

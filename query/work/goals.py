@@ -3,17 +3,17 @@
 import re
 from collections.abc import Container, Iterator, Mapping
 
-from projections.catalog.records import Span
+from projections.catalog.records import Span, place_of
 from projections.catalog.work import Session
 from projections.reader import Reader
 from query.answers import joined_parts
 from query.context.quotations import excerpt, leans, telling_words
 from query.work.prompts import (
     PLAN_PARTS,
+    handed_plans,
     names_a_task,
     only_asks,
     only_resumes,
-    opening_plans,
     plan_approved_by,
 )
 
@@ -61,7 +61,8 @@ def main_goal(
     other work may begin, for which no request is in sight.
     """
     first, plans = dict([*requests.items()][:1]), dict(_plans(reader, session, own, requests))
-    first = {} if any(span.kind == "attachment" for span in plans) else first  # it opens the work
+    handed = [place_of(span) for span in plans if span.kind == "attachment"]
+    first = {s: text for s, text in first.items() if all(place_of(s) < at for at in handed)}
     stated = {span: text for span, text in requests.items() if _states_a_task(text)}
     opening = {s: text for s, text in first.items() if not (only_asks(text) or only_resumes(text))}
     goals = opening | stated | plans
@@ -109,7 +110,7 @@ def _plans(
 ) -> Iterator[tuple[Span, str]]:
     """Those that the user approved, here or in the conversation that handed one over."""
     approved = [c.span for c in session.calls if c.failed is False and _PLANNING_TOOL.match(c.tool)]
-    yield from opening_plans(reader, own)
+    yield from handed_plans(reader, own)
     yield from filter(None, (plan_approved_by(reader, *request) for request in requests.items()))
     for span in approved:
         text = joined_parts(reader, span, PLAN_PARTS)

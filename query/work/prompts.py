@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, partial
-from itertools import filterfalse, islice
+from itertools import filterfalse, islice, takewhile
 
 from eventlog.details import Details
-from projections.catalog.records import Filters, Span
+from projections.catalog.records import Filters, Span, place_of
 from projections.catalog.work import Session, ToolCall
 from projections.reader import Reader
 from query.answers import joined_parts
@@ -36,6 +36,7 @@ _ASSENT = re.compile(
     re.IGNORECASE,
 )
 _PICK = re.compile(r"option|\d\d?|[a-d]", re.IGNORECASE)  # from a list that the assistant gave
+_NUMBER = re.compile(r"#?\d+")  # of the pull request that a bare `/review` asks for
 _ANSWERS = re.compile(
     r"\W*(?:(?:yes|yeah|yep|no|nope|ok|okay|and|but|also|hmm+|continue|why not)\b|\w[.)] )", re.I
 )
@@ -79,8 +80,8 @@ def _answers_a_tool(reader: Reader, prompt: Span) -> bool:
 
 
 def handed_plan(reader: Reader, span: Span) -> str | None:
-    """The start of a plan that the user approved in another conversation, if it opens this one."""
-    if (span.kind, span.position, span.part) != ("attachment", 1, 0):
+    """The start of a plan that the user approved in another conversation, or before a `/clear`."""
+    if (span.kind, span.part) != ("attachment", 0):
         return None
     start = _HANDED_OVER.match(text := reader.texts([span])[span.chunk])
     return excerpt(text[start.end() :], LONGEST_PLAN) if start else None
@@ -110,7 +111,7 @@ def _telling(prompt: str) -> Iterator[str]:
     return filterfalse(_ASSENT.fullmatch, _WORD.findall(prompt))
 
 
-def opening_plans(reader: Reader, spans: Iterable[Span]) -> Iterator[tuple[Span, str]]:
+def handed_plans(reader: Reader, spans: Iterable[Span]) -> Iterator[tuple[Span, str]]:
     return ((span, plan) for span in spans if (plan := handed_plan(reader, span)))
 
 
@@ -122,8 +123,9 @@ def with_command(text: str, details: Details) -> str:
 
 def title_of(reader: Reader, session: Session) -> str | None:
     """The one that its host gave it, else how the user began."""
-    prompts = (span for span in session.spans if (span.kind, span.role) == ("message", "user"))
-    if not session.title and (plan := next(opening_plans(reader, session.spans), None)):
+    prompts = filter(_is_prompt, session.spans)
+    opening = takewhile(lambda span: not _is_prompt(span), session.spans)
+    if not session.title and (plan := next(handed_plans(reader, opening), None)):
         return _cut(re.split(" #+ ", plan[1])[0])
     tried = [session.title] if session.title else [*islice(prompts, _PROMPTS_TRIED)]
     if not tried:
@@ -139,7 +141,12 @@ def title_of(reader: Reader, session: Session) -> str | None:
         return _cut(first)
     later = filterfalse(BARE_COMMAND.fullmatch, filter(None, map(text_of, tried[1:])))
     # What follows an empty template mostly answers the questions that it made the assistant ask.
-    return _cut(next((text for text in later if first or not goes_on(text)), first)) or None
+    title = next((text for text in later if first or not goes_on(text)), first)
+    return _cut(f"{first} {title}" if _NUMBER.fullmatch(title) else title) or None
+
+
+def _is_prompt(span: Span) -> bool:
+    return (span.kind, span.role) == ("message", "user")
 
 
 def _cut(words: str) -> str:
@@ -147,7 +154,7 @@ def _cut(words: str) -> str:
 
 
 def prompt_behind(reader: Reader, span: Span, filters: Filters) -> Span | None:
-    """The user's last message before it that is no mere answer such as "yes", else the plan."""
+    """The user's last message before it that is no mere answer such as "yes", or a later plan."""
     return next(prompts_behind(reader, [span], filters))
 
 
@@ -155,15 +162,24 @@ def prompts_behind(
     reader: Reader, spans: Iterable[Span], filters: Filters
 ) -> Iterator[Span | None]:
     """The steps of one turn share theirs, which is chosen once."""
-    choose = cache(partial(_request_among, reader, filters.wing))
+    choose = cache(partial(_request_among, reader))
+    plans_of = cache(partial(_plans_of, reader, filters.wing))
     for span in spans:
         prompts = reader.work.prompts_before(span, _PROMPTS_TRIED, filters)
-        yield choose(span.conversation, tuple(prompts))
+        request = choose(tuple(prompts))
+        # A message between a plan and the prompts that were tried may be the request.
+        since = request or (prompts[-1] if len(prompts) == _PROMPTS_TRIED else None)
+        start, end = place_of(since) if since else (), place_of(span)
+        plans = (plan for plan in plans_of(span.conversation) if start < place_of(plan) < end)
+        yield max(plans, key=place_of, default=request or next(iter(prompts), None))
 
 
-def _request_among(
-    reader: Reader, wing: str | None, conversation: str | None, prompts: Sequence[Span]
-) -> Span | None:
+def _plans_of(reader: Reader, wing: str | None, conversation: str | None) -> list[Span]:
+    attached = Filters(wing=wing, conversation=conversation, kind="attachment", first_parts=True)
+    return [plan for plan, _ in handed_plans(reader, reader.spans(attached))]
+
+
+def _request_among(reader: Reader, prompts: Sequence[Span]) -> Span | None:
     texts = reader.texts(prompts)
 
     def is_telling(prompt: Span) -> bool:
@@ -178,9 +194,7 @@ def _request_among(
     if prompt := next((each for each in telling if not _answers_a_tool(reader, each)), None):
         approved = plan_approved_by(reader, prompt, texts[prompt.chunk])
         return approved[0] if approved else prompt
-    opening = Filters(wing=wing, conversation=conversation, kind="attachment")
-    plans = opening_plans(reader, reader.spans(opening) if len(prompts) < _PROMPTS_TRIED else ())
-    return next((plan for plan, _ in plans), prompts[0] if prompts else None)
+    return None
 
 
 def has_gap(reader: Reader, prompt: Span, step: Span, wing: str | None) -> bool:

@@ -69,6 +69,28 @@ def test_a_conversation_that_was_given_only_a_plan_is_where_the_work_stopped(mem
     assert "clay" not in memory.wake_up(wing="kiln").text
 
 
+def hand_over(session, title):
+    plan = f"Implement the following plan:\n\n# {title}"
+    session.ask(plan).records[-1]["planContent"] = plan
+    return session
+
+
+def test_a_plan_need_not_be_the_first_record(memory, tmp_path):
+    session = hand_over(Coding("s").call("ExitPlanMode", {}, failed=True), "Widen the flue")
+    memory.mine(session.edit("flue.py").ask("Never stash anything.").write(tmp_path))
+    assert memory.conversations("s").title == "Widen the flue"
+    assert stopped(memory)[1] == "- Task, by the approved plan: Widen the flue"
+
+
+def test_a_plan_in_the_middle_is_the_request_for_what_follows_it(memory, tmp_path):
+    session = hand_over(Coding("s").ask("Add cones to the table.").edit("a.py"), "Widen the flue")
+    memory.mine(session.edit("a.py").ask("Now paint the door blue.").edit("a.py").write(tmp_path))
+    asked = ["Add cones to the table.", "Widen the flue", "Now paint the door blue."]
+    brief = memory.conversations("s")
+    assert (brief.title, [quote.text for quote in brief.asked]) == (asked[0], asked)
+    assert [change.request.text for change in memory.blame("a.py").changes] == asked[::-1]
+
+
 def test_forgetting_a_call_takes_no_work_from_its_task(memory, tmp_path):
     session = Coding("s").ask("Pull the parent branch.").reply("Pulled.")
     session.ask("Add cones to the scheduler.").reply("Let me look.").run("cat .env").edit("a.py")

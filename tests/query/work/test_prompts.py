@@ -19,6 +19,7 @@ def test_blame_passes_over_assent(memory, tmp_path, assent):
         ([template("Widen the flue. " * 300)], ("Widen the flue. " * 5)[:79] + "…"),
         ([template(""), "no", "Line the flue with clay."], "Line the flue with clay."),
         ([template("")], None),
+        (["/review", "#181", "Line the flue with clay."], "/review #181"),
     ],
 )
 def test_a_template_is_no_title(memory, tmp_path, prompts, title):
