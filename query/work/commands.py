@@ -20,6 +20,7 @@ _LOOKUP = re.compile(
     r"|break|continue|uniq|cut|tr|od|xxd|strings|du|df|date|printenv|whoami"
     r"|tar -?[a-z]*[tO]\w*|unzip -[lp]|ssh-add -l|systemctl (?:status|is-active)"
     r"|gh (?:run|pr|issue) (?:view|list|diff)|jj (?:log|show|diff|st|status|file show)"
+    r"|gh api(?!.* (?:-[XfF]|--(?:method|field|raw-field|input)))"
     r"|(?i:dir|findstr|where|more|tasklist|test-path|set-location"
     r"|(?:get|select|where|sort|format|measure|write|foreach|out)-\w+)"
     r"|tmux capture-pane|journalctl|(?:docker(?:[ -]compose)?|kubectl) logs"
@@ -46,9 +47,14 @@ _NODE_TOOLS = ("jest", "vitest", "mocha", "tsc", "tsgo", "eslint")
 # A task, and those that do its work too: `cargo test` compiles.
 _PART_OF: dict[tuple[str, ...], tuple[str, ...]] = {
     ("cargo", "check"): ("build", "clippy", "test"),
+    ("go", "build"): ("test", "vet"),
     **{(tool, "build"): ("test",) for tool in ("cargo", "dotnet", "swift")},
 }
 _SET_APART = re.compile(r"integration|e2e")  # tests that the plain task leaves out
+_WHOLE_TASK = re.compile(r"\w+[:-](?:ci|all|full)")  # which leaves out only the end-to-end ones
+_AMOUNT = re.compile(r" --?\w[\w-]* \d+(?:ms|[smh])?(?!\S)")  # of workers, of seconds
+# Options that pick the tests whose names hold one of some words.
+_BY_NAME = re.compile(r"(-run|-k|-t|--grep|--testNamePattern)=(\w+(?:(?:\|| or )\w+)*)")
 _SUBCOMMANDS = ("run", "check", "format")
 # The options with which a check does less than without, and those with which it does more.
 _SCOPE = re.compile(
@@ -93,7 +99,7 @@ def _step(line: str) -> Step:
         return tuple(word for word in text.split() if not word.startswith("-"))
 
     line = re.sub("^node --run ", "npm run ", line)
-    plain, check = Step(words(line)), Step(words(_SCOPE.sub("", line)))
+    plain, check = Step(words(line)), Step(words(_AMOUNT.sub("", _SCOPE.sub("", line))))
     if not is_check(check) or (kind_of(plain) and not kind_of(check)):  # as in `make -k test`
         return plain
     narrowing, widening = set[str](), set[str]()
@@ -121,6 +127,10 @@ def is_check(step: Step) -> bool:
 
 def is_commit(step: Step) -> bool:
     return step.words[:2] == ("git", "commit")
+
+
+def stashes(step: Step) -> bool:
+    return step.words[:2] == ("git", "stash")
 
 
 def kind_of(step: Step) -> str | None:
@@ -160,24 +170,36 @@ def _folder_of(run: ToolCall) -> tuple[str, bool]:
 
 def covers(passed: Step, failed: Step) -> bool:
     """A narrower run says nothing of what it left out."""
-    if passed.narrowing and passed.narrowing != failed.narrowing:
+    passed = _as_far_as_it_compiles(passed, failed)
+    if passed.narrowing and not _picks_as_many(passed, failed):
         return False
-    is_alike = (
-        _is_same(_as_npm(passed.words), _as_npm(failed.words))
-        or _includes(passed, failed)
-        or _compiles_for(passed.words, failed.words)
-    )
+    is_alike = _is_same(_as_npm(passed.words), _as_npm(failed.words)) or _includes(passed, failed)
     return (is_alike and passed.widening >= failed.widening) or _is_task_for(passed, failed)
+
+
+def _as_far_as_it_compiles(passed: Step, failed: Step) -> Step:
+    """`go test ./a` as the `go build ./a` that it does first, whichever tests it picks."""
+    tool, task = failed.words[0], passed.words[1:2]
+    if passed.words[0] != tool or not set(task) & set(_PART_OF.get(failed.words[:2], ())):
+        return passed
+    narrowing = frozenset(each for each in passed.narrowing if not each.startswith("-run="))
+    return Step(failed.words[:2] + passed.words[2:], narrowing, passed.widening)
+
+
+def _picks_as_many(passed: Step, failed: Step) -> bool:
+    """By the same options, or by a wider pattern for tests' names: `Fire` picks `FireLow` too."""
+    differing = (passed.narrowing - failed.narrowing, failed.narrowing - passed.narrowing)
+    match [list(map(_BY_NAME.fullmatch, options)) for options in differing]:
+        case [[re.Match() as wide], [re.Match() as narrow]] if wide[1] == narrow[1]:
+            words, names = (re.split(r"\|| or ", found[2]) for found in (wide, narrow))
+            return kind_of(failed) == "test" and all(any(w in n for w in words) for n in names)
+    return not any(differing)
 
 
 def _as_npm(words: tuple[str, ...]) -> tuple[str, ...]:
     """They all run the same scripts of `package.json`."""
     is_runner = words[0] in _NODE_RUNNERS and words[:2] != ("bun", "test")  # which is bun's own
     return ("npm", *words[2 if words[1:2] == ("run",) else 1 :]) if is_runner else words
-
-
-def _compiles_for(whole: tuple[str, ...], part: tuple[str, ...]) -> bool:
-    return any(whole == (part[0], task, *part[2:]) for task in _PART_OF.get(part[:2], ()))
 
 
 def _is_same(one: Sequence[str], other: Sequence[str]) -> bool:
@@ -220,9 +242,16 @@ def _holds(check: Sequence[str], folder: str, path: str) -> bool:
 def _is_task_for(task: Step, tool: Step) -> bool:
     """A project's task stands for the tool that is likely to be behind it."""
     runner, program, kind = task.words[0], tool.words[0], kind_of(task)
+    if not kind or task.words != _names(task):
+        return False
+    if kind not in (kind_of(tool), *_PART_OF.get(tool.words[:2], ())):
+        return False
     is_behind = (runner in _TASK_RUNNERS and program not in _TASK_RUNNERS) or (
         runner in _NODE_RUNNERS and program in _NODE_TOOLS
     )
-    is_plain = task.words == _names(task) and task.words[-1] == kind == kind_of(tool)
-    is_set_apart = any(map(_SET_APART.search, (*tool.words, *tool.narrowing, *tool.widening)))
-    return is_behind and is_plain and not is_set_apart
+    set_apart = _SET_APART.findall(" ".join((*tool.words, *tool.narrowing, *tool.widening)))
+    if _WHOLE_TASK.fullmatch(task.words[-1]) and runner in _TASK_RUNNERS + _NODE_RUNNERS:
+        is_other_task = program == runner and len(_names(tool)) == len(tool.words)
+        is_other_task = is_other_task and not _WHOLE_TASK.fullmatch(tool.words[-1])
+        return (is_behind or is_other_task) and "e2e" not in set_apart
+    return is_behind and task.words[-1] == kind and not set_apart

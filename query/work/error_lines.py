@@ -24,6 +24,7 @@ _GO_REMARK = (
     r"(?:can(?:not)? inline|inlining call to|moved to heap:|leaking param|zero-copy string)"
     r"|.* (?:escapes to heap|does not escape)"
 )
+_GO_TEST = re.compile(r"^--- FAIL: ")  # tests that pass log errors too
 _ERROR = re.compile(
     r"(?i:\b(?:error|fatal|panic)(?:\[\w+\]| [A-Z]+\d+)?: )|\bnpm (?:error|ERR!) (?!code )"
     r"|\bpanicked at |^(?:--- )?FAIL\b|: command not found|\*\*\* .*Error \d"
@@ -78,9 +79,9 @@ _FAILS = re.compile(
 # A test may log "Task 2 failed". A count follows a plural, or has the passes beside it.
 _NUMBERED = re.compile(r"\b[A-Z][a-z]*[a-rt-z] \d+ failed\b(?!.*\d pass)")
 _PREFIX = re.compile(r"^(?:(?:#\d+ )?\d+\.\d+|Output:) ")  # a build's seconds, a host's label
-_NAMED = re.compile(r"""['"`]([\w:=-]{2,})['"`]|(?<!\S)(--?\w[\w-]*)""")
+_NAMED = re.compile(r"""['"`]([\w:=,-]{2,})['"`]|(?<!\S)(--?\w[\w-]*)""")
 _MISTYPED = re.compile(
-    r"(?i)\b(?:un(?:known|recogni[sz]ed|expected) (?:argument|option|flag|(?:sub)?command)s?"
+    r"(?i)\b(?:un(?:known|recogni[sz]ed|expected) (?:argument|option|flag|linter|(?:sub)?command)s?"
     r"|parameter cannot be found|script not found|missing script)\b"
 )
 
@@ -110,7 +111,7 @@ def error_in(output: str, *, failed: bool = False) -> str | None:
     lines = [line for line in lines if line != _NO_ERROR]
     unlisted = [line for line in lines if not _LISTED.match(line)]
     lines = unlisted if len(unlisted) < len(lines) - 1 else lines  # one is no listing
-    signs = (_ERROR, _TALLY, _COMPLAINT, _HINT, _VERDICT) if failed else (_ERROR, _TALLY, _VERDICT)
+    signs = (_GO_TEST, _ERROR, _TALLY, *((_COMPLAINT, _HINT) if failed else ()), _VERDICT)
     others = (each for s in signs for each in filter(s.search, lines) if not _SOURCE.match(each))
     raised = {line[:LONGEST_LINE].strip() for line in _RAISED.findall(output)}
     exceptions = (line for line in reversed(lines) if line in raised or _EXCEPTION.match(line))

@@ -21,8 +21,8 @@ _REFUSED = re.compile(
     r"doesn't want to (?:proceed|take this action)"
     r"|(?:rejected|cancell?ed|denied|aborted|interrupted) by (?:the )?user"
     r"|requires? (?:explicit |manual )?approval|requested permissions|was blocked"
-    r"|user (?:denied|rejected|cancell?ed)|permission to use .* denied|^<tool_use_error>"
-    r"|^\[Operation Cancelled\]|Script error:\s+exec_command failed",
+    r"|user (?:denied|rejected|cancell?ed)|permission (?:to use|for this tool use) .*denied"
+    r"|^<tool_use_error>|^\[Operation Cancelled\]|Script error:\s+exec_command failed",
     re.IGNORECASE,
 )
 _STOPPED = re.compile(r"Exit code \d+\n\[Request interrupted by user")  # in Claude Code

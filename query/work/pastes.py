@@ -18,6 +18,7 @@ _PROMPT = re.compile(
 )
 # Test runners put a prompt's sign before a stack frame, and before a file with its tally.
 _REPORTED_PLACE = re.compile(r"(?:\S+ ){0,2}\S+\.\w+:\d+:\d+\s*$|\S+\.\w+ +\(\d")
+_CLAUDES_SCREEN = ("⏺", "⎿")  # whose prompt stands before a request, not a command
 _BLOCK = re.compile(
     r"^ *(```|~~~).*?(?:^ *\1|\Z)|^<([A-Za-z][\w-]{2,40})(?: [^<>\n]*)?>.*?(?:</\2>|\Z)",
     re.MULTILINE | re.DOTALL,
@@ -85,7 +86,8 @@ def pasted_runs(text: str) -> Iterator[tuple[str, str]]:
     signs = _PROMPT.finditer(text := text.replace("\r\n", "\n"))
     prompts = [sign for sign in signs if not _is_a_report(sign)]
     for prompt, end in zip(prompts, [*(p.start() for p in prompts[1:]), len(text)], strict=False):
-        if prompt["command"] and (output := text[prompt.end() : end].strip(" \n`")):
+        output = text[prompt.end() : end].strip(" \n`")
+        if prompt["command"] and output and not output.startswith(_CLAUDES_SCREEN):
             yield prompt["command"].strip(), output
 
 

@@ -20,6 +20,7 @@ from query.work.commands import (
     is_script,
     kind_of,
     spelt_steps,
+    stashes,
     steps_of,
 )
 from query.work.error_lines import error_in, is_about_usage
@@ -81,28 +82,25 @@ class Setbacks:
                 return not failure.remedy
             if last.tool != PASTED and is_about_usage(error or "", command):
                 return False
-            if (error or "").startswith("CONFLICT (") and any(map(_commits, failure.remedy)):
-                return False  # a merge is finished, and not run again
-            is_repeated = last.tool == PASTED or failure.attempts[1:]
-            is_lasting = is_repeated or any(map(is_check, steps_of(command)))
+            steps = steps_of(command)
+            if stashes(steps[0]) and any(map(is_check, steps)):
+                return False  # it tried the code as it was before the work
+            is_lasting = last.tool == PASTED or failure.attempts[1:] or any(map(is_check, steps))
             is_last = all(place_of(last.span) > place_of(span) for span, _ in self._requests[-1:])
             return bool(is_lasting) or is_last
 
         judged = zip(self._failures, self.failed_commands, strict=False)
         found = [each for its, each in judged if not each.passed and matters(its, each.error)]
-        if (reported := self.failed_commands[len(self._failures) :]) and not self._ends_checked:
-            found += reported
+        found += [each for each in self.failed_commands[len(self._failures) :] if not each.passed]
         firsts = {each.error or each.id: each for each in reversed(found)}
         return [each for each in found if each in firsts.values()]
 
-    @property
-    def _ends_checked(self) -> bool:
-        """Whether tests or a build passed after the last edit, made since the user's last words."""
-        said = max(map(place_of, filter(is_from_the_user, self._session.spans)), default=())
-        later = [call for call in reversed(self._calls) if place_of(call.span) > said]
+    def _closing_check(self, said: Span) -> ToolCall | None:
+        """Tests or a build that passed after the last of the edits that followed these words."""
+        later = [call for call in reversed(self._calls) if place_of(call.span) > place_of(said)]
         passed = (c for c in takewhile(lambda c: not c.changed, later) if c.failed is False)
-        kinds = {kind_of(step) for call in passed for step in steps_of(call.command or "")}
-        return any(call.changed for call in later) and not kinds.isdisjoint(("test", "build"))
+        checks = (c for c in passed if {"test", "build"} & set(map(kind_of, _steps(c))))
+        return next(checks, None) if any(call.changed for call in later) else None
 
     @cached_property
     def _calls(self) -> list[ToolCall]:
@@ -110,9 +108,19 @@ class Setbacks:
 
     @cached_property
     def _failures(self) -> list[Failure]:
-        return sorted(
-            failures_in(self._calls), key=lambda failure: place_of(failure.attempts[-1].span)
-        )
+        found = map(self._with_conflict_settled, failures_in(self._calls))
+        return sorted(found, key=lambda failure: place_of(failure.attempts[-1].span))
+
+    def _with_conflict_settled(self, failure: Failure) -> Failure:
+        """A merge is finished by a commit, and not run again."""
+        commit = next((c for c in failure.remedy if any(map(is_commit, _steps(c)))), None)
+        if not commit or failure.success:
+            return failure
+        steps = failure.steps[: failure.steps.index(commit)]
+        was_given_up = any(" --abort" in (step.command or "") for step in steps)
+        error = error_of(self._reader, failure.attempts[-1]) or ""
+        is_settled = error.startswith("CONFLICT (") and not was_given_up
+        return Failure(failure.attempts, steps, commit) if is_settled else failure
 
     def _failed_command(self, failure: Failure) -> FailedCommand:
         last, success = failure.attempts[-1], failure.success
@@ -152,6 +160,7 @@ class Setbacks:
             text = joined_parts(self._reader, span, PARTS_READ)
             if (error := error_in(text)) and (span.speaker == PASTED or not is_typed(error, text)):
                 later = (c for c in self._session.calls if place_of(c.span) > place_of(span))
+                check = self._closing_check(span)
                 yield FailedCommand(
                     id=span.id,
                     command=None,
@@ -159,7 +168,8 @@ class Setbacks:
                     error=error,
                     pasted=True,
                     then=self._next_steps(call for call in later if call.changed),
-                    passed=None,
+                    passed=check.span.id if check else None,
+                    passed_as=_shown(check.command or "", _steps(check)) if check else None,
                 )
 
     @cached_property
@@ -167,8 +177,8 @@ class Setbacks:
         return list(self._read_requests())
 
 
-def _commits(call: ToolCall) -> bool:
-    return any(map(is_commit, steps_of(call.command or "")))
+def _steps(call: ToolCall) -> tuple[Step, ...]:
+    return steps_of(call.command or "")
 
 
 def _shown(command: str, failed: Sequence[Step]) -> str:

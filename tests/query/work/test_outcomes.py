@@ -253,3 +253,41 @@ def test_a_commit_ends_a_merge_conflict(memory, tmp_path, output, later, is_unso
     session = Coding("s").ask("Update the kiln.").run("git pull", output, exit_code=1).run(later)
     memory.mine(session.write(tmp_path))
     assert any(line.startswith("- Unsolved") for line in stopped(memory)) == is_unsolved
+    assert bool(memory.conversations("s").failed[0].passed) != is_unsolved
+
+
+def test_a_commit_does_not_finish_a_merge_that_was_given_up(memory, tmp_path):
+    conflict = "CONFLICT (content): Merge conflict in flue.py"
+    session = Coding("s").ask("Update the kiln.").run("git pull", conflict, exit_code=1)
+    memory.mine(session.run("git merge --abort").run("git commit -m door").write(tmp_path))
+    assert not memory.conversations("s").failed[0].passed
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "is_unsolved"),
+    [
+        ("make lint", "error: no cone", True),
+        ("git stash && make lint; git stash pop", "error: no cone", False),
+        ("golangci-lint run --enable=cone,flue", "Error: unknown linters: 'cone,flue'", False),
+        ("gh api repos/a/kiln/pulls/7 --jq .body", "gh: Not Found (HTTP 404)", False),
+        ("gh api repos/a/kiln/pulls/7 -f body=done", "gh: Not Found (HTTP 404)", True),
+    ],
+)
+def test_a_probe_leaves_nothing_unsolved(memory, tmp_path, command, output, is_unsolved):
+    memory.mine(Coding("s").ask("Lint the kiln.").run(command, output, exit_code=1).write(tmp_path))
+    assert any(line.startswith("- Unsolved") for line in stopped(memory)) == is_unsolved
+
+
+def test_a_call_that_was_denied_did_not_fail(memory, tmp_path):
+    denied = "Permission for this tool use was denied."
+    session = Coding("s").ask("Build it.").call("Bash", {"command": "make"}, denied, failed=True)
+    memory.mine(session.write(tmp_path))
+    assert not memory.conversations("s").failed
+
+
+def test_a_pasted_error_is_settled_by_the_tests_that_pass_after_the_edits(memory, tmp_path):
+    session = Coding("s").ask("See this:\n\nValueError: no cone").edit("fire.py")
+    memory.mine(session.write(tmp_path))
+    assert not memory.conversations("s").failed[0].passed
+    memory.mine(session.run("make test").write(tmp_path))
+    assert memory.conversations("s").failed[0].passed_as == "make test"

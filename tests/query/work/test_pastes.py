@@ -58,3 +58,7 @@ def test_a_log_without_a_prompt_is_no_ones_words(paste):
 )
 def test_words_in_brackets_are_no_log(text):
     assert own_words(text) == text
+
+
+def test_a_request_on_claudes_screen_is_no_command():
+    assert not list(pasted_runs("❯ commit this please\n\n⏺ Skill(commit)\n  ⎿ Error: unknown"))
