@@ -26,6 +26,7 @@ from ingest.operation import Operation
 from ingest.text.chunker import Cleaner
 from projections.catalog.items import Item
 from projections.catalog.records import EVER, Span
+from projections.catalog.roots import project_roots
 from projections.catalog.view import IN_LIST, CatalogView, listed
 from projections.facts.graph import Graph
 from projections.facts.intervals import FactEvent, fold_order, standing_pieces
@@ -210,7 +211,7 @@ def _source_test(view: CatalogView, source: str) -> tuple[str, list[object]]:
     for name in {printable(source).rstrip("/"), printable(path)} - {""}:
         tests.append(inside)
         values += [name, f"{name}/", f"{name}!"]
-    for root, project in view.rows("SELECT root, project FROM projects"):
+    for root, project in project_roots(view):
         of_project = "key IN (SELECT key FROM files WHERE project = ?)"
         if Path(root).is_relative_to(path):
             tests.append(of_project)

@@ -199,6 +199,8 @@ def _describe(view: CatalogView, search: Search, key: str) -> tuple[Target, Eras
             case ChunkAdded(kind=kind, source=source):
                 text = "".join(part[-1] for part in view.parts(payload)[:1])
                 target = Target(id=key, kind=kind, source=source, excerpt=text)
+            case FileVersion(source="", root=root):
+                target = Target(id=key, kind="folder", source=root)
             case FileVersion(source=source):
                 kind = "file" if owner == key else "chunk"
                 target = Target(id=key, kind=kind, source=source, excerpt=text)

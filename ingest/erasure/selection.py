@@ -29,8 +29,9 @@ from ingest.erasure.imported_copies import imported_copies
 from ingest.imports.additions import EXCERPT
 from ingest.mining.job import printable
 from projections.catalog.items import fate_of, item_of, versions_of
+from projections.catalog.paths import is_inside
 from projections.catalog.records import COMMIT
-from projections.catalog.roots import arrivals, project_roots, roots_by_project
+from projections.catalog.roots import moved_projects, roots_ever
 from projections.catalog.view import CatalogView
 from projections.facts.graph import Graph
 from projections.facts.intervals import FactEvent
@@ -102,8 +103,11 @@ class Search:
         wing = self._selection.wing
         found = dict.fromkeys(self._asked())
         keys = list(found) if wing is None else self._in_wing(found, wing)
+        elsewhere = list(self._moved_away())
         if not keys and not self.notices:
-            raise NotFoundError("nothing in the store matches, so nothing was erased")
+            reasons = ("nothing in the store matches, so nothing was erased", *elsewhere)
+            raise NotFoundError(": ".join(reasons))
+        self.notices += elsewhere
         if self._view.value("SELECT 1 FROM spans WHERE kind = ?", [EXCERPT]):
             keys += imported_copies(self._view, self._payloads(), set(keys))
         keys = [each for key in keys for each in (key, *self._chunks_of_file(key))]
@@ -251,10 +255,16 @@ class Search:
         return {printable(path) for path in paths if path}
 
     @cached_property
-    def _moved(self) -> dict[str, list[str]]:
-        """A project that has moved goes by each of its roots, wherever a file was mined."""
-        roots = roots_by_project(project_roots(self._view))
-        return {project: roots[project] for project in roots if arrivals(self._view, project)}
+    def _homes(self) -> dict[str, str]:
+        """A project that has moved goes by its new folder, since the old may be another's."""
+        return {name: home.root for name, home in moved_projects(self._view).items() if home}
+
+    def _moved_away(self) -> Iterator[str]:
+        for root, project in roots_ever(self._view) if self._sources else ():
+            home = self._homes.get(project, root)
+            is_named = self._is_source(root) or any(is_inside(s, root) for s in self._sources)
+            if is_named and home != root and not self._is_source(home):
+                yield f"the project that was at {root} is now at {home}; to erase it, name that"
 
     def _is_source(self, source: str | None) -> bool:
         """Also if it lies in that folder or archive."""
@@ -266,14 +276,14 @@ class Search:
     def _is_from(self, payload: Payload) -> bool:
         if isinstance(payload, FileVersion):
             parts = payload.source.split("/")
-            roots = self._moved.get(payload.project, [payload.root])
-            paths = (os.path.join(root, *parts) for root in roots)
-            return any(map(self._is_source, (payload.source, *paths)))
+            path = os.path.join(self._homes.get(payload.project, payload.root), *parts)
+            return self._is_source(payload.source) or self._is_source(path)
         if not isinstance(payload, ChunkAdded):
             return False
         made = commit_in(payload.extra) if payload.kind == COMMIT else None
-        if made and made.project in self._moved:
-            return any(self._is_source(f"{r}!{made.commit}") for r in self._moved[made.project])
+        if made and made.project in self._homes:
+            is_as_shown = payload.source in self._sources
+            return is_as_shown or self._is_source(f"{self._homes[made.project]}!{made.commit}")
         named = self._selection.conversation
         return self._is_source(payload.source) or (
             named is not None and payload.conversation == named.strip()

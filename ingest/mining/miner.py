@@ -42,7 +42,7 @@ from ingest.mining.project_files import (
     text_of,
 )
 from ingest.mining.read_ahead import ReadAhead
-from ingest.mining.relocation import follow_moves
+from ingest.mining.relocation import follow_moves, remember_folder
 from ingest.mining.router import Router
 from ingest.mining.side_branch import SideBranch
 from ingest.mining.transcripts import TranscriptMiner
@@ -125,6 +125,7 @@ class Miner:
         self._job, self._store, self._report = job, job.store, job.report
         self._files_read = 0
         self._followed: set[Path] = set()
+        self._with_files: set[Project] = set()
         self._remembered: dict[bytes, tuple[str, str]] = {}
         self._ahead = ReadAhead(job, SETTLING_NANOSECONDS)
         self._router = Router(self._store, options)
@@ -147,6 +148,9 @@ class Miner:
             with closing(self._ahead):
                 self._mine_paths(paths)
             self._transcripts.copies.retire()
+            self._job.batcher.flush()
+            for project in self._with_files:
+                remember_folder(self._job, project)
             return self._job.close()
 
     def _mine_paths(self, paths: Sequence[Path]) -> None:
@@ -181,7 +185,9 @@ class Miner:
         folder = path if is_folder else path.parent
         if self._options.mode != "convos" and folder not in self._followed:
             self._followed.add(folder)
-            follow_moves(self._job, folder, self._projects)
+            for root, name in follow_moves(self._job, folder):
+                others = (pair for pair in self._projects if pair[1] != name)
+                self._projects = [*others, (root, name)]
         project = project_of(path, self._projects)
         prose = self._options.mode == "convos" or not (is_folder and holds_code(path))
         walk = Walk(path, project=project.root, store=self._store.path)
@@ -200,6 +206,8 @@ class Miner:
                 self._mine_folder(path, walk, scan)
             else:
                 self._mine_file(path, scan)
+        if scan.kept:
+            self._with_files.add(project)
         if self._options.git_history:
             from ingest.mining.git_history import HistoryMiner
 

@@ -18,14 +18,13 @@ from ingest.mining.commits import mined_histories
 from ingest.mining.job import MineJob, MineOptions, MineReport, Mode, Pauses
 from ingest.mining.miner import Miner, conclude
 from ingest.mining.project_files import Reach
-from ingest.mining.relocation import follow_moves, written_here
+from ingest.mining.relocation import follow_moves
 from ingest.mining.walker import repository_of
 from ingest.operation import Operation
 from ingest.text.chunker import Cleaner
-from projections.catalog.roots import arrivals, project_roots, roots_by_project
+from projections.catalog.roots import Arrival, moved_projects, project_roots, roots_ever
 from projections.catalog.view import CatalogView
 from projections.repositories import repository_at
-from projections.store import Store
 
 # While one of these is in git's folder, the files are neither the old ones nor the new.
 _UNDER_WAY = ("rebase-merge", "rebase-apply", "MERGE_HEAD", "CHERRY_PICK_HEAD", "BISECT_LOG")
@@ -48,17 +47,16 @@ def refresh(
 ) -> MineReport:
     """The projects that hold `folder`, or that lie in it or in its repository."""
     top, store, report = repository_of(folder) or folder, operation.store, MineReport()
+    follow_moves(MineJob(operation, cleaner, options, lambda *_: None, report), folder)
     with store.reading() as view:
-        known = project_roots(view)
-    follow_moves(MineJob(operation, cleaner, options, lambda *_: None, report), folder, known)
-    with store.reading() as view:
+        moved = moved_projects(view)
         found = [
             mined
-            for root, project in known
+            for root, project in project_roots(view)
             if folder.is_relative_to(root) or Path(root).is_relative_to(top)
-            for mined in _mined_of(store, view, Path(root), project)
+            for mined in _mined_of(view, Path(root), project, has_arrived=bool(moved.get(project)))
         ]
-        options = structs.replace(options, pauses=_with_former_pauses(options, view, known))
+        options = structs.replace(options, pauses=_with_former_pauses(options, view, moved))
     for mined in found:
         if _is_under_way(mined.path):
             report.notices.append(f"{mined.path} waits for a merge, rebase or bisection to end")
@@ -76,25 +74,31 @@ def refresh(
 
 
 def _with_former_pauses(
-    options: MineOptions, view: CatalogView, known: list[tuple[str, str]]
+    options: MineOptions, view: CatalogView, moved: dict[str, Arrival | None]
 ) -> Pauses:
-    """Capture is turned off by path, so a project that has moved takes its pauses along."""
-    ever = roots_by_project(view.rows("SELECT root, project FROM projects"))
-    moved = [(root, ever[project]) for root, project in known if root in arrivals(view, project)]
+    """Capture is turned off by path, so a project that moves takes the pauses of then along."""
+    ever, of_path = roots_ever(view), options.pauses or (lambda _: ())
+    former = [
+        (root, other, home.at if (home := moved[project]) else FOREVER)
+        for root, project in project_roots(view)
+        if project in moved
+        for other, name in ever
+        if name == project and other != root
+    ]
 
     def pauses(folder: str) -> list[tuple[int, int]]:
-        paths = {folder}
-        for root, roots in moved:
+        found = list(of_path(folder))
+        for root, other, left_at in former:
             if Path(folder).is_relative_to(root):
-                paths |= {each + folder.removeprefix(root) for each in roots}
-        return [pause for path in paths if options.pauses for pause in options.pauses(path)]
+                found += (p for p in of_path(other + folder.removeprefix(root)) if p[0] < left_at)
+        return found
 
     return cache(pauses)
 
 
-def _mined_of(store: Store, view: CatalogView, root: Path, project: str) -> list[_Mined]:
+def _mined_of(view: CatalogView, root: Path, project: str, *, has_arrived: bool) -> list[_Mined]:
     """Without those that are gone, or that another one includes."""
-    by_path = {mined.path: mined for mined in _mined_files(store, view, root, project)}
+    by_path = {mined.path: mined for mined in _mined_files(view, root, project, has_arrived)}
     for within in mined_histories(view, project) if repository_of(root) else ():
         holder = next(
             (each for each in by_path.values() if each.covers(_Mined(root / within))), None
@@ -110,16 +114,15 @@ def _mined_of(store: Store, view: CatalogView, root: Path, project: str) -> list
     ]
 
 
-def _mined_files(store: Store, view: CatalogView, root: Path, project: str) -> Iterator[_Mined]:
+def _mined_files(view: CatalogView, root: Path, project: str, anywhere: bool) -> Iterator[_Mined]:
     marked = (
         "key IN (SELECT key FROM files WHERE project = ?) AND +type = 'file_version' "
         """AND instr(payload, CAST('"mined_depth"' AS BLOB))"""
     )
-    entries, seen = view.standing(view.entries_where(marked, project), FOREVER), set()
-    has_moved = str(root) in arrivals(view, project)
-    for entry in written_here(entries, store) if has_moved else entries:
+    seen = set()
+    for entry in view.standing(view.entries_where(marked, project), FOREVER):
         match entry.payload:
-            case FileVersion(extra=str(extra)) as version if has_moved or version.root == str(root):
+            case FileVersion(extra=str(extra)) as version if anywhere or version.root == str(root):
                 reach = _decode_reach(extra)
                 asked = tuple(version.source.split("/")[: reach.mined_depth]), extra, version.room
                 if asked not in seen:

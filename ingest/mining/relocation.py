@@ -1,152 +1,131 @@
-"""Recognises a project whose folder was renamed or moved, by the files that it took along."""
+"""Follows a project whose folder was renamed or moved.
+
+Like a file's fingerprint, the catalog keeps what identifies each mined folder on this machine. A
+copy or a clone has the same text, so only the very folder with the very files counts.
+"""
 
 import os
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
+
 from eventlog import times
-from eventlog.errors import InvalidInputError
 from eventlog.events import FileVersion
+from eventlog.keys import derive_key
 from eventlog.times import FOREVER
 from ingest.batches import Effect, StoredState
-from ingest.mining import git
-from ingest.mining.job import FileRun, MineJob, printable
-from ingest.mining.project_files import (
-    FileSeen,
-    Project,
-    SkipError,
-    holds_code,
-    possible_roots,
-    text_of,
-)
-from ingest.mining.walker import Walk, repository_of
-from ingest.text.chunker import Cleaner
-from ingest.text.note_dates import note_date
-from projections.catalog.records import Entry
-from projections.catalog.roots import arrival_key, arrivals, has_files, roots_by_project
+from ingest.mining.job import MineJob, printable
+from ingest.mining.preparer import marks_of
+from ingest.mining.project_files import Project, possible_roots
+from ingest.mining.walker import repository_of
+from projections.catalog.roots import Folder, has_files, inode_of, moved_projects, project_roots
 from projections.catalog.view import CatalogView
-from projections.store import Store
 
-FILES_COMPARED = 40
-_SOME_FILES = f"""SELECT key, source, (
+WITNESSES = 40
+_FOLDERS = Path("folders")  # among the fingerprints, whose other paths are absolute
+_SOME_FILES = f"""SELECT source, (
     SELECT wing FROM spans WHERE key = files.key AND kind = 'file'
     AND recorded_to = ?2 AND valid_to = ?2) AS wing
-    FROM files WHERE project = ?1 AND wing IS NOT NULL LIMIT {FILES_COMPARED}"""
+    FROM files WHERE project = ?1 AND wing IS NOT NULL LIMIT {WITNESSES}"""
 
 
-class _Move(NamedTuple):
-    project: Project  # at its new root
-    former_root: str
+class _Seen(NamedTuple):
+    project: str
+    root: str
+    witnesses: list[str]  # of some files, since a deleted folder's inode is soon given to another
+
+
+_decode = msgspec.json.Decoder(_Seen).decode
+
+
+class _Arrived(NamedTuple):
+    project: Project
     wing: str
 
-    @property
-    def notice(self) -> str:
-        return (
-            f"{printable(self.project.root)} is the project that was at {self.former_root}, so it "
-            f"keeps its history and the wing {self.wing!r}"
-        )
-
-    def effect(self, state: StoredState) -> Effect | None:
-        arrival = FileVersion(
-            key=arrival_key(self.project.name),
-            project=self.project.name,
+    def effect(self, state: StoredState) -> Effect:
+        name, root, now = self.project.name, self.project.root, times.now()
+        mark = FileVersion(
+            key=derive_key("arrival", name, str(now)),
+            project=name,
             source="",
-            root=printable(self.project.root),
+            root=printable(root),
             wing=self.wing,
-            valid_from=times.now(),
+            valid_from=now,
             deleted=True,
+            extra=msgspec.json.encode(Folder(inode_of(root))).decode(),
         )
-        return None if state.view.is_erased(arrival.key) else Effect([arrival])
+        return Effect([mark])
 
 
-def follow_moves(job: MineJob, folder: Path, known: list[tuple[str, str]]) -> None:
-    """Notes, in the log and in `known`, the projects that now hold `folder` or lie in it."""
-    for move in _moves_to(folder, known, job.store, job.cleaner):
-        if not job.options.is_paused(move.project.root):
-            known.append((printable(move.project.root), move.project.name))
-            job.report.notices.append(move.notice)
-            job.add(move)
-            job.batcher.flush()  # so that the new folder has the project's wing
+def remember_folder(job: MineJob, project: Project) -> None:
+    """Once its files are stored."""
+    if job.options.dry_run:
+        return
+    name, root = _FOLDERS / derive_key(project.name), printable(project.root)
+    with job.store.reading() as view:
+        seen = _Seen(project.name, root, _witnesses(view, project))
+        row = msgspec.json.encode(seen).decode(), str(inode_of(project.root))
+        is_new, moved = row not in view.fingerprints(name).values(), moved_projects(view)
+    if is_new:
+        job.store.catalog.remember_files([(name, *row)])
+    # Mined by its name or at an old path, it is no longer where it had moved to.
+    is_home = (home := moved.get(project.name)) and home.root == root
+    if project.name in moved and not (is_home or job.options.is_refresh):
+        _arrive(job, project)
 
 
-def _moves_to(
-    folder: Path, known: Sequence[tuple[str, str]], store: Store, cleaner: Cleaner
-) -> list[_Move]:
-    taken, moves = {root for root, _ in known}, list[_Move]()
-    if not taken.isdisjoint(map(printable, possible_roots(folder))):
-        return moves
-    with store.reading() as view:
-        for name, roots in roots_by_project(known).items():
-            if any(map(has_files, roots)):
-                continue
-            gone = _GoneProject(name, store, view, cleaner)
-            free = (place for place in _places(folder, roots) if printable(place) not in taken)
-            if move := next(filter(None, map(gone.move_to, free)), None):
-                taken.add(printable(move.project.root))
-                moves.append(move)
-    return moves
+def follow_moves(job: MineJob, folder: Path) -> list[tuple[str, str]]:
+    """Of the projects that now hold `folder` or lie in it. Gives their new roots and names."""
+    with job.store.reading() as view:
+        places = {str(inode): at for at in _places(view, folder) if (inode := inode_of(at))}
+        rows = view.fingerprints(_FOLDERS).values()
+        alike = [(_decode(seen), places[inode]) for seen, inode in rows if inode in places]
+        moves = [(seen, place) for seen, place in alike if _has_moved(view, seen, place)]
+    for seen, place in moves:
+        wing = _arrive(job, project := Project(seen.project, place))
+        remember_folder(job, project)
+        job.report.notices.append(
+            f"{printable(place)} is the project that was at {seen.root}, so it keeps its "
+            f"history and the wing {wing!r}"
+        )
+    return [(printable(place), seen.project) for seen, place in moves]
 
 
-def _places(folder: Path, roots: Sequence[str]) -> Iterator[Path]:
-    """A folder above the project's may be the one that was renamed."""
-    top = repository_of(folder) or folder
-    for parts in (Path(root).parts for root in roots):
-        yield from (top.joinpath(*parts[start:]) for start in range(1, len(parts)))
-    yield from possible_roots(folder)
-
-
-def written_here(entries: Iterable[Entry], store: Store) -> list[Entry]:
-    """Another machine's folders are not here, but have not moved."""
-    origins = tuple(f"{head.origin}-" for head in store.log.head_file.heads())
-    return [entry for entry in entries if entry.event_id.startswith(origins)]
-
-
-class _GoneProject:
-    def __init__(self, name: str, store: Store, view: CatalogView, cleaner: Cleaner) -> None:
-        self._name, self._store, self._view, self._cleaner = name, store, view, cleaner
-        self._files: list[tuple[str, str, str]] = view.rows(_SOME_FILES, [name, FOREVER])
-
-    def move_to(self, place: Path) -> _Move | None:
-        there = [key for key, source, _ in self._files if os.path.isfile(place / source)]
-        if 2 * len(there) <= len(self._files):
-            return None
-        last = (self._view.last_versions(key, 1)[-1:] for key in there)
-        same = [
-            version
-            for recorded_at, *_, version in written_here(chain(*last), self._store)
-            if isinstance(version, FileVersion) and self._is_same(version, recorded_at, place)
-        ]
-        commits = set[str]()
-        with suppress(InvalidInputError):
-            commits = git.existing(place, [each.revision for each in same if each.revision])
-        same = [each for each in same if not each.revision or each.revision in commits]
-        # A pull may have changed most files, while the packages of a monorepo have many alike.
-        share = 1 / 5 if commits and repository_of(place) == place else 1 / 2
-        if len(same) <= share * len(self._files) or self._is_small_part_of(place):
-            return None
-        wing = Counter(wing for *_, wing in self._files).most_common(1)[0][0]
-        *_, former = same[0].root, *arrivals(self._view, self._name)
-        return _Move(Project(self._name, place), former, wing)
-
-    def _is_same(self, version: FileVersion, recorded_at: int, place: Path) -> bool:
-        """The very file, by its date too: two projects from one template share their text."""
-        path = place / version.source
-        with suppress(OSError, InvalidInputError, SkipError):
-            if (modified := path.stat().st_mtime_ns // 1000) > recorded_at:
-                return False
-            text = text_of(FileRun(path), path.read_bytes(), is_code=holds_code(place))
-            if FileSeen.of(version, text, self._cleaner).version.chunk_keys != version.chunk_keys:
-                return False
-            if version.revision or version.valid_from == modified:
-                return True
-            return version.valid_from == note_date(path, text, self._store.zone)
+def _has_moved(view: CatalogView, seen: _Seen, place: Path) -> bool:
+    """Not if it was only put aside for a new checkout, or has taken another project's place."""
+    if seen.root == (root := printable(place)):
         return False
+    if any(root == other and name != seen.project for other, name in project_roots(view)):
+        return False
+    if has_files(seen.root) and _witnesses(view, Project(seen.project, Path(seen.root))):
+        return False
+    return not set(seen.witnesses).isdisjoint(_witnesses(view, Project(seen.project, place)))
 
-    def _is_small_part_of(self, place: Path) -> bool:
-        """Then its files were moved into another folder, which nobody has asked to mine."""
-        most = 2 * self._view.value("SELECT count(*) FROM files WHERE project = ?", [self._name])
-        return any(islice(Walk(place, project=place, store=self._store.path), most, None))
+
+def _arrive(job: MineJob, project: Project) -> str | None:
+    with job.store.reading() as view:
+        wings: list[str] = [wing for _, wing in view.rows(_SOME_FILES, [project.name, FOREVER])]
+    if wing := max(wings, key=wings.count, default=None):
+        job.add(_Arrived(project, wing))
+        job.batcher.flush()  # so that the new folder has the project's wing
+    return wing
+
+
+def _places(view: CatalogView, folder: Path) -> Iterator[Path]:
+    """Also below its repository's top, which may be what was renamed."""
+    yield from possible_roots(folder)
+    if top := repository_of(folder):
+        gone = (Path(root).parts for root, _ in project_roots(view) if not os.path.lexists(root))
+        tails = {os.path.join(*parts[start:]) for parts in gone for start in range(1, len(parts))}
+        yield from (top / tail for tail in sorted(tails) if os.path.isdir(top / tail))
+
+
+def _witnesses(view: CatalogView, project: Project) -> list[str]:
+    found = []
+    for source, _ in view.rows(_SOME_FILES, [project.name, FOREVER]):
+        with suppress(OSError):
+            found.append(derive_key(str(marks_of(os.lstat(project.root / source)))))
+    return found

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from eventlog.events import FileVersion
 from projections.catalog.items import Item, version_at
-from projections.catalog.paths import name_hash, normalised
+from projections.catalog.paths import is_inside, name_hash, normalised, relative_to
 from projections.catalog.records import EVER, Filters, Span
-from projections.catalog.roots import project_roots
+from projections.catalog.roots import moved_projects, project_roots, roots_ever
 from projections.catalog.view import IN_LIST, listed
 from projections.visibility import Visibility
 
@@ -70,6 +70,16 @@ class Files:
         """From its project's folder on, under each name that this has had."""
         rows = self._view.rows("SELECT root FROM projects WHERE project = ?", [file.project])
         return frozenset(f"{normalised(root).rpartition('/')[2]}/{file.source}" for (root,) in rows)
+
+    def former_paths(self, path: str) -> list[str]:
+        """Where it lay before its project moved."""
+        return [
+            normalised(f"{root}/{relative_to(path, home.root)}")
+            for project, home in moved_projects(self._view).items()
+            if home and is_inside(path, home.root)
+            for root, name in roots_ever(self._view)
+            if name == project and root != home.root
+        ]
 
     def change_times(self, key: str, wing: str) -> list[int]:
         """When a file gained or lost text, up to the asked time, in order."""

@@ -1,46 +1,60 @@
 """Which folder is which project's, after some have been moved or renamed.
 
-The log marks a project's arrival in another folder with a deleted file version that has no path.
+The log marks a project's arrival in a folder with a deleted file version that has no path. It has
+the folder's inode, so it speaks only for the machine that has that very folder.
 """
 
 import os
-from collections import Counter
-from collections.abc import Iterable
+from typing import NamedTuple
+
+import msgspec
+from msgspec import Struct
 
 from eventlog.events import FileVersion
-from eventlog.keys import derive_key
+from eventlog.times import FOREVER
+from projections.catalog.paths import name_hash
 from projections.catalog.view import CatalogView
 
 
-def arrival_key(project: str) -> str:
-    return derive_key("file", project, "")
+class Folder(Struct):
+    """The `extra` of an arrival."""
+
+    inode: int | None
 
 
-def arrivals(view: CatalogView, project: str) -> list[str]:
-    """The folders that it has moved to, in order."""
-    payloads = (entry.payload for entry in view.entries(arrival_key(project)))
-    return [payload.root for payload in payloads if isinstance(payload, FileVersion)]
+class Arrival(NamedTuple):
+    root: str
+    at: int
+
+
+def inode_of(folder: str | os.PathLike[str]) -> int | None:
+    try:
+        return os.lstat(folder).st_ino or None
+    except (OSError, ValueError):
+        return None
+
+
+def moved_projects(view: CatalogView) -> dict[str, Arrival | None]:
+    """Each with its latest arrival in a folder that is still here."""
+    marks = "key IN (SELECT key FROM file_names WHERE name_hash = ?)"
+    found: dict[str, Arrival | None] = {}
+    for entry in view.standing(view.entries_where(marks, name_hash("")), FOREVER):
+        if isinstance(mark := entry.payload, FileVersion) and not mark.source:
+            is_here = mark.extra == msgspec.json.encode(Folder(inode_of(mark.root))).decode()
+            arrival = Arrival(mark.root, mark.valid_from)
+            found[mark.project] = arrival if is_here else found.get(mark.project)
+    return found
+
+
+def roots_ever(view: CatalogView) -> list[tuple[str, str]]:
+    """With their projects, on any machine."""
+    return view.rows("SELECT root, project FROM projects")
 
 
 def project_roots(view: CatalogView) -> list[tuple[str, str]]:
-    """Roots with their projects. One that a project has left counts until it is used again."""
-    pairs: list[tuple[str, str]] = view.rows("SELECT root, project FROM projects")
-    roots, users = roots_by_project(pairs), Counter(root for root, _ in pairs)
-
-    def is_given_up(root: str, project: str) -> bool:
-        moved_to = arrivals(view, project) if len(roots[project]) > 1 else []
-        if not moved_to or moved_to[-1] == root:
-            return False
-        return users[root] > 1 or (has_files(root) and has_files(moved_to[-1]))
-
-    return [pair for pair in pairs if not is_given_up(*pair)]
-
-
-def roots_by_project(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
-    roots: dict[str, list[str]] = {}
-    for root, project in pairs:
-        roots.setdefault(project, []).append(root)
-    return roots
+    """Without those that a project has left."""
+    homes = {project: home.root for project, home in moved_projects(view).items() if home}
+    return [(root, name) for root, name in roots_ever(view) if homes.get(name, root) == root]
 
 
 def has_files(folder: str) -> bool:

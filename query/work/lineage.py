@@ -39,7 +39,8 @@ def lineages(
     """Also gives the other files of that name."""
     tracer = _Tracer(reader, filters)
     named = tracer.namesakes(typed)
-    shown = sorted(meant(typed, here, named.places))
+    spellings = (typed, *reader.files.former_paths(path_from(here or "", typed)))
+    shown = sorted(next(filter(None, (meant(each, here, named.places) for each in spellings)), ()))
     traced = {place: tracer.trace(place, typed) for place in shown}
     others, left = [], _left(reader, named, filters)
     for place in sorted(named.changes):

@@ -3,8 +3,9 @@ import shutil
 
 import pytest
 
+from eventlog import times
 from eventlog.times import FOREVER
-from mnemolog import Memory
+from mnemolog import NotFoundError
 from tests.support.coding import Coding
 from tests.support.repositories import Repository
 from tests.support.transcripts import iso, write
@@ -105,7 +106,9 @@ def test_a_project_may_move_again_and_back(memory, repo):
         assert found(memory) == in_wing("kiln", number, "b", "c")
 
 
-def test_a_repository_is_known_after_most_of_its_files_have_changed(memory, repo):
+def test_one_untouched_file_is_enough(memory, repo):
+    for number in range(9):
+        write(repo.path / f"{number}.png", b"\0")
     memory.mine(repo.path)
     moved(repo, "oven")
     repo.commit("2024-01-10", {"a.md": "port 2", "docs/b.md": "port 3", "docs/c.md": "port 4"})
@@ -113,52 +116,100 @@ def test_a_repository_is_known_after_most_of_its_files_have_changed(memory, repo
     assert found(memory) == in_wing("kiln", 2, 3, 4)
 
 
-def test_a_package_is_not_taken_for_its_deleted_sibling(memory, repo):
-    alike = {f"{name}/LICENSE": "free" for name in ("cone", "glaze")}
-    repo.commit("2024-01-10", alike | {"cone/x.md": "port cone", "glaze/x.md": "port glaze"})
-    memory.mine(repo.path / "cone")
-    shutil.rmtree(repo.path / "cone")
-    assert memory.refresh(repo.path / "glaze").operation is None
-
-
-def twin_from_a_template(repo, tmp_path):
-    twin = Repository(tmp_path / "oven")
-    twin.commit("2023-01-11", FILES)
-    return twin.path
-
-
-def files_in_a_larger_folder(repo, tmp_path):
-    shutil.copytree(repo.path, tmp_path / "oven")
-    for number in range(10):
-        write(tmp_path / "oven" / f"private{number}.md", "not to be mined")
-    return tmp_path / "oven"
-
-
-@pytest.mark.parametrize("make", [twin_from_a_template, files_in_a_larger_folder])
-def test_a_folder_that_only_looks_like_it_is_not_followed(memory, repo, tmp_path, make):
-    other = make(repo, tmp_path)
+@pytest.mark.parametrize("way", ["clone", "worktree", "copy", "files"])
+def test_a_folder_that_only_looks_like_it_is_not_followed(memory, repo, tmp_path, way):
+    other = tmp_path / "oven"
+    if way == "copy":
+        shutil.copytree(repo.path, other)
+    elif way != "files":
+        repo.git(*(("clone", "-q", ".") if way == "clone" else ("worktree", "add")), "../oven")
     memory.mine(repo.path)
+    for path in repo.path.iterdir() if way == "files" else ():
+        other.mkdir(exist_ok=True)
+        path.rename(other / path.name)
     shutil.rmtree(repo.path)
     assert memory.refresh(other).operation is None
-    memory.mine(other)
+
+
+@pytest.mark.parametrize("is_refreshed", [True, False])
+def test_nor_is_one_that_was_put_aside_for_a_new_clone(memory, repo, is_refreshed):
+    memory.mine(old := repo.path)
+    moved(repo, "kiln.old")
+    repo.git("clone", "-q", ".", "../kiln")
+    if is_refreshed:
+        memory.refresh(old)
+    assert memory.refresh(repo.path).operation is None
+    memory.refresh(write(old / "a.md", "port 2").parent)
+    assert found(memory) == in_wing("kiln", "2", "b", "c")
+
+
+def test_one_that_takes_another_projects_place_is_that_project(memory, repo, tmp_path):
+    memory.mine(repo.path, write(tmp_path / "oven" / "old.md", "port old").parent)
+    shutil.rmtree(tmp_path / "oven")
+    assert not memory.refresh(moved(repo, "oven")).notices
     assert found(memory, wing="oven") == in_wing("oven", "1", "b", "c")
 
 
-def test_nor_is_a_later_clone_or_a_copy_beside_it(memory, repo, tmp_path):
+def test_nor_is_one_that_was_given_its_inode(memory, repo):
     memory.mine(repo.path)
-    shutil.copytree(repo.path, tmp_path / "copy")
-    assert memory.refresh(tmp_path / "copy").operation is None
-    repo.git("clone", "-q", ".", "../clone")
-    shutil.rmtree(repo.path)
-    assert memory.refresh(tmp_path / "clone").operation is None
+    for name, text in FILES.items():
+        (repo.path / name).unlink()
+        write(repo.path / name, text)
+    assert memory.refresh(moved(repo, "oven")).operation is None
 
 
-def test_nor_what_another_machine_mined(memory, repo, tmp_path):
+@pytest.mark.parametrize("way", ["moved back", "cloned back"])
+def test_a_folder_that_it_has_left_again_is_not_its_own(memory, repo, tmp_path, way):
     memory.mine(repo.path)
-    shutil.copytree(memory.path, tmp_path / "elsewhere")
-    with Memory(tmp_path / "elsewhere") as other:
-        assert other.refresh(moved(repo, "oven")).operation is None
-    assert memory.refresh(repo.path).operation
+    memory.refresh(moved(repo, "oven"))
+    if way == "cloned back":
+        repo.git("clone", "-q", ".", "../kiln")
+        shutil.rmtree(repo.path)
+    else:
+        moved(repo, "kiln")
+    memory.mine(tmp_path / "kiln")
+    private = write(tmp_path / "oven" / "a.md", "port private").parent
+    assert memory.refresh(private).operation is None
+    memory.mine(private, wing="oven")
+    assert found(memory) == in_wing("kiln", "1", "b", "c") + in_wing("oven", "private")
+
+
+def test_a_move_on_another_machine_leaves_this_ones_folders_alone(memory, repo, tmp_path):
+    memory.mine(repo.path)
+    shutil.copytree(repo.path, tmp_path / "this machine's")
+    memory.refresh(moved(repo, "oven"))
+    moved(repo, "out of reach")
+    (tmp_path / "this machine's").rename(tmp_path / "kiln")
+    assert memory.refresh(write(tmp_path / "oven" / "a.md", "port private").parent).added == 0
+    memory.refresh(write(tmp_path / "kiln" / "a.md", "port 2").parent)
+    assert found(memory) == in_wing("kiln", "2", "b", "c")
+
+
+def test_a_later_pause_of_the_old_folder_is_not_its_own(memory, repo):
+    memory.mine(old := repo.path)
+    memory.refresh(moved(repo, "oven"))
+    write(repo.path / "a.md", "port 2")
+    began = times.now()
+    memory.refresh(repo.path, pauses=lambda at: [(began, FOREVER)] * at.startswith(str(old)))
+    assert found(memory) == in_wing("kiln", "2", "b", "c")
+
+
+def test_blame_and_move_go_by_the_new_folder(memory, repo, tmp_path):
+    memory.mine(repo.path, git_history=True)
+    memory.refresh(moved(repo, "oven"))
+    assert [c.message for c in memory.blame(str(repo.path / "docs/b.md")).changes] == ["start"]
+    memory.mine(fresh := write(tmp_path / "kiln" / "a.md", "port fresh").parent)
+    memory.move(source=str(fresh / "a.md"), wing="shed")
+    assert found(memory, wing="shed") == in_wing("shed", "fresh")
+
+
+def test_it_is_followed_again_after_the_mark_was_erased(memory, repo):
+    memory.mine(repo.path)
+    memory.refresh(moved(repo, "oven"))
+    assert [match.kind for match in memory.erase(text="oven").matches] == ["folder"]
+    memory.mine(moved(repo, "kiln"))
+    memory.refresh(write(moved(repo, "forge") / "a.md", "port 2").parent)
+    assert found(memory) == in_wing("kiln", "2", "b", "c")
 
 
 @pytest.mark.parametrize(
@@ -199,12 +250,14 @@ def test_undoing_the_mine_ends_the_refreshing_there_too(memory, repo):
     assert not found(memory)
 
 
-@pytest.mark.parametrize("name", ["kiln", "oven"])
-def test_either_folder_names_all_of_it_for_erasure(memory, repo, tmp_path, name):
+def test_the_new_folder_names_all_of_it_for_erasure(memory, repo):
     repo.commit("2023-02-10", {"docs/c.md": None}, "port goes")
-    memory.mine(repo.path, git_history=True)
+    memory.mine(old := repo.path, git_history=True)
     memory.refresh(moved(repo, "oven"))
-    memory.erase(source=str(tmp_path / name))
+    for path in (old, old / "a.md"):
+        with pytest.raises(NotFoundError, match=f"is now at {repo.path}"):
+            memory.erase(source=str(path))
+    memory.erase(source=str(repo.path))
     assert not found(memory) and not found(memory, as_of="2023-01-20")
     files = (path for path in memory.path.rglob("*") if path.is_file())
     assert not [path for path in files if os.fsencode(repo.path) in path.read_bytes()]
