@@ -99,6 +99,7 @@ def _step(line: str) -> Step:
         return tuple(word for word in text.split() if not word.startswith("-"))
 
     line = re.sub("^node --run ", "npm run ", line)
+    line = re.sub(r"(?<= lint)[:-]fix(?!\S)", "", line)  # it fails if it leaves a fault
     plain, check = Step(words(line)), Step(words(_AMOUNT.sub("", _SCOPE.sub("", line))))
     if not is_check(check) or (kind_of(plain) and not kind_of(check)):  # as in `make -k test`
         return plain
@@ -204,9 +205,10 @@ def _as_npm(words: tuple[str, ...]) -> tuple[str, ...]:
 
 def _is_same(one: Sequence[str], other: Sequence[str]) -> bool:
     """Also from another folder. Git is set right by more arguments, or by other paths."""
+    one, other = ([re.sub(r"^\./(?=\w)", "", word) for word in words] for words in (one, other))
     pairs = list(zip(one, other, strict=False))
     if one[0] == "git":
-        is_of_paths = one[1:2] in (("add",), ("commit",))
+        is_of_paths = one[1:2] in (["add"], ["commit"])
         return one[:2] == other[:2] and (is_of_paths or all(a == b for a, b in pairs))
     return len(one) == len(other) and all(
         f"/{a}".endswith(f"/{b}") or f"/{b}".endswith(f"/{a}") for a, b in pairs

@@ -24,7 +24,8 @@ _GO_REMARK = (
     r"(?:can(?:not)? inline|inlining call to|moved to heap:|leaking param|zero-copy string)"
     r"|.* (?:escapes to heap|does not escape)"
 )
-_GO_TEST = re.compile(r"^--- FAIL: ")  # tests that pass log errors too
+# In Go and Bun. It comes before any other error, since tests that pass log those too.
+_FAILED_TEST = re.compile(r"^(?:--- FAIL:|\(fail\)) ")
 _ERROR = re.compile(
     r"(?i:\b(?:error|fatal|panic)(?:\[\w+\]| [A-Z]+\d+)?: )|\bnpm (?:error|ERR!) (?!code )"
     r"|\bpanicked at |^(?:--- )?FAIL\b|: command not found|\*\*\* .*Error \d"
@@ -46,7 +47,7 @@ _TALLY = re.compile(
 # That of a build tool, a test runner or a linter, which says least.
 _VERDICT = re.compile(
     r"\bBUILD FAIL(?:ED|URE)|\] ERROR task failed|^Found [1-9]\d* errors?\b(?!.* 0 remaining)"
-    r"|^\(fail\) |^FAILED \(\w+=\d|^\*\* \w+ FAILED \*\*|^\d+ files? would be reformatted"
+    r"|^FAILED \(\w+=\d|^\*\* \w+ FAILED \*\*|^\d+ files? would be reformatted"
 )
 # The others count only in a run that is known to have failed.
 _COMPLAINT = re.compile(
@@ -86,14 +87,24 @@ _MISTYPED = re.compile(
 )
 
 
+# These blame how or where it was run, whatever words they name.
+_MISAIMED = re.compile(r"no library targets found|^go: cannot find main module|Unknown JSON field")
+_NO_PROGRAM = re.compile(r"command not found|^zsh:\d+: no such file or directory: ")
+
+
 def opens_with_an_error(line: str) -> bool:
     return any(sign.match(line) for sign in (_EXCEPTION, _ERROR, _TALLY))
 
 
 def is_about_usage(error: str, command: str) -> bool:
-    """Whether it names a word of the command as mistyped. Then nothing is broken."""
+    """Whether it finds fault with the command itself. Then nothing is broken."""
     named = (quoted or option for quoted, option in _NAMED.findall(error))
-    return bool(_MISTYPED.search(error)) and any(word in command for word in named)
+    is_mistyped = _MISTYPED.search(error) and any(word in command for word in named)
+    return bool(is_mistyped or _MISAIMED.search(error))
+
+
+def lacks_a_program(error: str) -> bool:
+    return bool(_NO_PROGRAM.search(error))
 
 
 def has_passed(output: str) -> bool:
@@ -111,7 +122,7 @@ def error_in(output: str, *, failed: bool = False) -> str | None:
     lines = [line for line in lines if line != _NO_ERROR]
     unlisted = [line for line in lines if not _LISTED.match(line)]
     lines = unlisted if len(unlisted) < len(lines) - 1 else lines  # one is no listing
-    signs = (_GO_TEST, _ERROR, _TALLY, *((_COMPLAINT, _HINT) if failed else ()), _VERDICT)
+    signs = (_FAILED_TEST, _ERROR, _TALLY, *((_COMPLAINT, _HINT) if failed else ()), _VERDICT)
     others = (each for s in signs for each in filter(s.search, lines) if not _SOURCE.match(each))
     raised = {line[:LONGEST_LINE].strip() for line in _RAISED.findall(output)}
     exceptions = (line for line in reversed(lines) if line in raised or _EXCEPTION.match(line))

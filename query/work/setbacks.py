@@ -23,7 +23,7 @@ from query.work.commands import (
     stashes,
     steps_of,
 )
-from query.work.error_lines import error_in, is_about_usage
+from query.work.error_lines import error_in, is_about_usage, lacks_a_program
 from query.work.failures import Failure, failures_in
 from query.work.outcomes import PASTED, error_of, is_from_the_user, judged_calls
 from query.work.pastes import is_typed
@@ -81,6 +81,9 @@ class Setbacks:
             if is_script(command := last.command or ""):
                 return not failure.remedy
             if last.tool != PASTED and is_about_usage(error or "", command):
+                return False
+            went_on = last.tool != PASTED and any(call.command for call in failure.remedy)
+            if went_on and lacks_a_program(error or ""):
                 return False
             steps = steps_of(command)
             if stashes(steps[0]) and any(map(is_check, steps)):

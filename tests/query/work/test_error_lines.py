@@ -13,6 +13,7 @@ TRACEBACK = 'Traceback (most recent call last):\n  File "kiln.py", line 1, in <m
         ("2 failing", "Error: Timeout of 2000ms exceeded.", ""),
         ("", "Diff in src/kiln.rs:32:", "- Error {"),
         ("Error: deadline exceeded", "--- FAIL: TestDoor (0.01s)", "FAIL"),
+        ("error: queue is full", "(fail) kiln > fires [2ms]", "1 fail"),
         ("# kiln", "door.go:60:16: hinge undefined", ""),
         ("", "go: The term 'go' is not recognized as a name of a cmdlet", ""),
         ("Auto-merging kiln.py", "CONFLICT (content): Merge conflict in kiln.py", ""),

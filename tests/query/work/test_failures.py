@@ -138,6 +138,10 @@ def test_a_failure_reaches_to_the_success_and_a_relapse_is_another():
         ("go build ./...", "make test", True),
         ("go build -tags=e2e ./a", "go test ./a", False),
         ("go vet ./a", "go build ./a", False),
+        ("go test ./...", "go test ./kiln/...", False),
+        ("bun run lint", "bun run lint:fix", True),
+        ("go test ./kiln/door/...", "cd kiln && go test ./door/...", True),
+        ("go test ./kiln/door", "go test ./door/hinge", False),
         ("python - <<EOF\nprint(a)\nEOF", "python - <<EOF\nprint(1)\nEOF", False),
     ],
 )

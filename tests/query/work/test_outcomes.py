@@ -269,6 +269,7 @@ def test_a_commit_does_not_finish_a_merge_that_was_given_up(memory, tmp_path):
         ("make lint", "error: no cone", True),
         ("git stash && make lint; git stash pop", "error: no cone", False),
         ("golangci-lint run --enable=cone,flue", "Error: unknown linters: 'cone,flue'", False),
+        ("cargo test --lib", "error: no library targets found in package `kiln`", False),
         ("gh api repos/a/kiln/pulls/7 --jq .body", "gh: Not Found (HTTP 404)", False),
         ("gh api repos/a/kiln/pulls/7 -f body=done", "gh: Not Found (HTTP 404)", True),
     ],
@@ -276,6 +277,18 @@ def test_a_commit_does_not_finish_a_merge_that_was_given_up(memory, tmp_path):
 def test_a_probe_leaves_nothing_unsolved(memory, tmp_path, command, output, is_unsolved):
     memory.mine(Coding("s").ask("Lint the kiln.").run(command, output, exit_code=1).write(tmp_path))
     assert any(line.startswith("- Unsolved") for line in stopped(memory)) == is_unsolved
+
+
+def test_a_missing_program_is_unsolved_until_the_work_goes_on_without_it(memory, tmp_path):
+    session = (
+        Coding("s")
+        .ask("Fire it.")
+        .run("python fire.py", "zsh:1: command not found: python", exit_code=127)
+    )
+    memory.mine(session.write(tmp_path))
+    assert any(line.startswith("- Unsolved") for line in stopped(memory))
+    memory.mine(session.run("./fire.sh").write(tmp_path))
+    assert not any(line.startswith("- Unsolved") for line in stopped(memory))
 
 
 def test_a_call_that_was_denied_did_not_fail(memory, tmp_path):
