@@ -31,7 +31,7 @@ from ingest.mining.job import printable
 from projections.catalog.items import fate_of, item_of, versions_of
 from projections.catalog.paths import is_inside
 from projections.catalog.records import COMMIT
-from projections.catalog.roots import moved_projects, roots_ever
+from projections.catalog.roots import arrival_marks, homes, roots_ever
 from projections.catalog.view import CatalogView
 from projections.facts.graph import Graph
 from projections.facts.intervals import FactEvent
@@ -102,7 +102,7 @@ class Search:
         """Those asked for, then what cannot stay without them. A file's chunks follow its key."""
         wing = self._selection.wing
         found = dict.fromkeys(self._asked())
-        keys = list(found) if wing is None else self._in_wing(found, wing)
+        keys = list(found) if wing is None else self._with_marks(self._in_wing(found, wing))
         elsewhere = list(self._moved_away())
         if not keys and not self.notices:
             reasons = ("nothing in the store matches, so nothing was erased", *elsewhere)
@@ -173,6 +173,16 @@ class Search:
                 "files that also have versions in other wings keep their names, those versions "
                 f"and any text that they share: {len(shared)}"
             )
+        return keys
+
+    def _with_marks(self, keys: list[str]) -> list[str]:
+        """The mark of a move lies in no wing of its own. It goes with its project's last file."""
+        marks = {mark.key: mark.project for mark in arrival_marks(self._view)}
+        keys = [key for key in keys if key not in marks]
+        doomed, files = set(keys), "SELECT key FROM files WHERE project = ? AND source != ''"
+        for mark, project in marks.items():
+            own = {key for (key,) in self._view.rows(files, [project])}
+            keys += [mark] * (bool(own) and own <= doomed)
         return keys
 
     def _with_former_keys(self, keys: list[str]) -> Iterator[str]:
@@ -257,7 +267,7 @@ class Search:
     @cached_property
     def _homes(self) -> dict[str, str]:
         """A project that has moved goes by its new folder, since the old may be another's."""
-        return {name: home.root for name, home in moved_projects(self._view).items() if home}
+        return {name: home.root for name, home in homes(self._view).items()}
 
     def _moved_away(self) -> Iterator[str]:
         for root, project in roots_ever(self._view) if self._sources else ():

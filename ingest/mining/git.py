@@ -116,20 +116,19 @@ def commit_named(root: Path, name: str) -> Commit | None:
 
 
 def last_switch(root: Path) -> int:
-    """When another branch or commit was last checked out or reset to, if the reflog tells."""
+    """When another branch or commit was last checked out or reset to, if the reflog tells.
+
+    A reset that only takes commits back stays on its branch.
+    """
     log = ("log", "-z", "--walk-reflogs", "--date=unix", "--format=%H %gd %gs", "HEAD", "--")
     with closing(git_fields(root, *log)) as lines:
         entries = (line.decode(errors="replace").split(" ", 2) for line in lines)
         for (id, when, *deed), before in pairwise(chain(entries, [[]])):
             verb = "".join(deed).partition(":")[0]
-            # A reset that only takes commits back stays on the line.
-            if verb == "checkout" or (verb == "reset" and _lacks(root, before[:1], id)):
+            is_reset = verb == "reset" and before and before[0] != id  # unlike a stash's
+            if verb == "checkout" or (is_reset and not continues(root, id, before[0])):
                 return _seconds(when.partition("@{")[2].removesuffix("}")) * 1_000_000
     return 0
-
-
-def _lacks(root: Path, tips: Sequence[str], id: str) -> bool:
-    return id not in tips and bool(git_words(root, "rev-list", "-1", id, "--not", *tips, "--"))
 
 
 def continues(root: Path, earlier: str, head: str) -> bool:

@@ -21,7 +21,6 @@ from ingest.text.decoder import decode_text
 from ingest.text.documents import is_document, read_document
 from ingest.text.note_dates import note_date
 from ingest.text.redaction import REDACTION_MARK
-from projections.catalog.roots import has_files
 
 PROJECT_MARKERS = ("pyproject.toml", "package.json", "Cargo.toml", "go.mod", "pom.xml", "Makefile")
 
@@ -79,10 +78,18 @@ def project_of(path: Path, known: Sequence[tuple[str, str]]) -> Project:
     # A project that moved, or that another machine mined, keeps its name and so its history.
     # Two that are here side by side must not replace each other's files.
     mark = printable(root)
-    while any(name == taken and has_files(other) for other, taken in known):
+    while any(name == taken and has_files(other, apart_from=root) for other, taken in known):
         mark = derive_key(mark)
         name = f"{plain}~{mark[:6]}"
     return Project(name, root)
+
+
+def has_files(folder: str, *, apart_from: Path) -> bool:
+    """Not if it is only a link to that one, left where it used to be."""
+    try:
+        return bool(os.listdir(folder)) and Path(folder).resolve() != apart_from
+    except OSError:
+        return False
 
 
 def possible_roots(folder: Path) -> Iterator[Path]:

@@ -15,14 +15,14 @@ from msgspec import structs
 from eventlog.events import FileVersion
 from eventlog.times import FOREVER
 from ingest.mining.commits import mined_histories
-from ingest.mining.job import MineJob, MineOptions, MineReport, Mode, Pauses
+from ingest.mining.job import MineJob, MineOptions, MineReport, Mode, Pauses, printable
 from ingest.mining.miner import Miner, conclude
 from ingest.mining.project_files import Reach
 from ingest.mining.relocation import follow_moves
 from ingest.mining.walker import repository_of
 from ingest.operation import Operation
 from ingest.text.chunker import Cleaner
-from projections.catalog.roots import Arrival, moved_projects, project_roots, roots_ever
+from projections.catalog.roots import Home, homes, number_of, project_roots, roots_ever
 from projections.catalog.view import CatalogView
 from projections.repositories import repository_at
 
@@ -49,12 +49,12 @@ def refresh(
     top, store, report = repository_of(folder) or folder, operation.store, MineReport()
     follow_moves(MineJob(operation, cleaner, options, lambda *_: None, report), folder)
     with store.reading() as view:
-        moved = moved_projects(view)
+        moved = homes(view)
         found = [
             mined
             for root, project in project_roots(view)
             if folder.is_relative_to(root) or Path(root).is_relative_to(top)
-            for mined in _mined_of(view, Path(root), project, has_arrived=bool(moved.get(project)))
+            for mined in _mined_of(view, Path(root), project, moved.get(project))
         ]
         options = structs.replace(options, pauses=_with_former_pauses(options, view, moved))
     for mined in found:
@@ -73,32 +73,25 @@ def refresh(
     return conclude(operation, report) if report.operation else report
 
 
-def _with_former_pauses(
-    options: MineOptions, view: CatalogView, moved: dict[str, Arrival | None]
-) -> Pauses:
+def _with_former_pauses(options: MineOptions, view: CatalogView, moved: dict[str, Home]) -> Pauses:
     """Capture is turned off by path, so a project that moves takes the pauses of then along."""
-    ever, of_path = roots_ever(view), options.pauses or (lambda _: ())
-    former = [
-        (root, other, home.at if (home := moved[project]) else FOREVER)
-        for root, project in project_roots(view)
-        if project in moved
-        for other, name in ever
-        if name == project and other != root
-    ]
+    of_path = options.pauses or (lambda _: ())
+    former = [(moved[project], root) for root, project in roots_ever(view) if project in moved]
 
     def pauses(folder: str) -> list[tuple[int, int]]:
         found = list(of_path(folder))
-        for root, other, left_at in former:
-            if Path(folder).is_relative_to(root):
-                found += (p for p in of_path(other + folder.removeprefix(root)) if p[0] < left_at)
+        for home, root in former:
+            if root != home.root and Path(folder).is_relative_to(home.root):
+                there = of_path(root + folder.removeprefix(home.root))
+                found += (pause for pause in there if pause[0] < home.since)
         return found
 
     return cache(pauses)
 
 
-def _mined_of(view: CatalogView, root: Path, project: str, *, has_arrived: bool) -> list[_Mined]:
+def _mined_of(view: CatalogView, root: Path, project: str, home: Home | None) -> list[_Mined]:
     """Without those that are gone, or that another one includes."""
-    by_path = {mined.path: mined for mined in _mined_files(view, root, project, has_arrived)}
+    by_path = {mined.path: mined for mined in _mined_files(view, root, project, home)}
     for within in mined_histories(view, project) if repository_of(root) else ():
         holder = next(
             (each for each in by_path.values() if each.covers(_Mined(root / within))), None
@@ -114,15 +107,17 @@ def _mined_of(view: CatalogView, root: Path, project: str, *, has_arrived: bool)
     ]
 
 
-def _mined_files(view: CatalogView, root: Path, project: str, anywhere: bool) -> Iterator[_Mined]:
+def _mined_files(
+    view: CatalogView, root: Path, project: str, home: Home | None
+) -> Iterator[_Mined]:
     marked = (
         "key IN (SELECT key FROM files WHERE project = ?) AND +type = 'file_version' "
         """AND instr(payload, CAST('"mined_depth"' AS BLOB))"""
     )
-    seen = set()
+    seen, roots = set(), {number_of(printable(root)), *(home.came_from if home else ())}
     for entry in view.standing(view.entries_where(marked, project), FOREVER):
         match entry.payload:
-            case FileVersion(extra=str(extra)) as version if anywhere or version.root == str(root):
+            case FileVersion(extra=str(extra)) as version if number_of(version.root) in roots:
                 reach = _decode_reach(extra)
                 asked = tuple(version.source.split("/")[: reach.mined_depth]), extra, version.room
                 if asked not in seen:

@@ -19,9 +19,9 @@ from eventlog.times import FOREVER
 from ingest.batches import Effect, StoredState
 from ingest.mining.job import MineJob, printable
 from ingest.mining.preparer import marks_of
-from ingest.mining.project_files import Project, possible_roots
+from ingest.mining.project_files import Project, has_files, possible_roots
 from ingest.mining.walker import repository_of
-from projections.catalog.roots import Folder, has_files, inode_of, moved_projects, project_roots
+from projections.catalog.roots import Arrival, homes, inode_of, number_of, project_roots, this_host
 from projections.catalog.view import CatalogView
 
 WITNESSES = 40
@@ -44,9 +44,11 @@ _decode = msgspec.json.Decoder(_Seen).decode
 class _Arrived(NamedTuple):
     project: Project
     wing: str
+    came_from: tuple[int, ...]
 
     def effect(self, state: StoredState) -> Effect:
         name, root, now = self.project.name, self.project.root, times.now()
+        arrival = Arrival(this_host(), inode_of(root), self.came_from)
         mark = FileVersion(
             key=derive_key("arrival", name, str(now)),
             project=name,
@@ -55,7 +57,7 @@ class _Arrived(NamedTuple):
             wing=self.wing,
             valid_from=now,
             deleted=True,
-            extra=msgspec.json.encode(Folder(inode_of(root))).decode(),
+            extra=msgspec.json.encode(arrival).decode(),
         )
         return Effect([mark])
 
@@ -68,13 +70,11 @@ def remember_folder(job: MineJob, project: Project) -> None:
     with job.store.reading() as view:
         seen = _Seen(project.name, root, _witnesses(view, project))
         row = msgspec.json.encode(seen).decode(), str(inode_of(project.root))
-        is_new, moved = row not in view.fingerprints(name).values(), moved_projects(view)
+        is_new, home = row not in view.fingerprints(name).values(), homes(view).get(project.name)
     if is_new:
         job.store.catalog.remember_files([(name, *row)])
-    # Mined by its name or at an old path, it is no longer where it had moved to.
-    is_home = (home := moved.get(project.name)) and home.root == root
-    if project.name in moved and not (is_home or job.options.is_refresh):
-        _arrive(job, project)
+    if home and home.root != root:  # it was mined by its name, and so has left that home too
+        _arrive(job, project, None)
 
 
 def follow_moves(job: MineJob, folder: Path) -> list[tuple[str, str]]:
@@ -85,7 +85,7 @@ def follow_moves(job: MineJob, folder: Path) -> list[tuple[str, str]]:
         alike = [(_decode(seen), places[inode]) for seen, inode in rows if inode in places]
         moves = [(seen, place) for seen, place in alike if _has_moved(view, seen, place)]
     for seen, place in moves:
-        wing = _arrive(job, project := Project(seen.project, place))
+        wing = _arrive(job, project := Project(seen.project, place), seen.root)
         remember_folder(job, project)
         job.report.notices.append(
             f"{printable(place)} is the project that was at {seen.root}, so it keeps its "
@@ -100,16 +100,19 @@ def _has_moved(view: CatalogView, seen: _Seen, place: Path) -> bool:
         return False
     if any(root == other and name != seen.project for other, name in project_roots(view)):
         return False
-    if has_files(seen.root) and _witnesses(view, Project(seen.project, Path(seen.root))):
+    former = Project(seen.project, Path(seen.root))
+    if has_files(seen.root, apart_from=place) and _witnesses(view, former):
         return False
     return not set(seen.witnesses).isdisjoint(_witnesses(view, Project(seen.project, place)))
 
 
-def _arrive(job: MineJob, project: Project) -> str | None:
+def _arrive(job: MineJob, project: Project, former_root: str | None) -> str | None:
     with job.store.reading() as view:
         wings: list[str] = [wing for _, wing in view.rows(_SOME_FILES, [project.name, FOREVER])]
+        home = homes(view).get(project.name)
+    earlier = home.came_from if home and home.root == former_root else ()
     if wing := max(wings, key=wings.count, default=None):
-        job.add(_Arrived(project, wing))
+        job.add(_Arrived(project, wing, (*earlier, number_of(former_root)) if former_root else ()))
         job.batcher.flush()  # so that the new folder has the project's wing
     return wing
 

@@ -1,30 +1,48 @@
 """Which folder is which project's, after some have been moved or renamed.
 
-The log marks a project's arrival in a folder with a deleted file version that has no path. It has
-the folder's inode, so it speaks only for the machine that has that very folder.
+The log marks a project's arrival in a folder with a deleted file version that has no path. A mark
+speaks only for the machine that made it.
 """
 
 import os
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from eventlog.events import FileVersion
+from eventlog.keys import derive_key
 from eventlog.times import FOREVER
 from projections.catalog.paths import name_hash
 from projections.catalog.view import CatalogView
 
 
-class Folder(Struct):
-    """The `extra` of an arrival."""
+class Arrival(Struct):
+    """The `extra` of a mark. It holds only numbers, which name nothing that erasure must find."""
 
+    # Either tells the machine: a host may be renamed, and a folder cloned again.
+    host: int
     inode: int | None
+    came_from: tuple[int, ...]  # the roots that this very folder has had
 
 
-class Arrival(NamedTuple):
+class Home(NamedTuple):
     root: str
-    at: int
+    since: int
+    came_from: tuple[int, ...]
+
+
+def number_of(name: str) -> int:
+    return int(derive_key(name)[:12], 16)
+
+
+def this_host() -> int:
+    import platform
+
+    return number_of(platform.node())
 
 
 def inode_of(folder: str | os.PathLike[str]) -> int | None:
@@ -34,15 +52,22 @@ def inode_of(folder: str | os.PathLike[str]) -> int | None:
         return None
 
 
-def moved_projects(view: CatalogView) -> dict[str, Arrival | None]:
-    """Each with its latest arrival in a folder that is still here."""
-    marks = "key IN (SELECT key FROM file_names WHERE name_hash = ?)"
-    found: dict[str, Arrival | None] = {}
-    for entry in view.standing(view.entries_where(marks, name_hash("")), FOREVER):
-        if isinstance(mark := entry.payload, FileVersion) and not mark.source:
-            is_here = mark.extra == msgspec.json.encode(Folder(inode_of(mark.root))).decode()
-            arrival = Arrival(mark.root, mark.valid_from)
-            found[mark.project] = arrival if is_here else found.get(mark.project)
+def arrival_marks(view: CatalogView) -> Iterator[FileVersion]:
+    """Of all machines, in order."""
+    nameless = "key IN (SELECT key FROM file_names WHERE name_hash = ?)"
+    for entry in view.standing(view.entries_where(nameless, name_hash("")), FOREVER):
+        if isinstance(entry.payload, FileVersion) and not entry.payload.source:
+            yield entry.payload
+
+
+def homes(view: CatalogView) -> dict[str, Home]:
+    """Of the projects that have moved on this machine."""
+    found = {}
+    for mark in arrival_marks(view):
+        with suppress(msgspec.DecodeError):  # an import may hold anything
+            host, inode, came_from = astuple(msgspec.json.decode(mark.extra or "", type=Arrival))
+            if host == this_host() or (inode and inode == inode_of(mark.root)):
+                found[mark.project] = Home(mark.root, mark.valid_from, came_from)
     return found
 
 
@@ -53,13 +78,5 @@ def roots_ever(view: CatalogView) -> list[tuple[str, str]]:
 
 def project_roots(view: CatalogView) -> list[tuple[str, str]]:
     """Without those that a project has left."""
-    homes = {project: home.root for project, home in moved_projects(view).items() if home}
-    return [(root, name) for root, name in roots_ever(view) if homes.get(name, root) == root]
-
-
-def has_files(folder: str) -> bool:
-    """A link that was left in a folder's place has none of its own."""
-    try:
-        return os.path.realpath(folder) == folder and bool(os.listdir(folder))
-    except OSError:
-        return False
+    now_at = {project: home.root for project, home in homes(view).items()}
+    return [(root, name) for root, name in roots_ever(view) if now_at.get(name, root) == root]

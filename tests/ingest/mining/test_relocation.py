@@ -174,15 +174,73 @@ def test_a_folder_that_it_has_left_again_is_not_its_own(memory, repo, tmp_path, 
     assert found(memory) == in_wing("kiln", "1", "b", "c") + in_wing("oven", "private")
 
 
-def test_a_move_on_another_machine_leaves_this_ones_folders_alone(memory, repo, tmp_path):
+def test_a_move_on_another_machine_leaves_this_ones_folders_alone(
+    memory, repo, tmp_path, monkeypatch
+):
     memory.mine(repo.path)
     shutil.copytree(repo.path, tmp_path / "this machine's")
-    memory.refresh(moved(repo, "oven"))
+    with monkeypatch.context() as elsewhere:
+        elsewhere.setattr("projections.catalog.roots.this_host", lambda: 1)
+        elsewhere.setattr("ingest.mining.relocation.this_host", lambda: 1)
+        memory.refresh(moved(repo, "oven"))
     moved(repo, "out of reach")
     (tmp_path / "this machine's").rename(tmp_path / "kiln")
     assert memory.refresh(write(tmp_path / "oven" / "a.md", "port private").parent).added == 0
     memory.refresh(write(tmp_path / "kiln" / "a.md", "port 2").parent)
     assert found(memory) == in_wing("kiln", "2", "b", "c")
+
+
+@pytest.mark.parametrize("change", ["cloned again", "host renamed"])
+def test_the_new_folder_stays_its_home(memory, repo, tmp_path, monkeypatch, change):
+    memory.mine(repo.path)
+    memory.refresh(moved(repo, "oven"))
+    if change == "cloned again":
+        repo.git("clone", "-q", ".", "../clone")
+        shutil.rmtree(repo.path)
+        (tmp_path / "clone").rename(repo.path)
+    else:
+        monkeypatch.setattr("projections.catalog.roots.this_host", lambda: 1)
+    memory.refresh(write(repo.path / "a.md", "port 2").parent)
+    assert memory.refresh(write(tmp_path / "kiln" / "a.md", "port private").parent).added == 0
+    assert found(memory) == in_wing("kiln", "2", "b", "c")
+
+
+def test_erasure_goes_by_the_new_folder_after_that_is_deleted(memory, repo, tmp_path):
+    memory.mine(repo.path)
+    memory.mine(moved(repo, "oven"))
+    memory.mine(fresh := write(tmp_path / "kiln/a.md", "port fresh").parent)
+    shutil.rmtree(repo.path)
+    memory.erase(source=str(fresh))
+    assert found(memory) == in_wing("kiln", "1", "b", "c")
+    memory.erase(source=str(repo.path))
+    assert not found(memory)
+
+
+def test_the_mark_is_erased_with_the_wing_of_the_files(memory, repo):
+    memory.mine(repo.path)
+    memory.mine(moved(repo, "oven"))
+    memory.rename_wing("kiln", "shed")
+    memory.add("port note", wing="kiln")
+    assert "folder" not in {match.kind for match in memory.erase(wing="kiln").matches}
+    assert "folder" in {match.kind for match in memory.erase(wing="shed").matches}
+
+
+def test_it_is_not_refreshed_as_widely_as_a_namesake_was_mined(memory, repo, tmp_path):
+    memory.mine(repo.path)
+    shutil.rmtree(repo.path)
+    write(tmp_path / "home/kiln/tax.md", "port private")
+    memory.mine(write(tmp_path / "home/kiln/one.md", "port one"))
+    papers = (tmp_path / "home/kiln").rename(tmp_path / "papers")
+    memory.refresh(write(papers / "two.md", "port private too").parent)
+    memory.refresh(write(papers / "one.md", "port changed").parent)
+    assert found(memory) == in_wing("kiln", "1", "b", "c", "changed")
+
+
+def test_a_project_behind_a_link_keeps_its_name_from_a_namesake(memory, repo, tmp_path):
+    memory.mine(old := repo.path)
+    old.symlink_to(moved(repo, "disk/kiln"))
+    memory.mine(write(tmp_path / "client/kiln/a.md", "port other").parent, wing="kiln")
+    assert found(memory) == in_wing("kiln", "1", "b", "c", "other")
 
 
 def test_a_later_pause_of_the_old_folder_is_not_its_own(memory, repo):
