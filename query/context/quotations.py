@@ -42,6 +42,7 @@ _REFERS_BACK = re.compile(
     r"|\b(?:use|with|keep|drop|adopt|do|prefer) (?:it|that|this|them|those|something"
     r"|the (?:first|second|former|latter|other))\b"
     r"|\boption [a-e1-9]\b|\bfound the (?:bug|issue|problem|cause|culprit)\W*$"
+    r"|^\W*agreed on (?:all|both|each|every)\b(?: \w+){0,2}\W*$"
 )
 _PRONOUN = re.compile(
     r"\b(?:it|them|th(?:is|at|ese|ose)"

@@ -20,7 +20,7 @@ _LOOKUP = re.compile(
     r"|break|continue|uniq|cut|tr|od|xxd|strings|du|df|date|printenv|whoami"
     r"|tar -?[a-z]*[tO]\w*|unzip -[lp]|ssh-add -l|systemctl (?:status|is-active)"
     r"|gh (?:run|pr|issue) (?:view|list|diff)|jj (?:log|show|diff|st|status|file show)"
-    r"|gh api(?!.* (?:-[XfF]|--(?:method|field|raw-field|input)))"
+    r"|gh api(?!(?s:.*) (?:-[XfF]|--(?:method|field|raw-field|input)))"
     r"|(?i:dir|findstr|where|more|tasklist|test-path|set-location"
     r"|(?:get|select|where|sort|format|measure|write|foreach|out)-\w+)"
     r"|tmux capture-pane|journalctl|(?:docker(?:[ -]compose)?|kubectl) logs"
@@ -38,6 +38,7 @@ _OTHER_CHECKS = re.compile(r"spec|check|typecheck|make|mypy|cargo|(?:\./)?gradle
 _NO_CHECKS = ("git", "mkdir", "rm", "cp", "mv", "touch", "chmod")  # whatever they are given
 FILTER = re.compile(r"(?:e?grep|rg|findstr|(?i:select-string)) ")
 _SHOWS_FAULTS = re.compile(r"(?i)error|fail|warn|pass| -\w*v")  # a tally has both counts
+_HIDES_FILES = re.compile(r" -\w*v\w* .*\w/")
 _FOLDER = re.compile(r"(?:^|[;&(\n] *)cd +(?:/[dD] +)?([^;&|)\n]+?)(?: +\d?>.*?)?(?=[;&|)\n]|$)")
 _EXPANDED = re.compile(r"[$~%`]")  # by the shell
 _INLINE_SCRIPT = re.compile(r"\n|(?:sh|python[\d.]*|node|ruby|perl) -[ce] |^ssh .* [\"'<]")
@@ -50,11 +51,14 @@ _PART_OF: dict[tuple[str, ...], tuple[str, ...]] = {
     ("go", "build"): ("test", "vet"),
     **{(tool, "build"): ("test",) for tool in ("cargo", "dotnet", "swift")},
 }
-_SET_APART = re.compile(r"integration|e2e")  # tests that the plain task leaves out
+_SET_APART = re.compile(r"integration|e2e|playwright|cypress")  # which the plain task leaves out
 _WHOLE_TASK = re.compile(r"\w+[:-](?:ci|all|full)")  # which leaves out only the end-to-end ones
-_AMOUNT = re.compile(r" --?\w[\w-]* \d+(?:ms|[smh])?(?!\S)")  # of workers, of seconds
+_AMOUNT = re.compile(
+    r" --?(?:[nj]|[\w-]*(?:jobs|workers|threads|parallel|timeout)) \d+(?:ms|[smh])?(?!\S)", re.I
+)
 # Options that pick the tests whose names hold one of some words.
 _BY_NAME = re.compile(r"(-run|-k|-t|--grep|--testNamePattern)=(\w+(?:(?:\|| or )\w+)*)")
+_FROM_HERE = re.compile(r"^\./(?=\w)")  # of a path that passed after a `cd`
 _SUBCOMMANDS = ("run", "check", "format")
 # The options with which a check does less than without, and those with which it does more.
 _SCOPE = re.compile(
@@ -113,7 +117,9 @@ def _step(line: str) -> Step:
 def _filtered(step: Step, later: Sequence[str]) -> Step:
     """A check whose output is searched for something else shows only some of its faults."""
     filters = filter(FILTER.match, later if is_check(step) else ())
-    blind = {line for line in filters if not _SHOWS_FAULTS.search(line)}
+    blind = {
+        line for line in filters if _HIDES_FILES.search(line) or not _SHOWS_FAULTS.search(line)
+    }
     return step._replace(narrowing=step.narrowing | blind)
 
 
@@ -130,8 +136,14 @@ def is_commit(step: Step) -> bool:
     return step.words[:2] == ("git", "commit")
 
 
-def stashes(step: Step) -> bool:
-    return step.words[:2] == ("git", "stash")
+def checks_older_code(steps: Sequence[Step]) -> bool:
+    """Whether all its checks run while the work is in git's stash."""
+    is_stashed, checks = False, []
+    for step in steps:
+        if step.words[:2] == ("git", "stash"):
+            is_stashed = step.words[2:3] not in (("pop",), ("apply",))
+        checks += [is_stashed] * is_check(step)
+    return bool(checks) and all(checks)
 
 
 def kind_of(step: Step) -> str | None:
@@ -205,13 +217,12 @@ def _as_npm(words: tuple[str, ...]) -> tuple[str, ...]:
 
 def _is_same(one: Sequence[str], other: Sequence[str]) -> bool:
     """Also from another folder. Git is set right by more arguments, or by other paths."""
-    one, other = ([re.sub(r"^\./(?=\w)", "", word) for word in words] for words in (one, other))
     pairs = list(zip(one, other, strict=False))
     if one[0] == "git":
-        is_of_paths = one[1:2] in (["add"], ["commit"])
+        is_of_paths = one[1:2] in (("add",), ("commit",))
         return one[:2] == other[:2] and (is_of_paths or all(a == b for a, b in pairs))
     return len(one) == len(other) and all(
-        f"/{a}".endswith(f"/{b}") or f"/{b}".endswith(f"/{a}") for a, b in pairs
+        f"/{a}".endswith(f"/{b}") or f"/{b}".endswith("/" + _FROM_HERE.sub("", a)) for a, b in pairs
     )
 
 
@@ -246,14 +257,15 @@ def _is_task_for(task: Step, tool: Step) -> bool:
     runner, program, kind = task.words[0], tool.words[0], kind_of(task)
     if not kind or task.words != _names(task):
         return False
-    if kind not in (kind_of(tool), *_PART_OF.get(tool.words[:2], ())):
+    compiles_it = kind in _PART_OF.get(tool.words[:2], ()) and not tool.widening
+    if not (kind == kind_of(tool) or compiles_it):
         return False
     is_behind = (runner in _TASK_RUNNERS and program not in _TASK_RUNNERS) or (
         runner in _NODE_RUNNERS and program in _NODE_TOOLS
     )
-    set_apart = _SET_APART.findall(" ".join((*tool.words, *tool.narrowing, *tool.widening)))
+    set_apart = set(_SET_APART.findall(" ".join((*tool.words, *tool.narrowing, *tool.widening))))
     if _WHOLE_TASK.fullmatch(task.words[-1]) and runner in _TASK_RUNNERS + _NODE_RUNNERS:
         is_other_task = program == runner and len(_names(tool)) == len(tool.words)
         is_other_task = is_other_task and not _WHOLE_TASK.fullmatch(tool.words[-1])
-        return (is_behind or is_other_task) and "e2e" not in set_apart
+        return (is_behind or is_other_task) and set_apart <= {"integration"}
     return is_behind and task.words[-1] == kind and not set_apart

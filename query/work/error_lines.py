@@ -88,8 +88,11 @@ _MISTYPED = re.compile(
 
 
 # These blame how or where it was run, whatever words they name.
-_MISAIMED = re.compile(r"no library targets found|^go: cannot find main module|Unknown JSON field")
-_NO_PROGRAM = re.compile(r"command not found|^zsh:\d+: no such file or directory: ")
+_MISAIMED = re.compile(r"error: no library targets|go: cannot find main module|Unknown JSON field")
+_NO_PROGRAM = re.compile(
+    r"(?:zsh|\(eval\))(?::\d+)?: (?:command not found|no such file or directory): (\S+)"
+    r"|\S*sh: (?:line \d+: )?(\S+): command not found"
+)
 
 
 def opens_with_an_error(line: str) -> bool:
@@ -100,11 +103,12 @@ def is_about_usage(error: str, command: str) -> bool:
     """Whether it finds fault with the command itself. Then nothing is broken."""
     named = (quoted or option for quoted, option in _NAMED.findall(error))
     is_mistyped = _MISTYPED.search(error) and any(word in command for word in named)
-    return bool(is_mistyped or _MISAIMED.search(error))
+    return bool(is_mistyped or _MISAIMED.match(error))
 
 
-def lacks_a_program(error: str) -> bool:
-    return bool(_NO_PROGRAM.search(error))
+def missing_program(error: str) -> str | None:
+    found = _NO_PROGRAM.fullmatch(error)
+    return found and (found[1] or found[2])
 
 
 def has_passed(output: str) -> bool:

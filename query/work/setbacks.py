@@ -1,5 +1,6 @@
 """A conversation's failures as a brief tells them, and which of them are still unsolved."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice, takewhile
@@ -14,16 +15,17 @@ from query.answers import joined_parts
 from query.context.quotations import excerpt
 from query.work.commands import (
     Step,
+    checks_older_code,
     covers,
     is_check,
     is_commit,
     is_script,
     kind_of,
+    may_share_folder,
     spelt_steps,
-    stashes,
     steps_of,
 )
-from query.work.error_lines import error_in, is_about_usage, lacks_a_program
+from query.work.error_lines import error_in, is_about_usage, missing_program
 from query.work.failures import Failure, failures_in
 from query.work.outcomes import PASTED, error_of, is_from_the_user, judged_calls
 from query.work.pastes import is_typed
@@ -33,6 +35,7 @@ LONGEST_COMMAND = 120
 STEPS_SHOWN = 5
 MOVED_ON = 4  # tasks after a failure, from which it is no longer where the work stopped
 PARTS_READ = 8
+_GIVES_UP = re.compile(r" --abort\b| reset --hard\b| merge-tree ")  # a merge, or only tries it
 
 
 class FailedCommand(Struct, frozen=True, kw_only=True):
@@ -82,12 +85,9 @@ class Setbacks:
                 return not failure.remedy
             if last.tool != PASTED and is_about_usage(error or "", command):
                 return False
-            went_on = last.tool != PASTED and any(call.command for call in failure.remedy)
-            if went_on and lacks_a_program(error or ""):
-                return False
             steps = steps_of(command)
-            if stashes(steps[0]) and any(map(is_check, steps)):
-                return False  # it tried the code as it was before the work
+            if checks_older_code(steps) or _did_without(failure, missing_program(error or "")):
+                return False
             is_lasting = last.tool == PASTED or failure.attempts[1:] or any(map(is_check, steps))
             is_last = all(place_of(last.span) > place_of(span) for span, _ in self._requests[-1:])
             return bool(is_lasting) or is_last
@@ -99,11 +99,12 @@ class Setbacks:
         return [each for each in found if each in firsts.values()]
 
     def _closing_check(self, said: Span) -> ToolCall | None:
-        """Tests or a build that passed after the last of the edits that followed these words."""
+        """The last tests or build, if that passed after the edits that followed these words."""
         later = [call for call in reversed(self._calls) if place_of(call.span) > place_of(said)]
-        passed = (c for c in takewhile(lambda c: not c.changed, later) if c.failed is False)
-        checks = (c for c in passed if {"test", "build"} & set(map(kind_of, _steps(c))))
-        return next(checks, None) if any(call.changed for call in later) else None
+        since = takewhile(lambda call: not call.changed, later)
+        checks = (c for c in since if {"test", "build"} & set(map(kind_of, _steps(c))))
+        last = next((check for check in checks if check.failed is not None), None)
+        return last if last and not last.failed and any(call.changed for call in later) else None
 
     @cached_property
     def _calls(self) -> list[ToolCall]:
@@ -116,12 +117,14 @@ class Setbacks:
 
     def _with_conflict_settled(self, failure: Failure) -> Failure:
         """A merge is finished by a commit, and not run again."""
-        commit = next((c for c in failure.remedy if any(map(is_commit, _steps(c)))), None)
+        last = failure.attempts[-1]
+        commits = (call for call in failure.remedy if any(map(is_commit, _steps(call))))
+        commit = next((call for call in commits if may_share_folder(call, last)), None)
         if not commit or failure.success:
             return failure
         steps = failure.steps[: failure.steps.index(commit)]
-        was_given_up = any(" --abort" in (step.command or "") for step in steps)
-        error = error_of(self._reader, failure.attempts[-1]) or ""
+        was_given_up = any(_GIVES_UP.search(call.command or "") for call in (last, *steps, commit))
+        error = error_of(self._reader, last) or ""
         is_settled = error.startswith("CONFLICT (") and not was_given_up
         return Failure(failure.attempts, steps, commit) if is_settled else failure
 
@@ -178,6 +181,14 @@ class Setbacks:
     @cached_property
     def _requests(self) -> list[tuple[Span, str]]:
         return list(self._read_requests())
+
+
+def _did_without(failure: Failure, program: str | None) -> bool:
+    """Whether the assistant called a program that is missing, and then ran others instead."""
+    last = failure.attempts[-1]
+    kinds = {kind_of(step) for step in _steps(last) if step.words[0] == program}
+    done = {kind_of(step) for call in failure.remedy for step in _steps(call)}
+    return last.tool != PASTED and bool(kinds and done) and kinds - {None} <= done
 
 
 def _steps(call: ToolCall) -> tuple[Step, ...]:

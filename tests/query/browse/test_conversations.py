@@ -292,3 +292,9 @@ def test_the_work_that_carries_out_a_decision_does_not_replace_it(memory, tmp_pa
     repository.commit("2026-06-01", {"a.py": "x"}, "feat(firing): change the source batch field")
     memory.mine(repository.path, git_history=True)
     assert [(q.text, q.outdated) for q in memory.conversations("s").decided] == [(decision, False)]
+
+
+def test_a_report_that_gives_the_decision_up_replaces_it(memory, tmp_path):
+    report = "Redis would not start. I switched the cache from Redis to Memcached. All tests pass."
+    memory.mine(Coding("s").ask("Let's use Redis for the cache.").reply(report).write(tmp_path))
+    assert memory.conversations("s").decided[0].outdated

@@ -12,3 +12,8 @@ def test_a_conjunction_does_not_hide_that_a_sentence_leans_on_another():
     assert not stands_alone("But this comes from the blocked flue.")
     assert not stands_alone("However, it was the blocked flue.")
     assert stands_alone("But the flue was blocked.")
+
+
+def test_agreeing_to_everything_names_nothing():
+    assert not stands_alone("Agreed on all three points.")
+    assert stands_alone("Agreed on clay for the flue.")

@@ -256,10 +256,11 @@ def test_a_commit_ends_a_merge_conflict(memory, tmp_path, output, later, is_unso
     assert bool(memory.conversations("s").failed[0].passed) != is_unsolved
 
 
-def test_a_commit_does_not_finish_a_merge_that_was_given_up(memory, tmp_path):
+@pytest.mark.parametrize("later", ["git merge --abort", "git reset --hard"])
+def test_a_commit_does_not_finish_a_merge_that_was_given_up(memory, tmp_path, later):
     conflict = "CONFLICT (content): Merge conflict in flue.py"
     session = Coding("s").ask("Update the kiln.").run("git pull", conflict, exit_code=1)
-    memory.mine(session.run("git merge --abort").run("git commit -m door").write(tmp_path))
+    memory.mine(session.run(later).run("git commit -m door").write(tmp_path))
     assert not memory.conversations("s").failed[0].passed
 
 
@@ -269,6 +270,8 @@ def test_a_commit_does_not_finish_a_merge_that_was_given_up(memory, tmp_path):
         ("make lint", "error: no cone", True),
         ("git stash && make lint; git stash pop", "error: no cone", False),
         ("golangci-lint run --enable=cone,flue", "Error: unknown linters: 'cone,flue'", False),
+        ("git stash && git pull && git stash pop && make lint", "error: no cone", True),
+        ("pytest", "FAILED a.py::test_b - ValueError: Unknown JSON field 'id'", True),
         ("cargo test --lib", "error: no library targets found in package `kiln`", False),
         ("gh api repos/a/kiln/pulls/7 --jq .body", "gh: Not Found (HTTP 404)", False),
         ("gh api repos/a/kiln/pulls/7 -f body=done", "gh: Not Found (HTTP 404)", True),
@@ -279,16 +282,23 @@ def test_a_probe_leaves_nothing_unsolved(memory, tmp_path, command, output, is_u
     assert any(line.startswith("- Unsolved") for line in stopped(memory)) == is_unsolved
 
 
-def test_a_missing_program_is_unsolved_until_the_work_goes_on_without_it(memory, tmp_path):
-    session = (
-        Coding("s")
-        .ask("Fire it.")
-        .run("python fire.py", "zsh:1: command not found: python", exit_code=127)
-    )
+@pytest.mark.parametrize(
+    ("command", "missing", "later", "is_unsolved"),
+    [
+        ("python fire.py", "python", "./fire.sh", False),
+        ("python fire.py", "python", "ls", True),
+        ("pytest", "pytest", "make test", False),
+        ("pytest", "pytest", "git commit -m door", True),
+        ("make test", "protoc", "git commit -m door", True),
+    ],
+)
+def test_a_missing_program_is_unsolved_until_another_does_its_work(
+    memory, tmp_path, command, missing, later, is_unsolved
+):
+    output = f"zsh:1: command not found: {missing}"
+    session = Coding("s").ask("Fire it.").run(command, output, exit_code=127).run(later)
     memory.mine(session.write(tmp_path))
-    assert any(line.startswith("- Unsolved") for line in stopped(memory))
-    memory.mine(session.run("./fire.sh").write(tmp_path))
-    assert not any(line.startswith("- Unsolved") for line in stopped(memory))
+    assert any(line.startswith("- Unsolved") for line in stopped(memory)) == is_unsolved
 
 
 def test_a_call_that_was_denied_did_not_fail(memory, tmp_path):
@@ -304,3 +314,5 @@ def test_a_pasted_error_is_settled_by_the_tests_that_pass_after_the_edits(memory
     assert not memory.conversations("s").failed[0].passed
     memory.mine(session.run("make test").write(tmp_path))
     assert memory.conversations("s").failed[0].passed_as == "make test"
+    memory.mine(session.run("pytest", "ValueError: no cone", exit_code=1).write(tmp_path))
+    assert not any(failure.passed for failure in memory.conversations("s").failed)
