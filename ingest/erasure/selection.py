@@ -176,13 +176,11 @@ class Search:
         return keys
 
     def _with_marks(self, keys: list[str]) -> list[str]:
-        """The mark of a move lies in no wing of its own. It goes with its project's last file."""
-        marks = {mark.key: mark.project for mark in arrival_marks(self._view)}
-        keys = [key for key in keys if key not in marks]
+        """The mark of a move lies in no wing. It goes with its project's last file."""
         doomed, files = set(keys), "SELECT key FROM files WHERE project = ? AND source != ''"
-        for mark, project in marks.items():
-            own = {key for (key,) in self._view.rows(files, [project])}
-            keys += [mark] * (bool(own) and own <= doomed)
+        for mark in arrival_marks(self._view):
+            own = {key for (key,) in self._view.rows(files, [mark.project])}
+            keys += [mark.key] * (bool(own) and own <= doomed)
         return keys
 
     def _with_former_keys(self, keys: list[str]) -> Iterator[str]:

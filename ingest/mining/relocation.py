@@ -15,21 +15,23 @@ import msgspec
 from eventlog import times
 from eventlog.events import FileVersion
 from eventlog.keys import derive_key
-from eventlog.times import FOREVER
 from ingest.batches import Effect, StoredState
 from ingest.mining.job import MineJob, printable
 from ingest.mining.preparer import marks_of
 from ingest.mining.project_files import Project, has_files, possible_roots
 from ingest.mining.walker import repository_of
-from projections.catalog.roots import Arrival, homes, inode_of, number_of, project_roots, this_host
+from projections.catalog.roots import (
+    Arrival,
+    arrival_marks,
+    arrival_of,
+    homes,
+    number_of,
+    project_roots,
+    some_files,
+)
 from projections.catalog.view import CatalogView
 
-WITNESSES = 40
 _FOLDERS = Path("folders")  # among the fingerprints, whose other paths are absolute
-_SOME_FILES = f"""SELECT source, (
-    SELECT wing FROM spans WHERE key = files.key AND kind = 'file'
-    AND recorded_to = ?2 AND valid_to = ?2) AS wing
-    FROM files WHERE project = ?1 AND wing IS NOT NULL LIMIT {WITNESSES}"""
 
 
 class _Seen(NamedTuple):
@@ -43,18 +45,19 @@ _decode = msgspec.json.Decoder(_Seen).decode
 
 class _Arrived(NamedTuple):
     project: Project
-    wing: str
-    came_from: tuple[int, ...]
+    former_root: str | None = None  # of this very folder
 
     def effect(self, state: StoredState) -> Effect:
-        name, root, now = self.project.name, self.project.root, times.now()
-        arrival = Arrival(this_host(), inode_of(root), self.came_from)
+        name, former, now = self.project.name, self.former_root, times.now()
+        marks = (m for m in arrival_marks(state.view) if (m.project, m.root) == (name, former))
+        earlier = [number for mark in list(marks)[-1:] for number in arrival_of(mark).came_from]
+        arrival = Arrival((*earlier, number_of(former)) if former else ())
         mark = FileVersion(
             key=derive_key("arrival", name, str(now)),
             project=name,
             source="",
-            root=printable(root),
-            wing=self.wing,
+            root=printable(self.project.root),
+            wing="",
             valid_from=now,
             deleted=True,
             extra=msgspec.json.encode(arrival).decode(),
@@ -69,27 +72,28 @@ def remember_folder(job: MineJob, project: Project) -> None:
     name, root = _FOLDERS / derive_key(project.name), printable(project.root)
     with job.store.reading() as view:
         seen = _Seen(project.name, root, _witnesses(view, project))
-        row = msgspec.json.encode(seen).decode(), str(inode_of(project.root))
+        row = msgspec.json.encode(seen).decode(), str(_inode_of(project.root))
         is_new, home = row not in view.fingerprints(name).values(), homes(view).get(project.name)
     if is_new:
         job.store.catalog.remember_files([(name, *row)])
     if home and home.root != root:  # it was mined by its name, and so has left that home too
-        _arrive(job, project, None)
+        job.add(_Arrived(project))
 
 
 def follow_moves(job: MineJob, folder: Path) -> list[tuple[str, str]]:
     """Of the projects that now hold `folder` or lie in it. Gives their new roots and names."""
     with job.store.reading() as view:
-        places = {str(inode): at for at in _places(view, folder) if (inode := inode_of(at))}
+        places = {str(inode): at for at in _places(view, folder) if (inode := _inode_of(at))}
         rows = view.fingerprints(_FOLDERS).values()
         alike = [(_decode(seen), places[inode]) for seen, inode in rows if inode in places]
         moves = [(seen, place) for seen, place in alike if _has_moved(view, seen, place)]
     for seen, place in moves:
-        wing = _arrive(job, project := Project(seen.project, place), seen.root)
+        job.add(_Arrived(project := Project(seen.project, place), seen.root))
+        job.batcher.flush()  # so that the new folder has the project's wing
         remember_folder(job, project)
         job.report.notices.append(
             f"{printable(place)} is the project that was at {seen.root}, so it keeps its "
-            f"history and the wing {wing!r}"
+            "history and its wing"
         )
     return [(printable(place), seen.project) for seen, place in moves]
 
@@ -106,17 +110,6 @@ def _has_moved(view: CatalogView, seen: _Seen, place: Path) -> bool:
     return not set(seen.witnesses).isdisjoint(_witnesses(view, Project(seen.project, place)))
 
 
-def _arrive(job: MineJob, project: Project, former_root: str | None) -> str | None:
-    with job.store.reading() as view:
-        wings: list[str] = [wing for _, wing in view.rows(_SOME_FILES, [project.name, FOREVER])]
-        home = homes(view).get(project.name)
-    earlier = home.came_from if home and home.root == former_root else ()
-    if wing := max(wings, key=wings.count, default=None):
-        job.add(_Arrived(project, wing, (*earlier, number_of(former_root)) if former_root else ()))
-        job.batcher.flush()  # so that the new folder has the project's wing
-    return wing
-
-
 def _places(view: CatalogView, folder: Path) -> Iterator[Path]:
     """Also below its repository's top, which may be what was renamed."""
     yield from possible_roots(folder)
@@ -126,9 +119,16 @@ def _places(view: CatalogView, folder: Path) -> Iterator[Path]:
         yield from (top / tail for tail in sorted(tails) if os.path.isdir(top / tail))
 
 
+def _inode_of(folder: Path) -> int | None:
+    try:
+        return folder.lstat().st_ino or None
+    except OSError:
+        return None
+
+
 def _witnesses(view: CatalogView, project: Project) -> list[str]:
     found = []
-    for source, _ in view.rows(_SOME_FILES, [project.name, FOREVER]):
+    for source in some_files(view, project.name):
         with suppress(OSError):
             found.append(derive_key(str(marks_of(os.lstat(project.root / source)))))
     return found

@@ -1,17 +1,16 @@
 """Which folder is which project's, after some have been moved or renamed.
 
-The log marks a project's arrival in a folder with a deleted file version that has no path. A mark
-speaks only for the machine that made it.
+The log marks a project's arrival in a folder with a deleted file version that has no path and no
+wing. It may have moved on another machine only, so the disk has the last word.
 """
 
 import os
+from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import astuple
 
 from eventlog.events import FileVersion
 from eventlog.keys import derive_key
@@ -19,41 +18,35 @@ from eventlog.times import FOREVER
 from projections.catalog.paths import name_hash
 from projections.catalog.view import CatalogView
 
+FILES_SAMPLED = 40
+_SOME_FILES = f"""SELECT source FROM files WHERE project = ?1 AND EXISTS (
+    SELECT 1 FROM spans WHERE key = files.key AND kind = 'file'
+    AND recorded_to = ?2 AND valid_to = ?2) LIMIT {FILES_SAMPLED}"""
+
 
 class Arrival(Struct):
     """The `extra` of a mark. It holds only numbers, which name nothing that erasure must find."""
 
-    # Either tells the machine: a host may be renamed, and a folder cloned again.
-    host: int
-    inode: int | None
-    came_from: tuple[int, ...]  # the roots that this very folder has had
+    came_from: tuple[int, ...] = ()  # the roots that this very folder has had
 
 
 class Home(NamedTuple):
     root: str
-    since: int
-    came_from: tuple[int, ...]
+    since: int = FOREVER  # if it has not moved there
+    came_from: tuple[int, ...] = ()
 
 
-def number_of(name: str) -> int:
-    return int(derive_key(name)[:12], 16)
+def number_of(root: str) -> int:
+    return int(derive_key(root)[:12], 16)
 
 
-def this_host() -> int:
-    import platform
-
-    return number_of(platform.node())
-
-
-def inode_of(folder: str | os.PathLike[str]) -> int | None:
-    try:
-        return os.lstat(folder).st_ino or None
-    except (OSError, ValueError):
-        return None
+def some_files(view: CatalogView, project: str) -> list[str]:
+    """The paths of some that it has now."""
+    return [source for (source,) in view.rows(_SOME_FILES, [project, FOREVER])]
 
 
 def arrival_marks(view: CatalogView) -> Iterator[FileVersion]:
-    """Of all machines, in order."""
+    """In order."""
     nameless = "key IN (SELECT key FROM file_names WHERE name_hash = ?)"
     for entry in view.standing(view.entries_where(nameless, name_hash("")), FOREVER):
         if isinstance(entry.payload, FileVersion) and not entry.payload.source:
@@ -61,14 +54,31 @@ def arrival_marks(view: CatalogView) -> Iterator[FileVersion]:
 
 
 def homes(view: CatalogView) -> dict[str, Home]:
-    """Of the projects that have moved on this machine."""
-    found = {}
+    """Of each project that has moved, the latest root that has its files, else the latest."""
+    places: dict[str, list[Home]] = {}
     for mark in arrival_marks(view):
-        with suppress(msgspec.DecodeError):  # an import may hold anything
-            host, inode, came_from = astuple(msgspec.json.decode(mark.extra or "", type=Arrival))
-            if host == this_host() or (inode and inode == inode_of(mark.root)):
-                found[mark.project] = Home(mark.root, mark.valid_from, came_from)
+        home = Home(mark.root, mark.valid_from, arrival_of(mark).came_from)
+        places.setdefault(mark.project, []).insert(0, home)
+    ever = roots_ever(view) if places else []
+    users = Counter(root for root, _ in ever)
+    found = {}
+    for project, (latest, *earlier) in places.items():
+        earlier += (Home(root) for root, name in ever if name == project)
+        free = (latest, *(home for home in earlier if users[home.root] == 1))
+        sources = some_files(view, project)
+        found[project] = next((home for home in free if _has_most(home.root, sources)), latest)
     return found
+
+
+def arrival_of(mark: FileVersion) -> Arrival:
+    try:
+        return msgspec.json.decode(mark.extra or "", type=Arrival)
+    except msgspec.DecodeError:  # an import may hold anything
+        return Arrival()
+
+
+def _has_most(root: str, sources: list[str]) -> bool:
+    return 2 * sum(os.path.isfile(os.path.join(root, each)) for each in sources) > len(sources)
 
 
 def roots_ever(view: CatalogView) -> list[tuple[str, str]]:

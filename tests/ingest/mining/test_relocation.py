@@ -174,15 +174,10 @@ def test_a_folder_that_it_has_left_again_is_not_its_own(memory, repo, tmp_path, 
     assert found(memory) == in_wing("kiln", "1", "b", "c") + in_wing("oven", "private")
 
 
-def test_a_move_on_another_machine_leaves_this_ones_folders_alone(
-    memory, repo, tmp_path, monkeypatch
-):
+def test_a_move_on_another_machine_leaves_this_ones_folders_alone(memory, repo, tmp_path):
     memory.mine(repo.path)
     shutil.copytree(repo.path, tmp_path / "this machine's")
-    with monkeypatch.context() as elsewhere:
-        elsewhere.setattr("projections.catalog.roots.this_host", lambda: 1)
-        elsewhere.setattr("ingest.mining.relocation.this_host", lambda: 1)
-        memory.refresh(moved(repo, "oven"))
+    memory.refresh(moved(repo, "oven"))
     moved(repo, "out of reach")
     (tmp_path / "this machine's").rename(tmp_path / "kiln")
     assert memory.refresh(write(tmp_path / "oven" / "a.md", "port private").parent).added == 0
@@ -190,16 +185,13 @@ def test_a_move_on_another_machine_leaves_this_ones_folders_alone(
     assert found(memory) == in_wing("kiln", "2", "b", "c")
 
 
-@pytest.mark.parametrize("change", ["cloned again", "host renamed"])
-def test_the_new_folder_stays_its_home(memory, repo, tmp_path, monkeypatch, change):
+def test_a_clone_in_the_new_folder_is_its_home_as_on_a_new_machine(memory, repo, tmp_path):
     memory.mine(repo.path)
     memory.refresh(moved(repo, "oven"))
-    if change == "cloned again":
-        repo.git("clone", "-q", ".", "../clone")
-        shutil.rmtree(repo.path)
-        (tmp_path / "clone").rename(repo.path)
-    else:
-        monkeypatch.setattr("projections.catalog.roots.this_host", lambda: 1)
+    repo.git("clone", "-q", ".", "../clone")
+    shutil.rmtree(repo.path)
+    (tmp_path / "clone").rename(repo.path)
+    memory.rebuild()
     memory.refresh(write(repo.path / "a.md", "port 2").parent)
     assert memory.refresh(write(tmp_path / "kiln" / "a.md", "port private").parent).added == 0
     assert found(memory) == in_wing("kiln", "2", "b", "c")
@@ -223,6 +215,13 @@ def test_the_mark_is_erased_with_the_wing_of_the_files(memory, repo):
     memory.add("port note", wing="kiln")
     assert "folder" not in {match.kind for match in memory.erase(wing="kiln").matches}
     assert "folder" in {match.kind for match in memory.erase(wing="shed").matches}
+
+
+def test_a_confined_caller_does_not_see_where_it_went(memory, repo):
+    memory.mine(repo.path)
+    memory.mine(moved(repo, "oven"))
+    query = "SELECT DISTINCT root FROM events WHERE root LIKE '%oven'"
+    assert memory.sql(query).rows and not memory.restricted(wing="kiln").sql(query).rows
 
 
 def test_it_is_not_refreshed_as_widely_as_a_namesake_was_mined(memory, repo, tmp_path):
