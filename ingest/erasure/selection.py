@@ -1,20 +1,17 @@
 """Finds the keys that an erasure asks for, among undone, forgotten and older revisions too."""
 
-import os
 import re
 import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from functools import cache, cached_property
 from itertools import accumulate, groupby
-from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec import Struct, structs
 
-from eventlog.details import commit_in, details_in
+from eventlog.details import details_in
 from eventlog.errors import InvalidInputError, NotFoundError
 from eventlog.events import (
     ChunkAdded,
@@ -26,12 +23,11 @@ from eventlog.events import (
     key_of,
 )
 from ingest.erasure.imported_copies import imported_copies
+from ingest.erasure.named_source import NamedSource
 from ingest.imports.additions import EXCERPT
 from ingest.mining.job import printable
 from projections.catalog.items import fate_of, item_of, versions_of
-from projections.catalog.paths import is_inside
-from projections.catalog.records import COMMIT
-from projections.catalog.roots import arrival_marks, homes, roots_ever
+from projections.catalog.roots import arrival_marks
 from projections.catalog.view import CatalogView
 from projections.facts.graph import Graph
 from projections.facts.intervals import FactEvent
@@ -91,6 +87,7 @@ class Search:
     def __init__(self, view: CatalogView, selection: Selection) -> None:
         self._view = view
         self._selection = selection
+        self._source = NamedSource(view, selection.source)
         self._visibility = Visibility(view, OWNER, present())
         self._graph = Graph(self._visibility).with_undone()
         self._citing: dict[str, list[FactEvent]] = {}  # the facts that `resting_on` has met
@@ -103,7 +100,7 @@ class Search:
         wing = self._selection.wing
         found = dict.fromkeys(self._asked())
         keys = list(found) if wing is None else self._with_marks(self._in_wing(found, wing))
-        elsewhere = list(self._moved_away())
+        elsewhere = list(self._source.moved_away())
         if not keys and not self.notices:
             reasons = ("nothing in the store matches, so nothing was erased", *elsewhere)
             raise NotFoundError(": ".join(reasons))
@@ -251,51 +248,10 @@ class Search:
         for (packed,) in self._view.stream(f"SELECT payload FROM entries WHERE {condition}"):
             yield self._view.payload(packed)
 
-    @cached_property
-    def _sources(self) -> set[str]:
-        """The source as typed and, since it may be a path, as mining would have recorded it."""
-        if (given := self._selection.source) is None:
-            return set()
-        paths = [given, given.rstrip("/\\")]
-        with suppress(OSError, RuntimeError, ValueError):
-            path = Path(given).expanduser()
-            paths += [os.path.abspath(path), str(path.resolve())]
-        return {printable(path) for path in paths if path}
-
-    @cached_property
-    def _homes(self) -> dict[str, str]:
-        """A project that has moved goes by its new folder, since the old may be another's."""
-        return {name: home.root for name, home in homes(self._view).items()}
-
-    def _moved_away(self) -> Iterator[str]:
-        for root, project in roots_ever(self._view) if self._sources else ():
-            home = self._homes.get(project, root)
-            is_named = self._is_source(root) or any(is_inside(s, root) for s in self._sources)
-            if is_named and home != root and not self._is_source(home):
-                yield f"the project that was at {root} is now at {home}; to erase it, name that"
-
-    def _is_source(self, source: str | None) -> bool:
-        """Also if it lies in that folder or archive."""
-        return source is not None and any(
-            source == name or (source.startswith(name) and source[len(name)] in "/\\!")
-            for name in self._sources
-        )
-
     def _is_from(self, payload: Payload) -> bool:
-        if isinstance(payload, FileVersion):
-            parts = payload.source.split("/")
-            path = os.path.join(self._homes.get(payload.project, payload.root), *parts)
-            return self._is_source(payload.source) or self._is_source(path)
-        if not isinstance(payload, ChunkAdded):
-            return False
-        made = commit_in(payload.extra) if payload.kind == COMMIT else None
-        if made and made.project in self._homes:
-            is_as_shown = payload.source in self._sources
-            return is_as_shown or self._is_source(f"{self._homes[made.project]}!{made.commit}")
-        named = self._selection.conversation
-        return self._is_source(payload.source) or (
-            named is not None and payload.conversation == named.strip()
-        )
+        if (named := self._selection.conversation) is None:
+            return self._source.gave(payload)
+        return isinstance(payload, ChunkAdded) and payload.conversation == named.strip()
 
     def _containing(self, literal: str) -> Iterator[str]:
         rows = self._view.stream("SELECT key, slicing, text FROM chunks ORDER BY 1, 2, part")
@@ -332,7 +288,7 @@ class Search:
         view, doomed = self._view, set(keys)
         earlier = {key for (key,) in view.rows("SELECT key FROM erased")}
         aliases = dict(view.rows("SELECT alias, key FROM aliases"))
-        names = {self._selection.conversation, *self._sources}
+        names = {self._selection.conversation, *self._source.names}
 
         def goes(source: str) -> bool:
             return source in names or aliases.get(source, cited_key(source)) in doomed

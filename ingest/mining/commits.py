@@ -69,10 +69,9 @@ def _headers(
     mark = b'"project":%b,"paths":' % msgspec.json.encode(project)
     for entry in view.standing(view.entries_where(condition, mark), times.FOREVER):
         match entry.payload:
-            case ChunkAdded(kind="commit", verb="mine") as header if made := commit_in(
-                header.extra
-            ):
-                yield header, made
+            case ChunkAdded(kind="commit", verb="mine") as header:
+                if made := commit_in(header.extra):
+                    yield header, made
 
 
 class _CommitSeen(NamedTuple):

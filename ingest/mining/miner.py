@@ -148,7 +148,8 @@ class Miner:
             with closing(self._ahead):
                 self._mine_paths(paths)
             self._transcripts.copies.retire()
-            self._job.batcher.flush()
+            if self._with_files:
+                self._job.batcher.flush()
             for project in self._with_files:
                 remember_folder(self._job, project)
             return self._job.close()

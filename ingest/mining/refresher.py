@@ -13,6 +13,7 @@ import msgspec
 from msgspec import structs
 
 from eventlog.events import FileVersion
+from eventlog.keys import text_hash
 from eventlog.times import FOREVER
 from ingest.mining.commits import mined_histories
 from ingest.mining.job import MineJob, MineOptions, MineReport, Mode, Pauses, printable
@@ -22,7 +23,7 @@ from ingest.mining.relocation import follow_moves
 from ingest.mining.walker import repository_of
 from ingest.operation import Operation
 from ingest.text.chunker import Cleaner
-from projections.catalog.roots import Home, homes, number_of, project_roots, roots_ever
+from projections.catalog.roots import Home, former_roots, homes, project_roots
 from projections.catalog.view import CatalogView
 from projections.repositories import repository_at
 
@@ -56,7 +57,8 @@ def refresh(
             if folder.is_relative_to(root) or Path(root).is_relative_to(top)
             for mined in _mined_of(view, Path(root), project, moved.get(project))
         ]
-        options = structs.replace(options, pauses=_with_former_pauses(options, view, moved))
+        former = former_roots(view, moved)
+    options = structs.replace(options, pauses=_with_former_pauses(options, former))
     for mined in found:
         if _is_under_way(mined.path):
             report.notices.append(f"{mined.path} waits for a merge, rebase or bisection to end")
@@ -73,15 +75,14 @@ def refresh(
     return conclude(operation, report) if report.operation else report
 
 
-def _with_former_pauses(options: MineOptions, view: CatalogView, moved: dict[str, Home]) -> Pauses:
+def _with_former_pauses(options: MineOptions, former: list[tuple[str, Home]]) -> Pauses:
     """Capture is turned off by path, so a project that moves takes the pauses of then along."""
     of_path = options.pauses or (lambda _: ())
-    former = [(moved[project], root) for root, project in roots_ever(view) if project in moved]
 
     def pauses(folder: str) -> list[tuple[int, int]]:
         found = list(of_path(folder))
-        for home, root in former:
-            if root != home.root and Path(folder).is_relative_to(home.root):
+        for root, home in former:
+            if Path(folder).is_relative_to(home.root):
                 there = of_path(root + folder.removeprefix(home.root))
                 found += (pause for pause in there if pause[0] < home.since)
         return found
@@ -114,10 +115,10 @@ def _mined_files(
         "key IN (SELECT key FROM files WHERE project = ?) AND +type = 'file_version' "
         """AND instr(payload, CAST('"mined_depth"' AS BLOB))"""
     )
-    seen, roots = set(), {number_of(printable(root)), *(home.came_from if home else ())}
+    seen, roots = set(), {text_hash(printable(root)), *(home.came_from if home else ())}
     for entry in view.standing(view.entries_where(marked, project), FOREVER):
         match entry.payload:
-            case FileVersion(extra=str(extra)) as version if number_of(version.root) in roots:
+            case FileVersion(extra=str(extra)) as version if text_hash(version.root) in roots:
                 reach = _decode_reach(extra)
                 asked = tuple(version.source.split("/")[: reach.mined_depth]), extra, version.room
                 if asked not in seen:

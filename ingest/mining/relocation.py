@@ -14,7 +14,7 @@ import msgspec
 
 from eventlog import times
 from eventlog.events import FileVersion
-from eventlog.keys import derive_key
+from eventlog.keys import derive_key, text_hash
 from ingest.batches import Effect, StoredState
 from ingest.mining.job import MineJob, printable
 from ingest.mining.preparer import marks_of
@@ -25,7 +25,6 @@ from projections.catalog.roots import (
     arrival_marks,
     arrival_of,
     homes,
-    number_of,
     project_roots,
     some_files,
 )
@@ -51,7 +50,7 @@ class _Arrived(NamedTuple):
         name, former, now = self.project.name, self.former_root, times.now()
         marks = (m for m in arrival_marks(state.view) if (m.project, m.root) == (name, former))
         earlier = [number for mark in list(marks)[-1:] for number in arrival_of(mark).came_from]
-        arrival = Arrival((*earlier, number_of(former)) if former else ())
+        arrival = Arrival((*earlier, text_hash(former)) if former else ())
         mark = FileVersion(
             key=derive_key("arrival", name, str(now)),
             project=name,

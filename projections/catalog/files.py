@@ -10,7 +10,7 @@ from eventlog.events import FileVersion
 from projections.catalog.items import Item, version_at
 from projections.catalog.paths import is_inside, name_hash, normalised, relative_to
 from projections.catalog.records import EVER, Filters, Span
-from projections.catalog.roots import homes, project_roots, roots_ever
+from projections.catalog.roots import former_roots, homes, project_roots
 from projections.catalog.view import IN_LIST, listed
 from projections.visibility import Visibility
 
@@ -75,10 +75,8 @@ class Files:
         """Where it lay before its project moved."""
         return [
             normalised(f"{root}/{relative_to(path, home.root)}")
-            for project, home in homes(self._view).items()
+            for root, home in former_roots(self._view, homes(self._view))
             if is_inside(path, home.root)
-            for root, name in roots_ever(self._view)
-            if name == project and root != home.root
         ]
 
     def change_times(self, key: str, wing: str) -> list[int]:

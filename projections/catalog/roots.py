@@ -6,14 +6,13 @@ wing. It may have moved on another machine only, so the disk has the last word.
 
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
 
 from eventlog.events import FileVersion
-from eventlog.keys import derive_key
 from eventlog.times import FOREVER
 from projections.catalog.paths import name_hash
 from projections.catalog.view import CatalogView
@@ -27,17 +26,13 @@ _SOME_FILES = f"""SELECT source FROM files WHERE project = ?1 AND EXISTS (
 class Arrival(Struct):
     """The `extra` of a mark. It holds only numbers, which name nothing that erasure must find."""
 
-    came_from: tuple[int, ...] = ()  # the roots that this very folder has had
+    came_from: tuple[int, ...] = ()  # the hashes of the roots that this very folder has had
 
 
 class Home(NamedTuple):
     root: str
     since: int = FOREVER  # if it has not moved there
     came_from: tuple[int, ...] = ()
-
-
-def number_of(root: str) -> int:
-    return int(derive_key(root)[:12], 16)
 
 
 def some_files(view: CatalogView, project: str) -> list[str]:
@@ -59,7 +54,7 @@ def homes(view: CatalogView) -> dict[str, Home]:
     for mark in arrival_marks(view):
         home = Home(mark.root, mark.valid_from, arrival_of(mark).came_from)
         places.setdefault(mark.project, []).insert(0, home)
-    ever = roots_ever(view) if places else []
+    ever = _roots_ever(view) if places else []
     users = Counter(root for root, _ in ever)
     found = {}
     for project, (latest, *earlier) in places.items():
@@ -81,12 +76,18 @@ def _has_most(root: str, sources: list[str]) -> bool:
     return 2 * sum(os.path.isfile(os.path.join(root, each)) for each in sources) > len(sources)
 
 
-def roots_ever(view: CatalogView) -> list[tuple[str, str]]:
+def _roots_ever(view: CatalogView) -> list[tuple[str, str]]:
     """With their projects, on any machine."""
     return view.rows("SELECT root, project FROM projects")
+
+
+def former_roots(view: CatalogView, moved: Mapping[str, Home]) -> list[tuple[str, Home]]:
+    """The roots that the `moved` projects have left, each with where its project is now."""
+    pairs = ((root, moved.get(name)) for root, name in (_roots_ever(view) if moved else ()))
+    return [(root, home) for root, home in pairs if home and home.root != root]
 
 
 def project_roots(view: CatalogView) -> list[tuple[str, str]]:
     """Without those that a project has left."""
     now_at = {project: home.root for project, home in homes(view).items()}
-    return [(root, name) for root, name in roots_ever(view) if now_at.get(name, root) == root]
+    return [(root, name) for root, name in _roots_ever(view) if now_at.get(name, root) == root]

@@ -121,7 +121,7 @@ def _is_plain(old: Step, new: Claim, conflict: Conflict) -> bool:
     """Only these count where no question says what matters in a statement."""
     topic = new.topic
     is_report = new.is_assistants and not new.is_whole  # which names much, and changes much
-    if is_report and not any(value.is_left and value.terms & old.terms for value in new.values):
+    if is_report and not old.is_left_by(new):
         return False
     if conflict.kind == "gives up":
         return old.is_named_in(new) and new.tells_of_change and bool(old.names or new.cover)

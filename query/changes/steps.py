@@ -57,6 +57,9 @@ class Step:
         is_plain = all(value.kind == "word" for value in self.answer)
         return is_plain and self.claim.is_aside and self.claim.topic.asks != "where"
 
+    def is_left_by(self, claim: Claim) -> bool:
+        return any(value.is_left and value.terms & self.terms for value in claim.values)
+
     def is_named_in(self, claim: Claim) -> bool:
         """Plain words and single digits come up by chance."""
         said = claim.stated_terms.union(*(value.terms for value in claim.values))
@@ -138,7 +141,7 @@ def _unclear(old: Step, new: Claim) -> Conflict | None:
 
 
 def _gives_up(old: Step, new: Claim) -> bool:
-    if any(value.is_left and value.terms & old.terms for value in new.values):
+    if old.is_left_by(new):
         return True
     asks_whether = new.topic.asks == "whether" and not NEGATION.is_in(old.claim.text)
     if asks_whether and new.cover and REMOVAL.is_in(new.stated_text):

@@ -85,8 +85,6 @@ _MISTYPED = re.compile(
     r"(?i)\b(?:un(?:known|recogni[sz]ed|expected) (?:argument|option|flag|linter|(?:sub)?command)s?"
     r"|parameter cannot be found|script not found|missing script)\b"
 )
-
-
 # These blame how or where it was run, whatever words they name.
 _MISAIMED = re.compile(r"error: no library targets|go: cannot find main module|Unknown JSON field")
 _NO_PROGRAM = re.compile(

@@ -39,9 +39,10 @@ def lineages(
     """Also gives the other files of that name."""
     tracer = _Tracer(reader, filters)
     named = tracer.namesakes(typed)
-    spellings = (typed, *reader.files.former_paths(path_from(here or "", typed)))
-    shown = sorted(next(filter(None, (meant(each, here, named.places) for each in spellings)), ()))
-    traced = {place: tracer.trace(place, typed) for place in shown}
+    if not (shown := meant(typed, here, named.places)):
+        former = reader.files.former_paths(path_from(here or "", typed))
+        shown = next(filter(None, (meant(path, here, named.places) for path in former)), set())
+    traced = {place: tracer.trace(place, typed) for place in sorted(shown)}
     others, left = [], _left(reader, named, filters)
     for place in sorted(named.changes):
         own = {(place, change.span.key) for change in named.changes[place]}

@@ -86,7 +86,8 @@ class Setbacks:
             if last.tool != PASTED and is_about_usage(error or "", command):
                 return False
             steps = steps_of(command)
-            if checks_older_code(steps) or _did_without(failure, missing_program(error or "")):
+            missing = missing_program(error or "")
+            if checks_older_code(steps) or (missing and _did_without(failure, missing)):
                 return False
             is_lasting = last.tool == PASTED or failure.attempts[1:] or any(map(is_check, steps))
             is_last = all(place_of(last.span) > place_of(span) for span, _ in self._requests[-1:])
@@ -117,10 +118,12 @@ class Setbacks:
 
     def _with_conflict_settled(self, failure: Failure) -> Failure:
         """A merge is finished by a commit, and not run again."""
+        if failure.success:
+            return failure
         last = failure.attempts[-1]
         commits = (call for call in failure.remedy if any(map(is_commit, _steps(call))))
         commit = next((call for call in commits if may_share_folder(call, last)), None)
-        if not commit or failure.success:
+        if not commit:
             return failure
         steps = failure.steps[: failure.steps.index(commit)]
         was_given_up = any(_GIVES_UP.search(call.command or "") for call in (last, *steps, commit))
@@ -137,7 +140,7 @@ class Setbacks:
         if not success:  # what an assistant runs after its own failure may be no attempt at a fix
             remedy = [call for call in remedy if last.tool == PASTED or call.changed]
         other = (success and success.command) or ""
-        is_same = steps_of(other) == (steps := steps_of(last.command or ""))
+        is_same = steps_of(other) == (steps := _steps(last))
         if is_same and (remedy or other == last.command):  # or else an option may be the fix
             other = ""
         return FailedCommand(
@@ -183,7 +186,7 @@ class Setbacks:
         return list(self._read_requests())
 
 
-def _did_without(failure: Failure, program: str | None) -> bool:
+def _did_without(failure: Failure, program: str) -> bool:
     """Whether the assistant called a program that is missing, and then ran others instead."""
     last = failure.attempts[-1]
     kinds = {kind_of(step) for step in _steps(last) if step.words[0] == program}
