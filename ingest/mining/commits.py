@@ -123,13 +123,13 @@ class CommitMiner:
     admits: Callable[[Path], bool]  # whether a file may be named
     has_gaps: bool = False  # something was left out because capture was off
 
-    def mine(self, head: str, inside: str | None) -> list[int]:
-        """Stores those that `head` leads to. Gives the times of the stored commits that this clone
+    def mine(self, revisions: str, inside: str | None) -> list[int]:
+        """Stores those among `revisions`. Gives the times of the stored commits that this clone
         does not have: they may be another clone's, which is further ahead."""
         root = self.project.root
         with self.job.store.reading() as view:
             stored = _stored_commits(view, self.project.name)
-        new = [id for id in reversed(git.commit_ids(root, head, inside)) if id not in stored]
+        new = [id for id in reversed(git.commit_ids(root, revisions, inside)) if id not in stored]
         deeds: Counter[object] = Counter()
         within = (
             None

@@ -138,10 +138,10 @@ def continues(root: Path, earlier: str, head: str) -> bool:
     return start is not None and start.id == earlier
 
 
-def commit_ids(root: Path, tip: str, inside: str | None = None) -> list[str]:
-    """All that `tip` leads to, or those that change the path `inside`. Newest first."""
+def commit_ids(root: Path, revisions: str, inside: str | None = None) -> list[str]:
+    """All that a tip leads to, or a range; or those that change the path `inside`. Newest first."""
     only = ("--full-history", "--", inside) if inside else ("--",)
-    return git_words(root, "rev-list", "--date-order", tip, *only)
+    return git_words(root, "rev-list", "--date-order", revisions, *only)
 
 
 def existing(root: Path, ids: Sequence[str]) -> set[str]:

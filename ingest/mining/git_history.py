@@ -27,6 +27,7 @@ from ingest.mining.project_files import (
     text_of,
     without_content,
 )
+from ingest.mining.relocation import last_commit_elsewhere
 from ingest.mining.side_branch import SideBranch
 from ingest.mining.walker import Walk
 from ingest.sources.registry import detect, is_companion
@@ -135,9 +136,12 @@ class HistoryMiner:
         inside = path.relative_to(root).as_posix()
         named = Walk(root, project=root, store=job.store.path, own_rules=True)
         commits = CommitMiner(job, self.project, self.wing, cache(named.admits))
-        foreign = commits.mine(head.id, None if (path / ".git").exists() else inside)
+        arrival = last_commit_elsewhere(job, self.project, head.id)
+        revisions = f"{arrival}..{head.id}" if arrival else head.id
+        foreign = commits.mine(revisions, None if (path / ".git").exists() else inside)
         self._gaps = self._gaps or _PAUSES * commits.has_gaps
-        changes = list(git.file_changes(root, inside, f"{since}..{head.id}" if since else head.id))
+        unread = f"{since}..{head.id}" if since else revisions
+        changes = list(git.file_changes(root, inside, unread))
 
         def admits(file: Path) -> bool:
             return file == path or walk.admits(file)
@@ -154,7 +158,11 @@ class HistoryMiner:
             # What another clone knows of earlier or later times is not this one's to take back.
             first = min((change.commit.at for change in changes), default=head.at)
             lacks_start = is_shallow or any(at < first for at in foreign)
-            blank = None if since else head._replace(at=first if lacks_start else times.BEGINNING)
+            blank = (
+                None
+                if since or arrival
+                else head._replace(at=first if lacks_start else times.BEGINNING)
+            )
             end = min((at for at in foreign if at > head.at), default=times.FOREVER)
             facts = FactMiner(job, self.project, self.wing, blobs, admits)
             facts.mine(path, changes, blank, end)

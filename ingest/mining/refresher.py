@@ -23,7 +23,7 @@ from ingest.mining.relocation import follow_moves
 from ingest.mining.walker import repository_of
 from ingest.operation import Operation
 from ingest.text.chunker import Cleaner
-from projections.catalog.roots import Home, former_roots, homes, project_roots
+from projections.catalog.roots import Departure, Home, departures, homes, project_roots
 from projections.catalog.view import CatalogView
 from projections.repositories import repository_at
 
@@ -57,7 +57,7 @@ def refresh(
             if folder.is_relative_to(root) or Path(root).is_relative_to(top)
             for mined in _mined_of(view, Path(root), project, moved.get(project))
         ]
-        former = former_roots(view, moved)
+        former = list(departures(view, moved))
     options = structs.replace(options, pauses=_with_former_pauses(options, former))
     for mined in found:
         if _is_under_way(mined.path):
@@ -75,16 +75,16 @@ def refresh(
     return conclude(operation, report) if report.operation else report
 
 
-def _with_former_pauses(options: MineOptions, former: list[tuple[str, Home]]) -> Pauses:
+def _with_former_pauses(options: MineOptions, former: list[Departure]) -> Pauses:
     """Capture is turned off by path, so a project that moves takes the pauses of then along."""
     of_path = options.pauses or (lambda _: ())
 
     def pauses(folder: str) -> list[tuple[int, int]]:
         found = list(of_path(folder))
-        for root, home in former:
-            if Path(folder).is_relative_to(home.root):
-                there = of_path(root + folder.removeprefix(home.root))
-                found += (pause for pause in there if pause[0] < home.since)
+        for left in former:
+            if Path(folder).is_relative_to(left.now_at):
+                there = of_path(left.root + folder.removeprefix(left.now_at))
+                found += (pause for pause in there if pause[0] < left.at)
         return found
 
     return cache(pauses)

@@ -10,7 +10,7 @@ from eventlog.events import FileVersion
 from projections.catalog.items import Item, version_at
 from projections.catalog.paths import is_inside, name_hash, normalised, relative_to
 from projections.catalog.records import EVER, Filters, Span
-from projections.catalog.roots import former_roots, homes, project_roots
+from projections.catalog.roots import departures, homes, project_roots
 from projections.catalog.view import IN_LIST, listed
 from projections.visibility import Visibility
 
@@ -74,9 +74,9 @@ class Files:
     def former_paths(self, path: str) -> list[str]:
         """Where it lay before its project moved."""
         return [
-            normalised(f"{root}/{relative_to(path, home.root)}")
-            for root, home in former_roots(self._view, homes(self._view))
-            if is_inside(path, home.root)
+            normalised(f"{left.root}/{relative_to(path, left.now_at)}")
+            for left in departures(self._view, homes(self._view))
+            if is_inside(path, left.now_at)
         ]
 
     def change_times(self, key: str, wing: str) -> list[int]:
@@ -113,13 +113,19 @@ class Files:
         return self._visibility.spans(EVER, " OR ".join(tests), values)
 
     def wings_of_project(self, root: str, most: int) -> Counter[str]:
-        """Where up to `most` of the files are that the project at `root` has."""
+        """Where up to `most` of the files are that the project at `root` has.
+
+        One that has left counts only while no other is there, for its earlier conversations.
+        """
+        sql = "SELECT project FROM projects WHERE root = ?"
+        names = [name for (name,) in self._view.rows(sql, [root])]
+        if len(names) > 1:
+            names = [name for at, name in project_roots(self._view) if at == root] or names
         condition, values = self._visibility.scope(Filters(with_future=True)).sql(indexed=False)
         rows = self._view.rows(
             f"SELECT (SELECT wing FROM spans WHERE spans.key = files.key AND {condition}) AS found "
-            "FROM projects CROSS JOIN files USING (project) "
-            "WHERE root = ? AND found IS NOT NULL LIMIT ?",
-            [*values, root, most],
+            f"FROM files WHERE project {IN_LIST} AND found IS NOT NULL LIMIT ?",
+            [*values, listed(names), most],
         )
         return Counter(wing for (wing,) in rows)
 

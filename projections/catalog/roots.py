@@ -5,18 +5,20 @@ wing. It may have moved on another machine only, so the disk has the last word.
 """
 
 import os
-from collections import Counter
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
 
 from eventlog.events import FileVersion
+from eventlog.keys import derive_key, text_hash
 from eventlog.times import FOREVER
 from projections.catalog.paths import name_hash
 from projections.catalog.view import CatalogView
 
+FOLDERS = Path("folders")  # among the fingerprints, whose other paths are absolute
 FILES_SAMPLED = 40
 _SOME_FILES = f"""SELECT source FROM files WHERE project = ?1 AND EXISTS (
     SELECT 1 FROM spans WHERE key = files.key AND kind = 'file'
@@ -29,10 +31,42 @@ class Arrival(Struct):
     came_from: tuple[int, ...] = ()  # the hashes of the roots that this very folder has had
 
 
+class Seen(NamedTuple):
+    """Where this machine last mined a project. It is kept as a fingerprint, with the inode."""
+
+    project: str
+    root: str
+    witnesses: list[str]  # of some files, since a deleted folder's inode is soon given to another
+
+
 class Home(NamedTuple):
     root: str
-    since: int = FOREVER  # if it has not moved there
-    came_from: tuple[int, ...] = ()
+    came_from: tuple[int, ...]
+    stays: Mapping[int, int]  # until when the project was at each root on its way, by hash
+
+    def left(self, root: str) -> int | None:
+        """When. None also for a root that is a namesake's, or only another machine's."""
+        return None if root == self.root else self.stays.get(text_hash(root))
+
+
+_decode_seen = msgspec.json.Decoder(Seen).decode
+
+
+def seen_name(project: str) -> Path:
+    return FOLDERS / derive_key(project)
+
+
+def seen_folders(view: CatalogView, name: Path = FOLDERS) -> Iterator[tuple[Seen, str]]:
+    """With their inodes."""
+    return ((_decode_seen(seen), inode) for seen, inode in view.fingerprints(name).values())
+
+
+def inode_of(folder: Path | str) -> str:
+    """Empty if it is not there, or its file system has none."""
+    try:
+        return str(os.lstat(folder).st_ino or "")
+    except OSError:
+        return ""
 
 
 def some_files(view: CatalogView, project: str) -> list[str]:
@@ -40,29 +74,17 @@ def some_files(view: CatalogView, project: str) -> list[str]:
     return [source for (source,) in view.rows(_SOME_FILES, [project, FOREVER])]
 
 
+def has_most_files(view: CatalogView, root: str, project: str) -> bool:
+    sources = some_files(view, project)
+    return 2 * sum(os.path.isfile(os.path.join(root, each)) for each in sources) > len(sources)
+
+
 def arrival_marks(view: CatalogView) -> Iterator[FileVersion]:
-    """In order."""
+    """In order. Undone ones too, since `undo` moves no folder back."""
     nameless = "key IN (SELECT key FROM file_names WHERE name_hash = ?)"
-    for entry in view.standing(view.entries_where(nameless, name_hash("")), FOREVER):
+    for entry in view.entries_where(nameless, name_hash("")):
         if isinstance(entry.payload, FileVersion) and not entry.payload.source:
             yield entry.payload
-
-
-def homes(view: CatalogView) -> dict[str, Home]:
-    """Of each project that has moved, the latest root that has its files, else the latest."""
-    places: dict[str, list[Home]] = {}
-    for mark in arrival_marks(view):
-        home = Home(mark.root, mark.valid_from, arrival_of(mark).came_from)
-        places.setdefault(mark.project, []).insert(0, home)
-    ever = _roots_ever(view) if places else []
-    users = Counter(root for root, _ in ever)
-    found = {}
-    for project, (latest, *earlier) in places.items():
-        earlier += (Home(root) for root, name in ever if name == project)
-        free = (latest, *(home for home in earlier if users[home.root] == 1))
-        sources = some_files(view, project)
-        found[project] = next((home for home in free if _has_most(home.root, sources)), latest)
-    return found
 
 
 def arrival_of(mark: FileVersion) -> Arrival:
@@ -72,8 +94,47 @@ def arrival_of(mark: FileVersion) -> Arrival:
         return Arrival()
 
 
-def _has_most(root: str, sources: list[str]) -> bool:
-    return 2 * sum(os.path.isfile(os.path.join(root, each)) for each in sources) > len(sources)
+def homes(view: CatalogView) -> dict[str, Home]:
+    """Of each project that has moved."""
+    marks: dict[str, list[FileVersion]] = {}
+    for mark in arrival_marks(view):
+        marks.setdefault(mark.project, []).append(mark)
+    ever = _roots_ever(view) if marks else []
+    found = {}
+    for project, own in marks.items():
+        root = _root_here(view, project, [mark.root for mark in reversed(own)], ever)
+        came_from = {mark.root: arrival_of(mark).came_from for mark in own}.get(root, ())
+        found[project] = Home(root, came_from, _stays(own))
+    return found
+
+
+def _root_here(
+    view: CatalogView, project: str, arrivals: list[str], ever: list[tuple[str, str]]
+) -> str:
+    """The very folder that was last mined, else the latest with its files, else the latest."""
+    if seen := _still_at(view, project):
+        return seen
+    for root in dict.fromkeys([*arrivals, *(root for root, name in ever if name == project)]):
+        rivals = (name for at, name in ever if at == root != arrivals[0] and name != project)
+        if has_most_files(view, root, project) and not any(
+            _still_at(view, name) == root or has_most_files(view, root, name) for name in rivals
+        ):
+            return root
+    return arrivals[0]
+
+
+def _still_at(view: CatalogView, project: str) -> str | None:
+    rows = seen_folders(view, seen_name(project))
+    return next((seen.root for seen, inode in rows if inode and inode == inode_of(seen.root)), None)
+
+
+def _stays(marks: list[FileVersion]) -> dict[int, int]:
+    stays: dict[int, int] = {}
+    for mark in marks:
+        left = [root for root, until in stays.items() if until == FOREVER]
+        stays |= dict.fromkeys([*left, *arrival_of(mark).came_from[-1:]], mark.valid_from)
+        stays[text_hash(mark.root)] = FOREVER
+    return stays
 
 
 def _roots_ever(view: CatalogView) -> list[tuple[str, str]]:
@@ -81,13 +142,28 @@ def _roots_ever(view: CatalogView) -> list[tuple[str, str]]:
     return view.rows("SELECT root, project FROM projects")
 
 
-def former_roots(view: CatalogView, moved: Mapping[str, Home]) -> list[tuple[str, Home]]:
-    """The roots that the `moved` projects have left, each with where its project is now."""
-    pairs = ((root, moved.get(name)) for root, name in (_roots_ever(view) if moved else ()))
-    return [(root, home) for root, home in pairs if home and home.root != root]
+class Departure(NamedTuple):
+    project: str
+    root: str
+    at: int  # when it was noticed
+    now_at: str
+
+
+def departures(view: CatalogView, moved: Mapping[str, Home]) -> Iterator[Departure]:
+    """From the roots that the `moved` projects have left."""
+    for root, name in _roots_ever(view) if moved else ():
+        if (home := moved.get(name)) and (at := home.left(root)):
+            yield Departure(name, root, at, home.root)
 
 
 def project_roots(view: CatalogView) -> list[tuple[str, str]]:
-    """Without those that a project has left."""
-    now_at = {project: home.root for project, home in homes(view).items()}
-    return [(root, name) for root, name in _roots_ever(view) if now_at.get(name, root) == root]
+    """A project that has moved has its home alone, unless that is on another machine."""
+    moved = homes(view)
+    taken = {home.root for home in moved.values()}
+
+    def is_own(root: str, project: str) -> bool:
+        if (home := moved.get(project)) is None:
+            return root not in taken
+        return root == home.root or not (home.left(root) or os.path.isdir(home.root))
+
+    return [pair for pair in _roots_ever(view) if is_own(*pair)]

@@ -331,3 +331,121 @@ def test_a_dry_run_only_says_so(memory, repo):
     memory.mine(repo.path)
     report = memory.mine(moved(repo, "oven"), dry_run=True)
     assert report.notices and (report.added, report.operation) == (0, None)
+
+
+def test_erasure_spares_an_earlier_namesake(memory, tmp_path):
+    for owner, year in (("acme", 2022), ("globex", 2023)):
+        shutil.rmtree(tmp_path / "acme", ignore_errors=True)
+        (tmp_path / owner).mkdir()
+        repo = Repository(tmp_path / owner / "api")
+        repo.commit(f"{year}-01-10", {f"{owner}.md": f"port {owner}"}, f"port by {owner}")
+        memory.mine(repo.path, git_history=True)
+    memory.refresh(moved(repo, "shipping"))
+    assert memory.erase(source=str(tmp_path / "globex")).matches
+    assert found(memory, as_of="2023-06") == in_wing("api", "acme", "by acme")
+    memory.erase(source=str(tmp_path / "acme"))
+    assert not found(memory, as_of="2023-06")
+
+
+def test_it_stays_in_the_very_folder_when_its_files_move_and_a_clone_has_them(memory, repo):
+    memory.mine(repo.path)
+    memory.refresh(moved(repo, "oven"))
+    repo.git("clone", "-q", ".", "../kiln")
+    repo.git("mv", "docs", "manual")
+    memory.refresh(write(repo.path / "manual/b.md", "port 2").parents[1])
+    assert found(memory) == in_wing("kiln", "1", "2", "c")
+
+
+@pytest.mark.parametrize("has_fingerprints", [True, False])
+def test_another_machines_move_stops_no_refresh_here(memory, repo, tmp_path, has_fingerprints):
+    (tmp_path / "here").mkdir()
+    memory.mine(repo.path)
+    repo.git("clone", "-q", ".", "../clone")
+    moved(repo, "out of reach")
+    here = (tmp_path / "clone").rename(tmp_path / "here/kiln")
+    memory.mine(write(here / "a.md", "port 2").parent)
+    moved(repo, "kiln")
+    memory.mine(repo.path)
+    memory.refresh(moved(repo, "oven"))
+    moved(repo, "out of reach")
+    if has_fingerprints:
+        memory.refresh(here)
+    (here / "docs").rename(here / "manual")
+    memory.refresh(write(here / "a.md", "port 3").parent)
+    assert found(memory) == in_wing("kiln", "3", "b", "c")
+
+
+def test_nor_does_that_machines_new_project_at_this_path_take_its_files(memory, repo, tmp_path):
+    memory.mine(old := repo.path)
+    shutil.copytree(old, tmp_path / "this machine's")
+    memory.refresh(moved(repo, "oven"))
+    memory.mine(write(old / "plan.md", "port plan").parent)
+    moved(repo, "out of reach")
+    shutil.rmtree(old)
+    (tmp_path / "this machine's").rename(old)
+    memory.refresh(write(old / "a.md", "port 2").parent)
+    assert found(memory) == in_wing("kiln", "2", "b", "c", "plan")
+
+
+def test_a_transcript_in_the_folder_is_erased_with_it(memory, repo):
+    def mine_chat(folder, day, text):
+        chat = f"\n# aider chat started at 2024-03-0{day} 10:00:00\n\n#### port {text}\n"
+        memory.mine(write(folder / ".aider.chat.history.md", chat).parent)
+
+    mine_chat(old := repo.path, 1, "chat")
+    memory.refresh(moved(repo, "oven"))
+    mine_chat(old, 2, "later")
+    memory.refresh(moved(repo, "forge"))
+    memory.erase(source=str(repo.path))
+    assert found(memory) == in_wing("kiln", "later")
+
+
+def test_an_undo_does_not_move_it_back(memory, repo):
+    memory.mine(repo.path)
+    memory.undo(memory.mine(write(moved(repo, "oven") / "a.md", "port 2").parent).operation)
+    memory.mine(repo.path)
+    memory.erase(source=str(repo.path))
+    assert not found(memory)
+
+
+def test_one_file_of_the_same_name_does_not_hold_it_at_the_old_path(memory, repo):
+    memory.mine(old := repo.path)
+    moved(repo, "oven")
+    write(old / "a.md", "port unrelated")
+    memory.refresh(write(repo.path / "a.md", "port 2").parent)
+    memory.refresh(old)
+    assert found(memory) == in_wing("kiln", "2", "b", "c")
+
+
+def test_a_new_project_at_the_old_path_may_have_a_wing_of_its_own(memory, repo):
+    memory.mine(old := repo.path)
+    memory.refresh(moved(repo, "oven"))
+    assert memory.wing_of(old) == "kiln"
+    memory.mine(write(old / "new.md", "port new").parent, wing="fresh")
+    assert (memory.wing_of(old), memory.wing_of(repo.path)) == ("fresh", "kiln")
+
+
+def test_it_is_followed_from_a_renamed_folder_above(memory, repo, tmp_path):
+    memory.mine(moved(repo, "work/kiln"))
+    jobs = (tmp_path / "work").rename(tmp_path / "jobs")
+    write(jobs / "kiln/a.md", "port 2")
+    memory.refresh(jobs)
+    assert found(memory) == in_wing("kiln", "2", "b", "c")
+
+
+@pytest.mark.parametrize("is_committed", [True, False])
+def test_a_move_in_its_repository_brings_none_of_the_new_paths_past(memory, repo, is_committed):
+    repo.commit("2023-02-10", {"web/b.md": "port legacy"}, "port legacy")
+    repo.commit("2023-03-10", {"web/b.md": None, "docs/c.md": "port 2"})
+    memory.mine(repo.path / "docs", git_history=True, wing="kiln")
+    (repo.path / "web").rmdir()
+    repo.git("mv", "docs", "web")
+    if not is_committed:
+        assert memory.refresh(repo.path).notices
+    repo.commit("2024-01-10", {"web/c.md": "port 3"})
+    for _ in ("goes on", "reads all again"):
+        memory.refresh(repo.path)
+        assert found(memory) == in_wing("kiln", "3", "b")
+        assert found(memory, as_of="2023-02-20") == in_wing("kiln", "b", "c")
+        assert found(memory, as_of="2023-06") == in_wing("kiln", "2", "b")
+        memory.rebuild()
