@@ -41,6 +41,7 @@ class TimedEmbedder(OnnxEmbedder):
         super().__init__(name, find_model(name, download=True))
         self.embed_query = cache(self.embed_query)
         self.embed_query("start")
+        self.model.expect_much_work()
         self._embed_one = cache(super().embed_documents)
         self.vectors: dict[str, Vectors] = {}
         self.texts, self.cpu_seconds, self.seconds = 0, 0.0, 0.0

@@ -12,7 +12,7 @@ from typing import Any
 
 from eventlog.errors import ModelUnavailableError
 from projections.embedders.embedder import Vectors
-from projections.embedders.session import Session, import_onnxruntime
+from projections.embedders.session import FATAL_ONLY, Session, import_onnxruntime
 from projections.embedders.tokenizer import Text, Tokenizer
 
 CUDA = "CUDAExecutionProvider"
@@ -53,6 +53,8 @@ def unused_card() -> str | None:
 def open_session(weights: Path, provider: str) -> Session:
     """Raises if the provider does not start."""
     onnxruntime = import_onnxruntime()
+    # Or a provider that does not start prints its C++ errors, in colour, before our notice.
+    onnxruntime.set_default_logger_severity(FATAL_ONLY)
     with redirect_stdout(io.StringIO()) as remarks:
         if provider == CUDA:
             onnxruntime.preload_dlls()  # finds the CUDA and cuDNN that pip installed

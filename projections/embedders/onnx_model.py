@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -19,7 +20,9 @@ from projections.embedders.tokenizer import Text, Tokenizer
 
 Finish = Callable[[Vectors], Vectors]
 
-# The CPU has embedded fewer texts before a GPU has started. So no search ever starts one for this.
+# About what a GPU takes to start. Less work than this, as in a hook or a `search`, starts none.
+CPU_SECONDS_FIRST = 2.0
+# More than a search embeds, so that none waits for a GPU to start, or for its batch to end.
 GPU_FROM_TEXTS = 48
 # The cosine at which a GPU's results count as the CPU's. Rounding to int8 leaves about 0.99.
 LEAST_AGREEMENT = 0.97
@@ -54,7 +57,7 @@ class OnnxModel:
         self._files = files
         self._max_tokens = max_tokens
         self._coming_tokenizer: Callable[[], Tokenizer] | None = None
-        self._gpu_from = gpu_from
+        self._gpu_from, self._cpu_seconds_left = gpu_from, CPU_SECONDS_FIRST
         self._starting, self._using_gpu = threading.Lock(), threading.Lock()
         self._is_started = self._gpu_starts = False
         self._gpu: Session | None = None
@@ -71,9 +74,18 @@ class OnnxModel:
         if not texts:
             return []
         self._start()
-        if len(texts) >= self._gpu_from and (results := self._run_on_gpu(texts, finish)):
+        if len(texts) < self._gpu_from:
+            return self._run_on_cpu(texts, finish)
+        if self._cpu_seconds_left <= 0 and (results := self._run_on_gpu(texts, finish)):
             return results
-        return self._run_on_cpu(texts, finish)
+        began = time.monotonic()
+        results = self._run_on_cpu(texts, finish)
+        self._cpu_seconds_left -= time.monotonic() - began
+        return results
+
+    def expect_much_work(self) -> None:
+        """So that a GPU starts with the next batch."""
+        self._cpu_seconds_left = 0
 
     def device(self) -> Device:
         """Tries the GPU, if onnxruntime has a provider for one. Downloads nothing."""

@@ -14,7 +14,7 @@ CPU_PROVIDER = "CPUExecutionProvider"
 # Best first; a graph with none of these is read at its first output.
 _OUTPUTS = ("sentence_embedding", "last_hidden_state", "token_embeddings", "logits")
 _TYPES = {"tensor(int32)": "int32", "tensor(float)": "float32", "tensor(float16)": "float16"}
-_FATAL_ONLY = 4
+FATAL_ONLY = 4
 # Beside a graph that is kept. In a file of their own they are mapped, and not parsed and copied.
 KEPT_WEIGHTS = "weights"
 _WEIGHTS_APART = "session.optimized_model_external_initializers_file_name"
@@ -45,7 +45,7 @@ class Session:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.enable_mem_pattern = not direct_ml
-        options.log_severity_level = _FATAL_ONLY  # errors arrive as exceptions
+        options.log_severity_level = FATAL_ONLY  # errors arrive as exceptions
         providers = list(dict.fromkeys([provider, CPU_PROVIDER]))
         levels = onnxruntime.GraphOptimizationLevel
         if is_optimised:

@@ -173,6 +173,8 @@ class VectorIndex(ModelVectors):
         with self._catalog.reading() as view:
             hashes = self._pending(view, self._mark(view).last_span) if view.folder else []
         random.shuffle(hashes)
+        if isinstance(self.embedder, OnnxEmbedder):
+            self.embedder.model.expect_much_work()  # or it would time the CPU, and use a GPU
         size, texts, done = cluster.batch_size if cluster else EMBED_BATCH, len(hashes), 0
         rounds: list[float] = []
         # The first round also starts the model, so it says nothing of the rest.

@@ -3,6 +3,8 @@
 import os
 import shutil
 import sys
+from itertools import count
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -37,6 +39,7 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.setattr(gpu, "BATCH_TOKENS", 30)
     monkeypatch.setattr(gpu, "SLICE_TEXTS", 8)
     monkeypatch.setattr(onnx_model, "GPU_FROM_TEXTS", 10)
+    monkeypatch.setattr(onnx_model, "CPU_SECONDS_FIRST", 0)
     return folder
 
 
@@ -79,6 +82,26 @@ def test_many_texts_run_in_sorted_batches_and_get_the_cpus_vectors(folder, runs,
     for lengths in batches:
         assert lengths == sorted(lengths, reverse=True)
         assert lengths[0] * len(lengths) <= gpu.BATCH_TOKENS
+
+
+def test_a_gpu_starts_only_once_the_cpu_has_worked_as_long_as_that_takes(folder, runs, monkeypatch):
+    monkeypatch.setattr(onnx_model, "CPU_SECONDS_FIRST", 1.5)
+    monkeypatch.setattr(onnx_model, "time", SimpleNamespace(monotonic=count().__next__))
+    embedder, were_batched = embedder_in(folder), []
+    for texts in (TEXTS[:2], TEXTS, TEXTS, TEXTS, TEXTS[:2]):
+        runs.clear()
+        embedder.embed_documents(texts)
+        were_batched.append(max(map(len, runs)) > 1)
+    assert were_batched == [False, False, False, True, False]
+
+
+def test_a_change_of_model_is_timed_on_the_gpu(folder, memory, runs, monkeypatch):
+    monkeypatch.setattr(onnx_model, "CPU_SECONDS_FIRST", 3600)
+    for text in TEXTS:
+        memory.add(text)
+    runs.clear()
+    memory.rebuild(model=str(folder), announce=lambda _: runs.append("announced"))
+    assert max(map(len, runs[: runs.index("announced")])) > 1
 
 
 def test_weights_that_give_other_vectors_never_reach_the_index(folder):
