@@ -113,8 +113,8 @@ class OnnxModel:
             # Not `uv tool install`, which would put onnxruntime back over it.
             command = pip_command("onnxruntime-gpu[cuda,cudnn]")
             notice = (
-                f"the GPU {card} is not used: uninstall onnxruntime, then run {command} "
-                "(or set MNEMOLOG_DEVICE=cpu)"
+                f"the GPU {card} is not used: uninstall onnxruntime and any onnxruntime-gpu, "
+                f"then run {command} (or set MNEMOLOG_DEVICE=cpu)"
             )
             return Device(CPU_PROVIDER, [notice])
         return Device(provider or CPU_PROVIDER, [])

@@ -24,6 +24,11 @@ def import_onnxruntime() -> Any:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read at import
     import onnxruntime
 
+    if not hasattr(onnxruntime, "InferenceSession"):  # its builds share one folder
+        raise ImportError(
+            "uninstalling one build of onnxruntime took the other's files: "
+            "uninstall onnxruntime and onnxruntime-gpu, then install one of them"
+        )
     onnxruntime.disable_telemetry_events()  # in case the host program imported it first
     return onnxruntime
 

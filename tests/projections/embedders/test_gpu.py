@@ -4,12 +4,12 @@ import os
 import shutil
 import sys
 from itertools import count
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 
 import numpy as np
 import pytest
 
-from mnemolog import Memory
+from mnemolog import Memory, ModelUnavailableError
 from projections.embedders import gpu, hub, onnx_model
 from projections.embedders.embedder import load_embedder
 from projections.embedders.session import CPU_PROVIDER, Session
@@ -132,6 +132,14 @@ def test_a_provider_that_does_not_start_is_reported(folder, monkeypatch, capfd):
     provider, (notice,) = embedder_in(folder).model.device()
     assert provider == CPU_PROVIDER and "(MIGraphXExecutionProvider) is not used" in notice
     assert capfd.readouterr().out == ""
+
+
+def test_an_exchange_of_builds_that_left_an_empty_folder_is_reported(folder, monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnxruntime", ModuleType("onnxruntime"))
+    cure = "uninstall onnxruntime and onnxruntime-gpu"
+    assert cure in embedder_in(folder).model.device().notices[0]
+    with pytest.raises(ModelUnavailableError, match=cure):
+        embedder_in(folder).embed_query("kiln")
 
 
 def test_a_folder_without_full_weights_is_reported(folder):
