@@ -1,6 +1,9 @@
-"""`python sentence_transformers_runner.py MODEL TEXTS.json VECTORS.npy`: prints, as JSON, the texts
-a second of sentence-transformers at several settings. It imports nothing of mnemolog, because
-sentence-transformers needs an older `tokenizers` than users have."""
+"""`python -I sentence_transformers_runner.py MODEL TEXTS.json VECTORS.npy`: prints, as JSON, the
+texts a second of sentence-transformers at several settings.
+
+It runs apart because sentence-transformers needs an older `tokenizers` than users have. Without
+`-I`, that would take this folder's `datasets` for Hugging Face's.
+"""
 
 import json
 import sys

@@ -2,28 +2,29 @@
 
 import io
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import redirect_stdout, suppress
 from pathlib import Path
-from typing import Any
 
 from eventlog.errors import ModelUnavailableError
-from projections.embedders.embedder import Vectors
+from projections.embedders.embedder import Vectors, first_line
 from projections.embedders.session import FATAL_ONLY, Session, import_onnxruntime
+from projections.embedders.threads import in_threads
 from projections.embedders.tokenizer import Text, Tokenizer
 
 CUDA = "CUDAExecutionProvider"
 # Named one by one, because onnxruntime also lists a provider that calls Azure. Core ML is left
 # out: the standard macOS wheel has it, and it recompiles for every input length.
 PROVIDERS = (CUDA, "MIGraphXExecutionProvider", "ROCMExecutionProvider", "DmlExecutionProvider")
-# With the padding. For texts of 512 tokens and twelve heads, the attention then takes 400 MB.
-BATCH_TOKENS = 16_384
-# Tokenised at a time, while the GPU works on those before.
-SLICE_TEXTS = 256
+# With the padding. For texts of 512 tokens and twelve heads, the attention then takes 200 MB.
+BATCH_TOKENS = 8_192
+# Each takes a slice of the texts, so the GPU computes while the others tokenise, copy and pool.
+THREADS, SLICE_TEXTS = 3, 256
 PROBE_SECONDS = 5
+_CAUSE = re.compile(r"[A-Z]{3,} failure \d+: [^;\n]*[^;\s]|Failed to allocate memory")
 
 
 def is_wanted() -> bool:
@@ -65,33 +66,31 @@ def open_session(weights: Path, provider: str) -> Session:
     return session
 
 
+def cause_of(error: Exception) -> str:
+    """onnxruntime puts it after a C++ function's signature, several lines' worth."""
+    found = _CAUSE.search(str(error))
+    return found[0] if found else first_line(error)
+
+
 def run_in_batches(
     session: Session,
     tokenizer: Tokenizer,
     texts: Sequence[Text],
     finish: Callable[[Vectors], Vectors],
 ) -> list[Vectors]:
-    """`finish` of each text's output, in the order given. While the GPU runs a batch, one thread
-    tokenises the next texts and another pools the batch before."""
+    """`finish` of each text's output, in the order given."""
     order = sorted(range(len(texts)), key=lambda number: -_characters(texts[number]))
     slices = [order[start : start + SLICE_TEXTS] for start in range(0, len(order), SLICE_TEXTS)]
     results: dict[int, Vectors] = {}
 
-    def tokenise(numbers: list[int]) -> dict[int, Any]:
-        return dict(zip(numbers, tokenizer.encode_all([texts[n] for n in numbers]), strict=True))
+    def run(numbers: list[int]) -> None:
+        tokenised = tokenizer.encode_all([texts[number] for number in numbers])
+        encodings = dict(zip(numbers, tokenised, strict=True))
+        for batch in batches({number: len(own) for number, own in encodings.items()}):
+            outputs = session.run([encodings[number] for number in batch])
+            results.update(zip(batch, map(finish, outputs), strict=True))
 
-    def keep(numbers: list[int], outputs: list[Vectors]) -> None:
-        results.update(zip(numbers, map(finish, outputs), strict=True))
-
-    with ThreadPoolExecutor(2) as helpers:
-        coming, keeping = helpers.submit(tokenise, slices[0]), helpers.submit(keep, [], [])
-        for following in [*slices[1:], []]:
-            encodings, coming = coming.result(), helpers.submit(tokenise, following)
-            for batch in batches({number: len(own.ids) for number, own in encodings.items()}):
-                outputs = session.run([encodings[number] for number in batch])
-                keeping.result()
-                keeping = helpers.submit(keep, batch, outputs)
-        keeping.result()
+    in_threads(run, slices, THREADS)
     return [results[number] for number in range(len(texts))]
 
 

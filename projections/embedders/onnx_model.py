@@ -16,12 +16,13 @@ from projections.embedders.optimised import cpu_session
 from projections.embedders.recipe import has_dense_layer, read_recipe
 from projections.embedders.refusals import gathered, rows_or_causes
 from projections.embedders.session import CPU_PROVIDER, Session
+from projections.embedders.threads import in_threads
 from projections.embedders.tokenizer import Text, Tokenizer
 
 Finish = Callable[[Vectors], Vectors]
 
 # About what a GPU takes to start. Less work than this, as in a hook or a `search`, starts none.
-CPU_SECONDS_FIRST = 2.0
+CPU_SECONDS_FIRST = 1.0
 # More than a search embeds, so that none waits for a GPU to start, or for its batch to end.
 GPU_FROM_TEXTS = 48
 # The cosine at which a GPU's results count as the CPU's. Rounding to int8 leaves about 0.99.
@@ -134,15 +135,7 @@ class OnnxModel:
                 (output,) = self._cpu.run([self._tokenizer.encode(text)])
             return finish(output)
 
-        if len(texts) == 1:
-            return [run(texts[0])]
-        from concurrent.futures import ThreadPoolExecutor
-
-        pool = ThreadPoolExecutor(min(usable_cores(), len(texts)))
-        try:
-            return list(pool.map(run, texts))
-        finally:
-            pool.shutdown(cancel_futures=True)  # an interrupt must not wait for the queue
+        return in_threads(run, texts, usable_cores())
 
     def _run_on_gpu(self, texts: Sequence[Text], finish: Finish) -> list[Vectors] | None:
         """None if there is none to use. Whatever goes wrong with it, the CPU takes over."""
@@ -167,11 +160,13 @@ class OnnxModel:
 
     @contextmanager
     def _gpu_failures(self, provider: str) -> Iterator[None]:
+        from projections.embedders.gpu import cause_of
+
         try:
             yield
         except Exception as error:  # noqa: BLE001  # onnxruntime's classes have no narrower base
             self._gpu = None
-            self.gpu_fault = f"the GPU ({provider}) is not used: {first_line(error)}"
+            self.gpu_fault = f"the GPU ({provider}) is not used: {cause_of(error)}"
 
     @contextmanager
     def _failures(

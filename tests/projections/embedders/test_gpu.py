@@ -142,6 +142,17 @@ def test_an_exchange_of_builds_that_left_an_empty_folder_is_reported(folder, mon
         embedder_in(folder).embed_query("kiln")
 
 
+@pytest.mark.parametrize(
+    ("ending", "cause"),
+    [
+        ("CUDA failure 2: out of memory ; GPU=0 ; hostname=a", "CUDA failure 2: out of memory"),
+        ("Failed to allocate memory for requested buffer of size 9", "Failed to allocate memory"),
+    ],
+)
+def test_the_cause_is_taken_from_the_end_of_a_long_error(ending, cause):
+    assert gpu.cause_of(RuntimeError(f"call.cc:154 {'const char*, ' * 40}] {ending}")) == cause
+
+
 def test_a_folder_without_full_weights_is_reported(folder):
     assert embedder_in(folder).model.device().notices == []
     (folder / "onnx/model.onnx").unlink()
