@@ -3,10 +3,12 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from eventlog.details import commit_in
 from eventlog.events import ChunkAdded, FileVersion, Payload
+from eventlog.keys import text_hash
 from ingest.mining.job import printable
 from projections.catalog.paths import is_inside
 from projections.catalog.records import COMMIT
@@ -20,44 +22,57 @@ class NamedSource:
     def __init__(self, view: CatalogView, given: str | None) -> None:
         self._view = view
         self.names = set() if given is None else _names_of(given)
-        self._left = list(departures(view, homes(view))) if self.names else []
-        self._now_at = {(left.project, left.root): left.now_at for left in self._left}
+        self._homes = homes(view) if self.names else {}
+        self._moves_from: dict[int, list[tuple[int, str]]] = {}  # when, and to which present root
+        for home in self._homes.values():
+            for root, until in home.stays:
+                self._moves_from.setdefault(root, []).append((until, home.root))
+        self._moves_around = cache(self._find_moves_around)
 
     def gave(self, payload: Payload) -> bool:
         if isinstance(payload, FileVersion):
-            root = self._now_at.get((payload.project, payload.root), payload.root)
+            root = self._root_now(payload.project, payload.root)
             path = os.path.join(root, *payload.source.split("/"))
             return self._holds(payload.source) or self._holds(path)
-        if not isinstance(payload, ChunkAdded):
+        if not (isinstance(payload, ChunkAdded) and (source := payload.source)):
             return False
-        return payload.source in self.names or self._holds(self._source_now(payload))
+        now = self._source_now(payload, source) if self._homes else source
+        return source in self.names or self._holds(now)
 
     def moved_away(self) -> Iterator[str]:
-        for _, root, _, now_at in self._left:
+        for root, _, now_at in departures(self._view, self._homes):
             is_named = self._holds(root) or any(is_inside(name, root) for name in self.names)
             if is_named and not self._holds(now_at):
                 yield f"the project that was at {root} is now at {now_at}; to erase it, name that"
 
-    def _source_now(self, chunk: ChunkAdded) -> str | None:
-        """Of a commit, or of a transcript that lay in the folder when it moved."""
-        source = chunk.source or ""
-        if self._left and chunk.kind == COMMIT and (made := commit_in(chunk.extra)):
-            now_at = self._now_at.get((made.project, source.removesuffix(f"!{made.commit}")))
-            return f"{now_at}!{made.commit}" if now_at else source
-        if holders := [left for left in self._left if _lies_in(source, left.root)]:
-            stored_at = self._view.all_entries(chunk.key)[0].recorded_at
-            if later := [left for left in holders if stored_at < left.at]:
-                left = min(later, key=lambda left: (left.at, -len(left.root)))
-                return left.now_at + source.removeprefix(left.root)
-        return chunk.source
+    def _root_now(self, project: str, root: str) -> str:
+        home = self._homes.get(project)
+        return home.root if home and home.has_left(root) else root
 
-    def _holds(self, source: str | None) -> bool:
-        return source is not None and any(_lies_in(source, name) for name in self.names)
+    def _source_now(self, chunk: ChunkAdded, source: str) -> str:
+        """A transcript has gone along with the first project to leave its folder afterwards."""
+        if chunk.kind == COMMIT and (made := commit_in(chunk.extra)):
+            root = source.removesuffix(f"!{made.commit}")
+            return self._root_now(made.project, root) + source.removeprefix(root)
+        if not (moves := self._moves_around(source)):
+            return source
+        stored_at = self._view.all_entries(chunk.key)[0].recorded_at
+        return next((now for at, now in moves if stored_at < at), source)
 
+    def _find_moves_around(self, source: str) -> list[tuple[int, str]]:
+        """When a folder that holds it was left, and where that would have put it."""
+        return sorted(
+            (at, now_at + source.removeprefix(folder))
+            for folder in map(str, Path(source).parents)
+            for at, now_at in self._moves_from.get(text_hash(folder), ())
+        )
 
-def _lies_in(source: str, name: str) -> bool:
-    """Whether it is that file, or lies in that folder or archive."""
-    return source == name or (source.startswith(name) and source[len(name)] in "/\\!")
+    def _holds(self, source: str) -> bool:
+        """Also if it lies in that folder or archive."""
+        return any(
+            source == name or (source.startswith(name) and source[len(name)] in "/\\!")
+            for name in self.names
+        )
 
 
 def _names_of(given: str) -> set[str]:

@@ -124,7 +124,6 @@ class Miner:
         options = self._options = job.options
         self._job, self._store, self._report = job, job.store, job.report
         self._files_read = 0
-        self._followed: set[Path] = set()
         self._with_files: set[Project] = set()
         self._remembered: dict[bytes, tuple[str, str]] = {}
         self._ahead = ReadAhead(job, SETTLING_NANOSECONDS)
@@ -145,6 +144,8 @@ class Miner:
             for path in filter(os.path.exists, paths):
                 require_repository(path)
         with closing(self._job.indexer):
+            if self._options.mode != "convos":
+                self._follow_moves(paths)
             with closing(self._ahead):
                 self._mine_paths(paths)
             self._transcripts.copies.retire()
@@ -153,6 +154,14 @@ class Miner:
             for project in self._with_files:
                 remember_folder(self._job, project)
             return self._job.close()
+
+    def _follow_moves(self, paths: Sequence[Path]) -> None:
+        """First, or one that is now at a project's old path would be taken for it."""
+        present = filter(os.path.exists, paths)
+        for folder in dict.fromkeys(path if path.is_dir() else path.parent for path in present):
+            for root, name in follow_moves(self._job, folder):
+                others = (pair for pair in self._projects if pair[1] != name)
+                self._projects = [*others, (root, name)]
 
     def _mine_paths(self, paths: Sequence[Path]) -> None:
         def is_new(path: Path) -> bool:
@@ -183,12 +192,6 @@ class Miner:
             return
         with self._store.reading() as view:
             self._remembered = view.fingerprints(path)
-        folder = path if is_folder else path.parent
-        if self._options.mode != "convos" and folder not in self._followed:
-            self._followed.add(folder)
-            for root, name in follow_moves(self._job, folder):
-                others = (pair for pair in self._projects if pair[1] != name)
-                self._projects = [*others, (root, name)]
         project = project_of(path, self._projects)
         prose = self._options.mode == "convos" or not (is_folder and holds_code(path))
         walk = Walk(path, project=project.root, store=self._store.path)

@@ -23,7 +23,7 @@ from ingest.mining.relocation import follow_moves
 from ingest.mining.walker import repository_of
 from ingest.operation import Operation
 from ingest.text.chunker import Cleaner
-from projections.catalog.roots import Departure, Home, departures, homes, project_roots
+from projections.catalog.roots import Departure, Home, departures, homes, is_usurped, project_roots
 from projections.catalog.view import CatalogView
 from projections.repositories import repository_at
 
@@ -50,13 +50,16 @@ def refresh(
     top, store, report = repository_of(folder) or folder, operation.store, MineReport()
     follow_moves(MineJob(operation, cleaner, options, lambda *_: None, report), folder)
     with store.reading() as view:
-        moved = homes(view)
-        found = [
-            mined
-            for root, project in project_roots(view)
-            if folder.is_relative_to(root) or Path(root).is_relative_to(top)
-            for mined in _mined_of(view, Path(root), project, moved.get(project))
-        ]
+        moved, found = homes(view), list[_Mined]()
+        for root, project in project_roots(view):
+            if not (folder.is_relative_to(root) or Path(root).is_relative_to(top)):
+                continue
+            if is_usurped(view, root, project):
+                report.notices.append(
+                    f"{root} is not the folder that was mined; `mine` it to go on"
+                )
+            else:
+                found += _mined_of(view, Path(root), project, moved.get(project))
         former = list(departures(view, moved))
     options = structs.replace(options, pauses=_with_former_pauses(options, former))
     for mined in found:
@@ -115,7 +118,7 @@ def _mined_files(
         "key IN (SELECT key FROM files WHERE project = ?) AND +type = 'file_version' "
         """AND instr(payload, CAST('"mined_depth"' AS BLOB))"""
     )
-    seen, roots = set(), {text_hash(printable(root)), *(home.came_from if home else ())}
+    seen, roots = set(), {text_hash(printable(root)), *(home.arrival.came_from if home else ())}
     for entry in view.standing(view.entries_where(marked, project), FOREVER):
         match entry.payload:
             case FileVersion(extra=str(extra)) as version if text_hash(version.root) in roots:

@@ -4,15 +4,17 @@ Like a file's fingerprint, the catalog keeps what identifies each mined folder o
 copy or a clone has the same text, so only the very folder with the very files counts.
 """
 
+import glob
 import os
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
 from eventlog import times
+from eventlog.errors import InvalidInputError
 from eventlog.events import FileVersion
 from eventlog.keys import derive_key, text_hash
 from ingest.batches import Effect, StoredState
@@ -26,7 +28,6 @@ from projections.catalog.roots import (
     Seen,
     arrival_marks,
     arrival_of,
-    departures,
     has_most_files,
     homes,
     inode_of,
@@ -41,17 +42,21 @@ from projections.catalog.view import CatalogView
 class _Arrived(NamedTuple):
     project: Project
     former_root: str | None = None  # of this very folder
+    elsewhere_until: int | None = None
 
     def effect(self, state: StoredState) -> Effect:
         name, former, now = self.project.name, self.former_root, times.now()
-        marks = (m for m in arrival_marks(state.view) if (m.project, m.root) == (name, former))
-        earlier = [number for mark in list(marks)[-1:] for number in arrival_of(mark).came_from]
-        arrival = Arrival((*earlier, text_hash(former)) if former else ())
+        root = printable(self.project.root)
+        arrivals = {m.root: arrival_of(m) for m in arrival_marks(state.view) if m.project == name}
+        earlier = arrivals.get(former or "", Arrival())
+        came_from = (*earlier.came_from, text_hash(former)) if former else ()
+        as_before = arrivals.get(root, Arrival()) if text_hash(root) in came_from else earlier
+        arrival = Arrival(came_from, self.elsewhere_until or as_before.elsewhere_until)
         mark = FileVersion(
             key=derive_key("arrival", name, str(now)),
             project=name,
             source="",
-            root=printable(self.project.root),
+            root=root,
             wing="",
             valid_from=now,
             deleted=True,
@@ -84,7 +89,8 @@ def follow_moves(job: MineJob, folder: Path) -> list[tuple[str, str]]:
         alike = [(seen, places[inode]) for seen, inode in rows if inode in places]
         moves = [(seen, place) for seen, place in alike if _has_moved(view, seen, place)]
     for seen, place in moves:
-        job.add(_Arrived(project := Project(seen.project, place), seen.root))
+        project = Project(seen.project, place)
+        job.add(_Arrived(project, seen.root, _elsewhere_until(Path(seen.root), place)))
         job.batcher.flush()  # so that the new folder has the project's wing
         remember_folder(job, project)
         job.report.notices.append(
@@ -96,19 +102,28 @@ def follow_moves(job: MineJob, folder: Path) -> list[tuple[str, str]]:
 
 def last_commit_elsewhere(job: MineJob, project: Project, head: str) -> str | None:
     """If it has moved within its repository. Up to there, its path's history is another's."""
-    top = repository_of(project.root)
     with job.store.reading() as view:
-        own = [left for left in departures(view, homes(view)) if left.project == project.name]
-    left = max(own, key=lambda left: left.at, default=None)
-    if not (top and left and left.at < times.FOREVER and repository_of(Path(left.root)) == top):
+        home = homes(view).get(project.name)
+    if not (until := home and home.arrival.elsewhere_until):
         return None
-    path = Path(left.root).relative_to(top).as_posix()
-    changes = git.file_changes(top, path, head)
-    with closing(changes):
-        last = next((each.commit for each in changes if each.commit.at <= left.at), None)
-    if last and not any(git.git_fields(top, "ls-tree", "-z", last.id, "--", path)):
-        last = git.commit_named(top, f"{last.id}^")  # that one was the move
-    return last.id if last else None
+    before = f"--min-age={until // 1_000_000}"
+    found = git.git_words(project.root, "rev-list", "-1", "--first-parent", before, head, "--")
+    return found[0] if found else None
+
+
+def _elsewhere_until(former: Path, place: Path) -> int | None:
+    """The time of the commit before the one that moved it, or of the last if none has yet."""
+    if not (top := repository_of(place)) or top == place or repository_of(former) != top:
+        return None
+    path = former.relative_to(top).as_posix()
+    with suppress(InvalidInputError):  # as without git
+        changes, prefix = git.file_changes(top, path), os.fsencode(f"{path}/")
+        gone = {(each.commit, each.path.removeprefix(prefix)) for each in changes if not each.blob}
+        moves = [c.commit for c in git.file_changes(place) if c.blob and (c.commit, c.path) in gone]
+        if moves or any(git.git_fields(top, "ls-tree", "-z", "HEAD", "--", path)):
+            before = git.commit_named(top, f"{moves[0].id}^" if moves else "HEAD")
+            return before.at if before else None
+    return None
 
 
 def _has_moved(view: CatalogView, seen: Seen, place: Path) -> bool:
@@ -131,6 +146,7 @@ def _places(folder: Path, gone: list[str]) -> Iterator[Path]:
         yield from filter(os.path.isdir, tails)
         if root.parent.is_relative_to(top):
             yield from root.parent.glob("*/")
+            yield from root.parent.glob(f"*/{glob.escape(root.name)}/")
 
 
 def _witnesses(view: CatalogView, project: Project) -> list[str]:

@@ -29,6 +29,8 @@ class Arrival(Struct):
     """The `extra` of a mark. It holds only numbers, which name nothing that erasure must find."""
 
     came_from: tuple[int, ...] = ()  # the hashes of the roots that this very folder has had
+    # If it has moved within its repository: the time of the last commit before that.
+    elsewhere_until: int | None = None
 
 
 class Seen(NamedTuple):
@@ -41,12 +43,13 @@ class Seen(NamedTuple):
 
 class Home(NamedTuple):
     root: str
-    came_from: tuple[int, ...]
-    stays: Mapping[int, int]  # until when the project was at each root on its way, by hash
+    arrival: Arrival  # at that root
+    # The hash of each root on its way, and when it was seen to have left it, or FOREVER.
+    stays: list[tuple[int, int]]
 
-    def left(self, root: str) -> int | None:
-        """When. None also for a root that is a namesake's, or only another machine's."""
-        return None if root == self.root else self.stays.get(text_hash(root))
+    def has_left(self, root: str) -> bool:
+        """Not a root that is a namesake's, or only another machine's."""
+        return root != self.root and text_hash(root) in dict(self.stays)
 
 
 _decode_seen = msgspec.json.Decoder(Seen).decode
@@ -103,8 +106,8 @@ def homes(view: CatalogView) -> dict[str, Home]:
     found = {}
     for project, own in marks.items():
         root = _root_here(view, project, [mark.root for mark in reversed(own)], ever)
-        came_from = {mark.root: arrival_of(mark).came_from for mark in own}.get(root, ())
-        found[project] = Home(root, came_from, _stays(own))
+        arrival = {mark.root: arrival_of(mark) for mark in own}.get(root, Arrival())
+        found[project] = Home(root, arrival, list(_stays(own)))
     return found
 
 
@@ -128,13 +131,20 @@ def _still_at(view: CatalogView, project: str) -> str | None:
     return next((seen.root for seen, inode in rows if inode and inode == inode_of(seen.root)), None)
 
 
-def _stays(marks: list[FileVersion]) -> dict[int, int]:
-    stays: dict[int, int] = {}
+def is_usurped(view: CatalogView, root: str, project: str) -> bool:
+    """Whether another folder, without its files, is where the project was last mined."""
+    inodes = [inode for seen, inode in seen_folders(view, seen_name(project)) if seen.root == root]
+    is_other = bool(inodes) and inode_of(root) not in ("", *inodes)
+    return is_other and not has_most_files(view, root, project)
+
+
+def _stays(marks: list[FileVersion]) -> Iterator[tuple[int, int]]:
+    last: list[int] = []
     for mark in marks:
-        left = [root for root, until in stays.items() if until == FOREVER]
-        stays |= dict.fromkeys([*left, *arrival_of(mark).came_from[-1:]], mark.valid_from)
-        stays[text_hash(mark.root)] = FOREVER
-    return stays
+        for root in {*last, *arrival_of(mark).came_from[-1:]}:
+            yield root, mark.valid_from
+        last = [text_hash(mark.root)]
+    yield last[0], FOREVER
 
 
 def _roots_ever(view: CatalogView) -> list[tuple[str, str]]:
@@ -143,17 +153,16 @@ def _roots_ever(view: CatalogView) -> list[tuple[str, str]]:
 
 
 class Departure(NamedTuple):
-    project: str
     root: str
-    at: int  # when it was noticed
+    at: int  # when it was last noticed
     now_at: str
 
 
 def departures(view: CatalogView, moved: Mapping[str, Home]) -> Iterator[Departure]:
     """From the roots that the `moved` projects have left."""
     for root, name in _roots_ever(view) if moved else ():
-        if (home := moved.get(name)) and (at := home.left(root)):
-            yield Departure(name, root, at, home.root)
+        if (home := moved.get(name)) and home.has_left(root):
+            yield Departure(root, dict(home.stays)[text_hash(root)], home.root)
 
 
 def project_roots(view: CatalogView) -> list[tuple[str, str]]:
@@ -164,6 +173,6 @@ def project_roots(view: CatalogView) -> list[tuple[str, str]]:
     def is_own(root: str, project: str) -> bool:
         if (home := moved.get(project)) is None:
             return root not in taken
-        return root == home.root or not (home.left(root) or os.path.isdir(home.root))
+        return root == home.root or not (home.has_left(root) or os.path.isdir(home.root))
 
     return [pair for pair in _roots_ever(view) if is_own(*pair)]

@@ -146,8 +146,10 @@ def test_nor_is_one_that_was_put_aside_for_a_new_clone(memory, repo, is_refreshe
 def test_one_that_takes_another_projects_place_is_that_project(memory, repo, tmp_path):
     memory.mine(repo.path, write(tmp_path / "oven" / "old.md", "port old").parent)
     shutil.rmtree(tmp_path / "oven")
-    assert not memory.refresh(moved(repo, "oven")).notices
-    assert found(memory, wing="oven") == in_wing("oven", "1", "b", "c")
+    assert "`mine` it" in memory.refresh(moved(repo, "oven")).notices[0]
+    memory.mine(repo.path)
+    memory.refresh(write(repo.path / "a.md", "port 2").parent)
+    assert found(memory, wing="oven") == in_wing("oven", "2", "b", "c")
 
 
 def test_nor_is_one_that_was_given_its_inode(memory, repo):
@@ -443,9 +445,70 @@ def test_a_move_in_its_repository_brings_none_of_the_new_paths_past(memory, repo
     if not is_committed:
         assert memory.refresh(repo.path).notices
     repo.commit("2024-01-10", {"web/c.md": "port 3"})
-    for _ in ("goes on", "reads all again"):
+    for name in ("kiln", "oven"):
+        moved(repo, name)
         memory.refresh(repo.path)
         assert found(memory) == in_wing("kiln", "3", "b")
         assert found(memory, as_of="2023-02-20") == in_wing("kiln", "b", "c")
         assert found(memory, as_of="2023-06") == in_wing("kiln", "2", "b")
         memory.rebuild()
+        memory.refresh(repo.path)
+
+
+@pytest.mark.parametrize("place", ["web", "packages/docs"])
+def test_nor_does_a_later_commit_to_the_old_path_hide_its_own(memory, repo, place):
+    memory.mine(repo.path / "docs", git_history=True, wing="kiln")
+    (repo.path / "packages").mkdir()
+    repo.git("mv", "docs", place)
+    repo.commit("2024-01-10", {f"{place}/c.md": "port 2"})
+    repo.commit("2024-02-10", {f"{place}/c.md": "port 3"})
+    repo.commit("2024-03-10", {"docs/moved.txt": "gone"})
+    assert memory.refresh(repo.path).commits == 2
+    assert found(memory, as_of="2024-01-20") == in_wing("kiln", "2", "b")
+
+
+def test_an_editors_file_at_the_old_path_ends_nothing(memory, repo):
+    memory.mine(old := repo.path)
+    moved(repo, "oven")
+    write(old / ".idea/workspace.xml", "port of an editor")
+    write(old / "private.md", "port private")
+    assert memory.refresh(old).operation is None
+    memory.refresh(write(repo.path / "a.md", "port 2").parent)
+    assert found(memory) == in_wing("kiln", "2", "b", "c")
+
+
+def test_one_mine_of_both_paths_keeps_two_projects(memory, repo):
+    memory.mine(old := repo.path)
+    moved(repo, "oven")
+    memory.mine(write(old / "new.md", "port new").parent, repo.path)
+    assert found(memory) == in_wing("kiln", "1", "b", "c", "new")
+    memory.erase(source=str(repo.path))
+    assert found(memory) == in_wing("kiln", "new")
+
+
+def test_a_transcript_does_not_go_with_a_project_that_only_passed_through(memory, repo, tmp_path):
+    chat = "\n# aider chat started at 2024-03-01 10:00:00\n\n#### port chat\n"
+    memory.mine(write(repo.path / ".aider.chat.history.md", chat).parent)
+    memory.mine(moved(repo, "aside"))
+    memory.mine(passing := write(tmp_path / "kiln/new.md", "port new").parent)
+    memory.mine(passing := passing.rename(tmp_path / "trial"))
+    memory.mine(moved(repo, "kiln"))
+    memory.erase(source=str(passing))
+    assert found(memory) == in_wing("kiln", "1", "b", "c", "chat")
+    memory.erase(source=str(repo.path))
+    assert not found(memory)
+
+
+def test_its_commits_go_with_the_folder_after_its_files(memory, repo):
+    memory.mine(repo.path, git_history=True)
+    memory.refresh(moved(repo, "oven"))
+    for name in (*FILES, ""):
+        memory.erase(source=str(repo.path / name))
+    assert memory.sql("SELECT text FROM chunks").rows == []
+
+
+def test_a_move_and_back_that_git_never_saw_costs_no_history(memory, repo):
+    memory.mine(docs := repo.path / "docs")
+    memory.refresh(aside := docs.rename(repo.path / "aside"))
+    memory.refresh(aside.rename(docs))
+    assert memory.mine(docs, git_history=True).commits == 1
