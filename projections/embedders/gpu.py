@@ -22,7 +22,7 @@ PROVIDERS = (CUDA, "MIGraphXExecutionProvider", "ROCMExecutionProvider", "DmlExe
 # With the padding. For texts of 512 tokens and twelve heads, the attention then takes 200 MB.
 BATCH_TOKENS = 8_192
 # Each takes a slice of the texts, so the GPU computes while the others tokenise, copy and pool.
-THREADS, SLICE_TEXTS = 3, 256
+THREADS, SLICE_TEXTS = 4, 256
 PROBE_SECONDS = 5
 _CAUSE = re.compile(r"[A-Z]{3,} failure \d+: [^;\n]*[^;\s]|Failed to allocate memory")
 
